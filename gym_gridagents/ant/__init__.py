@@ -1,0 +1,1 @@
+"""The artificial ant: eat the food along a broken trail on a torus."""

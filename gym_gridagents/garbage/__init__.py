@@ -1,0 +1,1 @@
+"""Garbage collection: carry scattered trash to a dump, a few pieces at a time."""

@@ -1,0 +1,216 @@
+"""The rules of garbage collection, compiled over a batch.
+
+A *place* packs a cell as `row << 10 | column`, so places sort in row-major order. With a distance
+above those bits, the smallest such key is the nearest piece, ties included.
+"""
+
+from typing import Any
+
+from gym_gridagents.jit import Array, helper, i32, kernel, u32
+from gym_gridagents.lanes import (
+    GAME_ENTRIES,
+    GAME_FIELDS,
+    MOVE,
+    build_kernels,
+    draw,
+    forward,
+    turned,
+)
+
+# REACH, NEAREST and SECOND carry values from one pass to the next. From TRASH on, each field is
+# the place of one piece.
+AGENT, HEADING, DUMP, CARRYING, UNDELIVERED, REACH, NEAREST, SECOND, TRASH = range(
+    GAME_FIELDS, GAME_FIELDS + 9
+)
+
+# With FIXED set, LAYOUT holds the heading and the places of the agent, the dump and the pieces.
+# Otherwise it is scratch space, with a flag for each inner cell.
+HEIGHT, WIDTH, CAPACITY, FIXED, LAYOUT = range(GAME_ENTRIES, GAME_ENTRIES + 5)
+
+COLUMN_BITS = 10
+PLACE_BITS = 2 * COLUMN_BITS
+COORDINATE_MASK = (1 << COLUMN_BITS) - 1
+GONE = 2**31 - 1  # The place of a piece that was picked up. With every bit set, it is its own key.
+NOWHERE = 0  # A wall, so never the place of a piece.
+
+NEAR, MIDWAY = 2, 5  # The longest distances that `dump-distance` reads as 0 and as 1.
+NO_TRASH = 8
+_READING_BITS = 4
+
+
+@helper
+def pack(row: Any, column: Any) -> Any:
+    return row << COLUMN_BITS | column
+
+
+@helper
+def unpack(place: Any) -> tuple[Any, Any]:
+    return i32(place >> COLUMN_BITS & COORDINATE_MASK), i32(place & COORDINATE_MASK)
+
+
+@helper
+def start(state: Array, table: Array, lane: int) -> None:
+    """Copy the fixed layout, or draw a heading and then different inner cells for everything."""
+    pieces, layout = len(state) - TRASH, table[LAYOUT:]
+    state[CARRYING, lane], state[UNDELIVERED, lane] = 0, pieces
+    if table[FIXED]:
+        state[HEADING, lane] = layout[0]
+        for thing in range(pieces + 2):
+            state[_field_of(thing), lane] = layout[1 + thing]
+        return
+
+    state[HEADING, lane] = draw(state, lane, 4)
+    inner_height, inner_width = table[HEIGHT] - 2, table[WIDTH] - 2
+    thing = 0
+    while thing < pieces + 2:
+        row, column = draw(state, lane, inner_height), draw(state, lane, inner_width)
+        state[_field_of(thing), lane] = pack(row + 1, column + 1)
+        cell = u32(row * inner_width + column)
+        thing += 1 - layout[cell]
+        layout[cell] = 1
+    for thing in range(pieces + 2):
+        row, column = unpack(state[_field_of(thing), lane])
+        layout[u32((row - 1) * inner_width + column - 1)] = 0
+
+
+@helper
+def _field_of(thing: int) -> int:
+    """Where the place of the agent (0), the dump (1) or a piece (2 and up) is kept."""
+    return AGENT if thing == 0 else DUMP if thing == 1 else TRASH + thing - 2
+
+
+@helper
+def advance(state: Array, table: Array, actions: Array, rewards: Array, terminated: Array) -> None:
+    """Turn or move, drop the load at the dump, and pick up a piece."""
+    agents, headings = state[AGENT], state[HEADING]
+    last_row, last_column = i32(table[HEIGHT] - 2), i32(table[WIDTH] - 2)
+    for lane in range(len(actions)):
+        action, heading, agent = i32(actions[lane]), headings[lane], agents[lane]
+        row, column = unpack(agent)
+        down, across = forward(heading)
+        row = min(max(i32(row + down), i32(1)), last_row)
+        column = min(max(i32(column + across), i32(1)), last_column)
+        agents[lane] = i32(pack(row, column)) if action == MOVE else agent
+        headings[lane] = turned(heading, action)
+
+    # Standing on a cell does what entering it does: nothing is left to do there a second time.
+    dumps, carrying, undelivered = state[DUMP], state[CARRYING], state[UNDELIVERED]
+    for lane in range(len(actions)):
+        load = carrying[lane]
+        dropped = load if agents[lane] == dumps[lane] else i32(0)
+        left = i32(undelivered[lane] - dropped)
+        carrying[lane], undelivered[lane] = load - dropped, left
+        rewards[lane] = dropped
+        terminated[lane] = left == 0
+
+    reach, capacity = state[REACH], table[CAPACITY]
+    for lane in range(len(actions)):
+        agent = agents[lane]
+        reach[lane] = agent if carrying[lane] < capacity else i32(NOWHERE)
+    for field in range(TRASH, len(state)):
+        pieces = state[field]
+        for lane in range(len(actions)):
+            taken = i32(pieces[lane] == reach[lane])
+            pieces[lane] |= i32(-taken) & GONE  # Not a branch, which would need masked stores.
+            carrying[lane] += taken
+
+
+@helper
+def sense(state: Array, table: Array, sensors: Array) -> None:
+    """Keep the two smallest keys over the pieces, then turn keys and dump into readings."""
+    agents, nearest, second = state[AGENT], state[NEAREST], state[SECOND]
+    for lane in range(len(sensors)):
+        nearest[lane] = second[lane] = GONE
+    for field in range(TRASH, len(state)):
+        pieces = state[field]
+        for lane in range(len(sensors)):
+            piece, best = pieces[lane], nearest[lane]
+            key = i32(_distance(agents[lane], piece) << PLACE_BITS | piece)
+            second[lane] = min(second[lane], max(best, key))
+            nearest[lane] = min(best, key)
+
+    # SIMD code cannot write across a lane's five sensors, so it packs the readings for a last pass.
+    headings, dumps, readings = state[HEADING], state[DUMP], state[REACH]
+    for lane in range(len(sensors)):
+        agent, heading, dump = agents[lane], headings[lane], dumps[lane]
+        distance = _distance(agent, dump)
+        packed = (distance > NEAR) + (distance > MIDWAY)
+        packed = packed << _READING_BITS | _direction(agent, heading, dump)
+        packed = packed << _READING_BITS | _direction(agent, heading, nearest[lane])
+        readings[lane] = packed << _READING_BITS | _direction(agent, heading, second[lane])
+    carrying, mask = state[CARRYING], (1 << _READING_BITS) - 1
+    for lane in range(len(sensors)):
+        packed = readings[lane]
+        sensors[lane, 0] = packed >> 3 * _READING_BITS
+        sensors[lane, 1] = carrying[lane]
+        sensors[lane, 2] = packed >> 2 * _READING_BITS & mask
+        sensors[lane, 3] = packed >> _READING_BITS & mask
+        sensors[lane, 4] = packed & mask
+
+
+@helper
+def _offset(agent: Any, place: Any) -> tuple[Any, Any]:
+    agent_row, agent_column = unpack(agent)
+    row, column = unpack(place)
+    return i32(row - agent_row), i32(column - agent_column)
+
+
+@helper
+def _distance(agent: Any, place: Any) -> Any:
+    down, across = _offset(agent, place)
+    return i32(abs(down) + abs(across))
+
+
+@helper
+def _direction(agent: Any, heading: Any, place: Any) -> Any:
+    """Eighths of a turn, clockwise from the heading, to a place or a key."""
+    down, across = _offset(agent, place)
+    south = min(max(down, i32(-1)), i32(1))
+    from_east = south if across > 0 else i32(4 - south) if across < 0 else i32(2 * south)
+    relative = i32((from_east - 2 * heading) & 7) if i32(down | across) else i32(0)
+    return i32(NO_TRASH) if place == GONE else relative
+
+
+@kernel
+def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
+    """Mark planes of trash, dump and wall around the agent, turned so that it faces up."""
+    side = 2 * radius + 1
+    area = side * side
+    for lane in range(len(out)):
+        agent, (down, across) = state[AGENT, lane], forward(state[HEADING, lane])
+        for thing in range(1, len(state) - TRASH + 2):
+            place = state[_field_of(thing), lane]
+            south, east = _offset(agent, place)
+            line = radius - (south * down + east * across)
+            column = radius + (south * across - east * down)
+            seen = (place != GONE) & (u32(line) < side) & (u32(column) < side)
+            out[lane, u32(seen * ((thing == 1) * area + line * side + column))] |= seen
+
+        # Cells before the wall to the east, south, west and north; then ahead, right, and so on.
+        row, column = unpack(agent)
+        room = (table[WIDTH] - 2 - column, table[HEIGHT] - 2 - row, column - 1, row - 1)
+        heading = state[HEADING, lane]
+        top, bottom = radius - room[heading], radius + room[(heading + 2) & 3]
+        left, right = radius - room[(heading + 3) & 3], radius + room[(heading + 1) & 3]
+        for line in range(side):
+            beyond = (line < top) | (line > bottom)
+            for column in range(side):
+                wall = beyond | (column < left) | (column > right)
+                out[lane, u32(2 * area + line * side + column)] = wall
+
+
+@kernel
+def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
+    """Mark the planes of trash, dump and agent, and the heading."""
+    width = table[WIDTH]
+    area = table[HEIGHT] * width
+    for lane in range(len(out)):
+        for thing in range(len(state) - TRASH + 2):
+            place = state[_field_of(thing), lane]
+            if place != GONE:
+                row, column = unpack(place)
+                out[lane, u32(max(2 - thing, 0) * area + row * width + column)] = 1
+        out[lane, 3 * area + state[HEADING, lane]] = 1
+
+
+KERNELS = build_kernels(start, advance, sense)

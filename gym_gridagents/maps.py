@@ -1,0 +1,136 @@
+"""Map files, as trails and layouts share them: reading, checking and printing."""
+
+import os
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_SIDE = 1024
+MAX_BYTES = 2**23  # The largest map fits several times, even with blanks between its cells.
+ARROWS = ">v<^"  # By heading.
+EMPTY = ord(".")
+
+MapSource = str | os.PathLike[str]
+
+_HEADER = re.compile(r"\s*(\d{1,12})\s+(\d{1,12})")
+
+
+@dataclass(frozen=True)
+class Map:
+    """A rectangle of symbols, and where it came from."""
+
+    cells: NDArray[np.uint8]
+    origin: str
+    first_line: int
+
+    def find(self, symbols: str) -> NDArray[Any]:
+        """The (row, column) of each cell that holds one of `symbols`, in row-major order."""
+        return np.argwhere(np.isin(self.cells, list(symbols.encode())))
+
+    def find_one(self, symbols: str, what: str) -> tuple[int, int] | None:
+        """The only cell that holds one of `symbols`, if any does."""
+        found = self.find(symbols)
+        if len(found) > 1:
+            first = self.first_line + found[0, 0]
+            raise self.error(f"a second {what}; the first is on line {first}", found[1, 0])
+        return (int(found[0, 0]), int(found[0, 1])) if len(found) else None
+
+    def error(self, cause: str, row: int | None = None) -> ValueError:
+        return _error(self.origin, cause, None if row is None else self.first_line + row)
+
+
+def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) -> Map:
+    """Read the map text or file given as the argument `kind`. Letters may be in either case."""
+    text, origin = _read_text(source, kind)
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    content = re.search(r"\S", text)
+    if content is None:
+        raise _error(origin, "the map is empty")
+    first_line = text.count("\n", 0, content.start()) + 1
+    text = text[text.rfind("\n", 0, content.start()) + 1 :].rstrip()
+    if text.count("\n") > MAX_SIDE:
+        raise _error(origin, f"more than {MAX_SIDE:,} rows", first_line + MAX_SIDE)
+    lines = [line.rstrip() for line in textwrap.dedent(text).split("\n")]
+
+    header = _HEADER.fullmatch(lines[0]) if allow_header else None
+    if header:
+        first_line += 1
+        rows = _padded_rows(lines[1:], int(header[1]), int(header[2]), origin, first_line)
+    else:
+        rows = ["".join(line.split()) for line in lines]
+
+    unknown = re.compile(f"[^{re.escape(symbols.upper() + symbols.lower())}]")
+    for line, row in enumerate(rows, first_line):
+        if stray := unknown.search(row):
+            cause = f"unknown character {stray[0]!r}; a {kind} uses {' '.join(symbols)}"
+            raise _error(origin, cause, line)
+    if not header:
+        _check_plain(lines, rows, origin, first_line, allow_header)
+
+    spelling = str.maketrans(symbols.swapcase(), symbols)
+    codes = np.frombuffer("".join(rows).translate(spelling).encode(), np.uint8)
+    return Map(codes.reshape(len(rows), -1), origin, first_line)
+
+
+def map_text(cells: NDArray[np.uint8]) -> str:
+    """The plain file form of a map."""
+    return "".join(row.tobytes().decode() + "\n" for row in cells)
+
+
+def _read_text(source: MapSource, kind: str) -> tuple[str, str]:
+    """The map's text, and how errors name it."""
+    too_large = f"too large for a map of at most {MAX_SIDE:,}×{MAX_SIDE:,} cells"
+    if isinstance(source, str) and ("\n" in source or "\r" in source):
+        if len(source) > MAX_BYTES:
+            raise _error(kind, too_large)
+        return source, kind
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"{kind} must be a map's text or a path, not {type(source).__name__}")
+    path, origin = Path(source).expanduser(), f"{kind} {os.fspath(source)}"
+    if not path.is_file():
+        raise FileNotFoundError(f"{origin}: no such file (a map given as text needs a line break)")
+    if path.stat().st_size > MAX_BYTES:
+        raise _error(origin, too_large)
+    try:
+        return path.read_text(encoding="utf-8-sig"), origin
+    except UnicodeDecodeError:
+        raise _error(origin, "not UTF-8 text; save it as UTF-8") from None
+
+
+def _padded_rows(lines: list[str], width: int, height: int, origin: str, first: int) -> list[str]:
+    """The rows after a `WIDTH HEIGHT` line, where spaces and whatever is missing are empty."""
+    if not (1 <= width <= MAX_SIDE and 1 <= height <= MAX_SIDE):
+        cause = f"a size of {width}×{height}; each side must be from 1 to {MAX_SIDE:,}"
+        raise _error(origin, cause, first - 1)
+    for row, line in enumerate(lines):
+        if line and row >= height:
+            raise _error(origin, f"a row beyond the stated height of {height}", first + row)
+        if len(line) > width:
+            raise _error(origin, f"a cell beyond the stated width of {width}", first + row)
+    lines = lines + [""] * (height - len(lines))
+    return [line.ljust(width).replace(" ", ".") for line in lines]
+
+
+def _check_plain(lines: list[str], rows: list[str], origin: str, first: int, header: bool) -> None:
+    if len(rows) > MAX_SIDE:
+        raise _error(origin, f"more than {MAX_SIDE:,} rows", first + MAX_SIDE)
+    dotless = not any("." in row for row in rows)
+    for number, (line, row) in enumerate(zip(lines, rows, strict=True), first):
+        if len(row) > MAX_SIDE:
+            raise _error(origin, f"more than {MAX_SIDE:,} cells in a row", number)
+        if dotless and line != row:
+            cause = "spaces but no '.'; write empty cells as '.'"
+            raise _error(origin, cause + ", or add a header line 'WIDTH HEIGHT'" * header, number)
+    for number, row in enumerate(rows, first):
+        if len(row) != len(rows[0]):
+            cause = f"uneven rows: this one has {len(row)} cells, line {first} has {len(rows[0])}"
+            raise _error(origin, cause, number)
+
+
+def _error(origin: str, cause: str, line: int | None = None) -> ValueError:
+    return ValueError(f"{origin}: {cause}" if line is None else f"{origin}, line {line}: {cause}")
