@@ -1,0 +1,1 @@
+"""What evolved programs are measured against."""

@@ -1,0 +1,5 @@
+; The Santa Fe ant from J. R. Koza, Genetic Programming (MIT Press, 1992).
+(if-food-ahead move
+  (progn3 left
+          (progn2 (if-food-ahead move right) (progn2 right (progn2 left right)))
+          (progn2 (if-food-ahead move left) move)))

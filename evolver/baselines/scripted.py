@@ -1,0 +1,24 @@
+"""The programs that ship with the package."""
+
+from importlib.resources import files
+
+from evolver.controllers.controller import Controller
+from evolver.errors import EvolverError
+from evolver.evaluation import parse
+from evolver.task import EnvSource, Task
+
+_PROGRAMS = {
+    "SantaFe-v0": "koza.lisp",
+    "JohnMuir-v0": "koza.lisp",
+    "LosAltos-v0": "koza.lisp",
+    "RandomTrail-v0": "koza.lisp",
+    "GarbageCollection-v0": "garbage.lisp",
+}
+
+
+def scripted(env: EnvSource) -> Controller:
+    """Koza's published ant on a trail, or a program that clears every garbage layout."""
+    task = Task.of(env)
+    if task.name not in _PROGRAMS:
+        raise EvolverError(f"{task.name} has no scripted program; {', '.join(_PROGRAMS)} have")
+    return parse((files(__package__) / "programs" / _PROGRAMS[task.name]).read_text(), task)

@@ -1,0 +1,142 @@
+"""`evolver run` and `evolver resume`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evolver.cli.options import (
+    AsJson,
+    EnvArgs,
+    OtherEnv,
+    Sets,
+    Workers,
+    command,
+    importable,
+    key_values,
+    read_toml,
+)
+from evolver.errors import EvolverError
+
+if TYPE_CHECKING:
+    from evolver.runs.live import Job
+    from evolver.runs.result import Run
+
+Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
+
+INTERRUPTED = 130
+_LONGEST_PRINTED_PROGRAM = 60
+
+
+def run(
+    env: Annotated[str, typer.Argument(metavar="ENV", help="An id, or MODULE:ID for your own.")],
+    method: Annotated[str | None, typer.Option(help="See `evolver methods`.")] = None,
+    seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
+    runs: Annotated[int, typer.Option(help="How many runs, with seeds in a row.")] = 1,
+    generations: Generations = None,
+    sets: Sets = None,
+    env_args: EnvArgs = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder; by default under runs/.")] = None,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Evolve a controller, and keep the run in a folder."""
+    from evolver.methods.resolve import flattened
+    from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, with_folders
+    from evolver.runs.folder import new_folder
+    from evolver.task import Task
+
+    importable(env)
+    check_workers(workers)
+    if not 1 <= runs <= MAX_RUNS:
+        raise EvolverError(f"--runs must be from 1 to {MAX_RUNS:,}, not {runs}")
+    given = flattened(read_toml(config) if config else {}) | _given(sets, generations)
+    task = Task.of(env, key_values(env_args))
+    jobs = plan_jobs(task, method, range(seed, seed + runs), given)
+    out = out or new_folder(task.name, jobs[0].record.method)
+    _finish(with_folders(jobs, out, nested=runs > 1), out, env, workers, as_json)
+
+
+def resume(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run folder, or a folder of runs.")
+    ],
+    generations: Generations = None,
+    sets: Sets = None,
+    env: OtherEnv = None,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a stopped run, or extend a finished one."""
+    from evolver.runs.api import check_workers, reopened_jobs
+
+    importable(env)
+    check_workers(workers)
+    jobs = reopened_jobs(folder, env, None, _given(sets, generations))
+    _finish(jobs, folder, env, workers, as_json)
+
+
+def _given(sets: list[str] | None, generations: int | None) -> dict[str, Any]:
+    return key_values(sets) | ({} if generations is None else {"generations": generations})
+
+
+def _finish(jobs: list["Job"], out: Path, env: str | None, workers: int, as_json: bool) -> None:
+    from evolver.cli.progress import announce_compiling, runs_bar
+    from evolver.runs.api import finish
+    from evolver.stopping import Interrupted
+
+    announce_compiling()
+    record = jobs[0].record
+    env_again = ["--env", env] if env and ":" in env else []
+    try:
+        with runs_bar(f"{record.method} on {record.env}", len(jobs)) as listener:
+            runs = finish(jobs, workers, listener)
+    except Interrupted as stop:
+        _report(stop.runs, len(jobs) > 1, env_again, as_json)
+        print(f"Stopped. To go on: {command('resume', out, *env_again)}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    _report(runs, len(jobs) > 1, env_again, as_json)
+
+
+def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) -> None:
+    if as_json:
+        results = [
+            {**run.record.model_dump(include={"env", "method", "seed"}), **run.summary.model_dump()}
+            | {"folder": str(run.folder), "program": " ".join(run.text.split())}
+            for run in runs
+        ]
+        print(json.dumps(results if many else next(iter(results), None), indent=2))
+        return
+    if not runs:
+        return
+    best = max(runs, key=lambda run: run.score)
+    if many:
+        for run in runs:
+            print(f"seed {run.seed}: {_score(run)}; {run.generations:,} generations")
+        mean = sum(run.score for run in runs) / len(runs)
+        print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
+    lines = best.text.splitlines()
+    if len(lines) > _LONGEST_PRINTED_PROGRAM:
+        rest = f"... {len(lines):,} lines in all: {command('show', best.folder, *env_again)}"
+        lines = [*lines[: _LONGEST_PRINTED_PROGRAM // 2], rest]
+    print("\n".join(lines))
+    print(f"\nScore {_score(best)}")
+    print(
+        f"{best.generations:,} generations, {best.episodes:,} episodes, {best.seconds:.1f} s"
+        + (f"; stopped by {best.stopped}" if best.stopped else "")
+    )
+    print(f"Saved in {best.folder}")
+    print(f"Watch it: {command('watch', best.folder, *env_again)}")
+
+
+def _score(run: "Run") -> str:
+    cases, goal = run.settings["cases"], run.settings["goal"]
+    text = f"{run.score:g}" + ("" if goal is None else f" (goal {goal * cases:g})")
+    if cases > 1:
+        text += f" over {cases} seeds, mean {run.score / cases:.4g}"
+    if run.unseen is not None:
+        text += f"; mean {run.unseen:.4g} on {run.settings['test_cases']} unseen seeds"
+    return text

@@ -1,0 +1,85 @@
+"""Options that several commands share, and the reading of their values."""
+
+import json
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evolver.errors import EvolverError
+
+Policy = Annotated[
+    str,
+    typer.Argument(
+        metavar="POLICY",
+        help="A run folder, a program file, or `scripted` for the shipped program.",
+    ),
+]
+OtherEnv = Annotated[
+    str | None,
+    typer.Option("--env", metavar="ID", help="The environment, if it is not the run's own."),
+]
+EnvArgs = Annotated[
+    list[str] | None,
+    typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument for gym.make; repeatable."),
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting; see `evolver methods`."),
+]
+Workers = Annotated[int, typer.Option(help="The processes that share the runs.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def key_values(pairs: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE words. A value is JSON or true, false or none in any case; all else is text."""
+    values = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise EvolverError(f"expected KEY=VALUE, not {pair!r}")
+        values[key.replace("-", "_")] = _value(text)
+    return values
+
+
+def _value(text: str) -> Any:
+    for read in (int, float, json.loads):
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    return _WORDS.get(text.lower(), text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    from evolver.files import read_text
+
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise EvolverError(f"{path} is not valid TOML: {error}") from None
+
+
+def importable(env: str | None) -> None:
+    """Let a MODULE:ID that the user has typed name a file in the current folder."""
+    if env and ":" in env:
+        sys.path.append(str(Path.cwd()))
+
+
+def command(*words: object) -> str:
+    """An `evolver` command line to paste, which starts the way that this one was started."""
+    import shutil
+
+    script = Path(sys.argv[0])
+    if script.name == "__main__.py":
+        start = [sys.executable, "-m", "evolver"]
+    else:
+        on_path = shutil.which(script.name)
+        found = on_path and Path(on_path).resolve() == script.resolve()
+        start = [script.name if found else sys.argv[0]]
+    return shlex.join([*start, *map(str, words)])

@@ -1,0 +1,1 @@
+"""Genomes compiled to flat tables, and the one batched `act` that runs them."""

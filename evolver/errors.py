@@ -1,0 +1,17 @@
+"""The one error type for input that the evolver refuses."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EvolverError(ValueError):
+    """Bad input or an unusable environment. The message is one line that names the cause."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, with the likely intention or else the choices."""
+    choices = list(known)
+    if close := get_close_matches(name, choices, n=1):
+        return f"unknown {kind} {name[:80]!r}; did you mean {close[0]!r}?"
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    return f"unknown {kind} {name[:80]!r}; choose from {listed}"

@@ -1,0 +1,1 @@
+"""Trees, cycles of trees and networks: storage, creation, variation and text."""

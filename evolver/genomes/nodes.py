@@ -1,0 +1,125 @@
+"""Trees as runs of packed nodes in prefix order, and the compiled steps that build them.
+
+A tree is never changed once built, so genomes share trees freely. A genome is one row of genes,
+each the index of a tree's root and the tree's period.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evolver.arrays import Ints
+from evolver.jit import part
+
+ROOT, PERIOD = 0, 1
+
+_ARITY_SHIFT, _HEIGHT_SHIFT, _SIZE_SHIFT = 16, 32, 42
+_FIELD_MASK, _HEIGHT_MASK = 0xFFFF, 0x3FF
+MAX_HEIGHT = _HEIGHT_MASK
+
+
+class Store(NamedTuple):
+    """A forest as kernels see it."""
+
+    nodes: Ints
+    top: Ints
+    """One element: the first free index of `nodes`."""
+    path: Ints
+    """Scratch: the nodes from a root down to the place being worked on."""
+
+
+@part
+def pack(symbol: int, arity: int, height: int, size: int) -> int:
+    return symbol | arity << _ARITY_SHIFT | height << _HEIGHT_SHIFT | size << _SIZE_SHIFT
+
+
+@part
+def symbol_of(node: int) -> int:
+    return node & _FIELD_MASK
+
+
+@part
+def arity_of(node: int) -> int:
+    return node >> _ARITY_SHIFT & _FIELD_MASK
+
+
+@part
+def height_of(node: int) -> int:
+    return node >> _HEIGHT_SHIFT & _HEIGHT_MASK
+
+
+@part
+def size_of(node: int) -> int:
+    return node >> _SIZE_SHIFT
+
+
+@part
+def child_of(nodes: Ints, parent: int, edge: int) -> int:
+    child = parent + 1
+    for _ in range(edge):
+        child += size_of(nodes[child])
+    return child
+
+
+@part
+def sealed(nodes: Ints, parent: int) -> int:
+    """A node with its size and height worked out from its children."""
+    arity, height, end = arity_of(nodes[parent]), 0, parent + 1
+    for _ in range(arity):
+        height = max(height, height_of(nodes[end]) + 1)
+        end += size_of(nodes[end])
+    return pack(symbol_of(nodes[parent]), arity, height, end - parent)
+
+
+@part
+def push(store: Store, symbol: int, arity: int) -> int:
+    """Append a node and return its index. An inner node has no size until it is sealed."""
+    index: int = store.top[0]
+    store.nodes[index] = pack(symbol, arity, 0, int(arity == 0))
+    store.top[0] += 1
+    return index
+
+
+@part
+def push_copy(store: Store, start: int, end: int) -> None:
+    """Append a run of nodes."""
+    nodes, top = store.nodes, store.top[0]
+    for offset in range(end - start):
+        nodes[np.uint64(top + offset)] = nodes[np.uint64(start + offset)]  # unsigned: vectorises
+    store.top[0] += end - start
+
+
+@part
+def descend(store: Store, root: int, point: int) -> int:
+    """Fill `store.path` with the ancestors of `point`, and return its depth."""
+    depth, node = 0, root
+    while node != point:
+        store.path[depth] = node
+        depth += 1
+        node += 1
+        while node + size_of(store.nodes[node]) <= point:
+            node += size_of(store.nodes[node])
+    return depth
+
+
+@part
+def graft(store: Store, root: int, point: int, scion: int, max_depth: int, max_size: int) -> int:
+    """A copy of a tree with `scion` in place of the subtree at `point`.
+
+    Returns `root` itself where the copy would pass a cap.
+    """
+    nodes = store.nodes
+    size, cut, added = size_of(nodes[root]), size_of(nodes[point]), size_of(nodes[scion])
+    depth = descend(store, root, point)
+    if depth + height_of(nodes[scion]) > max_depth or size - cut + added > max_size:
+        return root
+    if depth == 0:
+        return scion
+    copy: int = store.top[0]
+    push_copy(store, root, point)
+    push_copy(store, scion, scion + added)
+    push_copy(store, point + cut, root + size)
+    for level in range(depth - 1, -1, -1):
+        ancestor = store.path[level] - root + copy
+        nodes[ancestor] = sealed(nodes, ancestor)
+    return copy

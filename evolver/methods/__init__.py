@@ -1,0 +1,1 @@
+"""Each named method, as data over the parts in `evolver.search`."""

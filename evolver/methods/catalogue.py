@@ -1,0 +1,74 @@
+"""The named methods. To add one, add a line to `METHODS`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evolver.errors import EvolverError, unknown
+from evolver.methods.paper import ISLANDS, Values, paper_defaults
+from evolver.methods.resolve import resolve
+from evolver.search.base import Search
+from evolver.search.gnp import GNPSearch
+from evolver.search.gp import GPSearch
+from evolver.search.settings import GPSettings, NetworkSettings, Settings
+from evolver.task import Task
+
+
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    values: Values
+    """What sets this method apart. An empty group, such as "tables", switches a part on."""
+    search: Callable[[Task, Any, int], Search] = GPSearch
+    settings: type[Settings] = GPSettings
+    defaults: Callable[[Task, Values], Values] = paper_defaults
+
+    def settings_for(self, task: Task, given: Values) -> Settings:
+        """The settings that a run would use: the user's, over the method's, over the task's."""
+        defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
+        return resolve(self.settings, defaults, self.values, given)
+
+
+_CN: Values = {"trees": 2}
+_CP: Values = {"tables": {}}
+_E: Values = {"periods": {}}
+_KOZA: Values = {
+    "population": 500,
+    "generations": 51,
+    "selection": "proportionate",
+    "elites": 0,
+    "exclusive": True,
+    "crossover": 0.9,
+    "inner_bias": 0.9,
+    "node_mutation": 0.0,
+    "subtree_mutation": 0.0,
+    "inversion": 0.0,
+    "creation": "ramped",
+    "max_depth": 17,
+}
+
+METHODS: Mapping[str, Method] = {
+    "gp": Method("one tree", {}),
+    "gnp-cn": Method("a network with control nodes", {}, GNPSearch, NetworkSettings),
+    "gp-cn": Method("trees that take turns, each for P actions", _CN),
+    "gp-cn-cp": Method("gp-cn, partly sampled from conditional probability tables", {**_CN, **_CP}),
+    "gp-cn-il": Method("gp-cn on a performance island and a diversity island", {**_CN, **ISLANDS}),
+    "gp-cn-e": Method("gp-cn, evolving each P", {**_CN, **_E}),
+    "gp-cn-cp-e": Method("gp-cn-cp, evolving each P", {**_CN, **_CP, **_E}),
+    "gp-cn-il-e": Method("gp-cn-il, evolving each P", {**_CN, **ISLANDS, **_E}),
+    "gp-cn-il-cp": Method(
+        "gp-cn-il, with tables feeding the diversity island", {**_CN, **ISLANDS, **_CP}
+    ),
+    "gp-cn-il-cp-e": Method("gp-cn-il-cp, evolving each P", {**_CN, **ISLANDS, **_CP, **_E}),
+    "koza": Method("Koza's classic set-up", _KOZA),
+}
+
+
+def find_method(name: str) -> Method:
+    if name not in METHODS:
+        raise EvolverError(unknown("method", str(name), METHODS))
+    return METHODS[name]
+
+
+def default_method(task: Task) -> str:
+    return "gp-cn"

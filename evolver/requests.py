@@ -1,0 +1,44 @@
+"""What passes between a search and whatever scores its genomes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evolver.arrays import Floats, Ints
+from evolver.controllers.controller import Controller
+from evolver.genomes.forest import Forest
+
+
+class Request(NamedTuple):
+    """(genome, case) pairs to score: pair i is `genomes[players[i]]` on `seeds[i]`."""
+
+    forest: Forest
+    genomes: Ints
+    players: Ints
+    """Rows of `genomes`, in rising order."""
+    seeds: Ints
+
+    @classmethod
+    def every(cls, forest: Forest, genomes: Ints, seeds: Ints) -> "Request":
+        """Each genome on each seed, genome by genome."""
+        players = np.arange(len(genomes)).repeat(len(seeds))
+        return cls(forest, genomes, players, np.tile(seeds, len(genomes)))
+
+    def pairs(self) -> Iterator[tuple[Controller, int]]:
+        """The pairs as controllers and seeds, for scoring them yourself."""
+        programs = (self.forest.program(genome) for genome in self.genomes)
+        controllers = [Controller(program, self.forest.language) for program in programs]
+        for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
+            yield controllers[player], seed
+
+
+class Outcome(NamedTuple):
+    """The answer to a request."""
+
+    returns: Floats
+    lengths: Ints
+    keys: Ints
+    """One for each genome; equal keys mean equal behaviour."""
+    simulated: int
+    """The episodes that were really played."""

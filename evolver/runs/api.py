@@ -1,0 +1,155 @@
+"""The Python calls that start and continue runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evolver.errors import EvolverError
+from evolver.evaluation import checked_seeds
+from evolver.methods.catalogue import default_method, find_method
+from evolver.methods.resolve import flattened
+from evolver.runs.folder import Location, read_record, run_folders, start_folders
+from evolver.runs.live import Job
+from evolver.runs.loop import Listener, drive, drive_in_workers
+from evolver.runs.record import Record, storable
+from evolver.runs.result import Run
+from evolver.search.base import Search
+from evolver.task import EnvSource, Task
+
+MAX_RUNS = 100_000
+MAX_WORKERS = 1024
+_CHANGEABLE = ("generations", "max_episodes", "max_seconds", "stop_at_goal", "test_cases", "cache")
+
+
+def evolve(
+    env: EnvSource,
+    method: str | None = None,
+    seed: int = 0,
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> Run:
+    """Evolve a controller for an id, or for a function that makes an environment.
+
+    `settings` are the method's. With `out`, the run is kept in that folder, which must be new
+    or empty.
+    """
+    jobs = plan_jobs(Task.of(env, env_kwargs), method, [seed], settings)
+    return finish(with_folders(jobs, out, nested=False), 1, progress)[0]
+
+
+def evolve_many(
+    env: EnvSource,
+    seeds: Iterable[int],
+    method: str | None = None,
+    *,
+    workers: int = 1,
+    env_kwargs: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> list[Run]:
+    """A run for each seed, equal to `evolve`'s but faster together. Folders are `out/seed-N`."""
+    check_workers(workers)
+    jobs = plan_jobs(Task.of(env, env_kwargs), method, seeds, settings)
+    return finish(with_folders(jobs, out, nested=True), workers, progress)
+
+
+def resume(
+    folder: Location,
+    env: "EnvSource | None" = None,
+    *,
+    workers: int = 1,
+    env_kwargs: Mapping[str, Any] | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> Run | list[Run]:
+    """Go on with a run, or with each run in a folder of them, as if it had never stopped.
+
+    `settings` may move the point where it stops. An unregistered environment, and any operator
+    functions, have to be given again.
+    """
+    check_workers(workers)
+    jobs = reopened_jobs(Path(folder), env, env_kwargs, settings)
+    runs = finish(jobs, workers, progress)
+    return runs[0] if jobs[0].folder == Path(folder) else runs
+
+
+def make_search(
+    env: EnvSource,
+    method: str | None = None,
+    seed: int = 0,
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Search:
+    """A search to drive yourself, with `ask` and `tell`."""
+    (job,) = plan_jobs(Task.of(env, env_kwargs), method, [seed], settings)
+    return find_method(job.record.method).search(job.task, job.settings, job.record.seed)
+
+
+def plan_jobs(
+    task: Task, method: str | None, seeds: Iterable[int], given: Mapping[str, Any]
+) -> list[Job]:
+    """Check a request whole, before anything is made."""
+    name = default_method(task) if method is None else method
+    settings = find_method(name).settings_for(task, given)
+    listed = checked_seeds(seeds, MAX_RUNS).tolist()
+    if len(set(listed)) < len(listed):
+        raise EvolverError("each run needs a seed of its own")
+    record = Record.of(task, name, settings.model_dump(), 0)
+    return [Job(task, settings, record.model_copy(update={"seed": seed})) for seed in listed]
+
+
+def with_folders(jobs: list[Job], out: Location | None, nested: bool) -> list[Job]:
+    if out is None:
+        return jobs
+    folders = start_folders(Path(out), [job.record for job in jobs], nested)
+    pairs = zip(jobs, folders, strict=True)
+    return [Job(job.task, job.settings, job.record, folder) for job, folder in pairs]
+
+
+def reopened_jobs(
+    folder: Path,
+    env: "EnvSource | None",
+    env_kwargs: Mapping[str, Any] | None,
+    given: Mapping[str, Any],
+) -> list[Job]:
+    folders = run_folders(folder)
+    records = [read_record(each) for each in folders]
+    first = records[0]
+    if any((r.env, r.env_kwargs) != (first.env, first.env_kwargs) for r in records):
+        raise EvolverError(f"the runs in {folder} differ in environment; resume each by itself")
+    task, given = first.task(env, env_kwargs), flattened(given)
+    if task.name != first.env or any(
+        key not in task.kwargs or storable(task.kwargs)[key] != value
+        for key, value in first.env_kwargs.items()
+    ):
+        raise EvolverError(f"a run cannot change its environment, {first.env}, or its arguments")
+    jobs = []
+    for each, record in zip(folders, records, strict=True):
+        stored = flattened(record.settings)
+        functions = [key.removesuffix(".function") for key in stored if key.endswith(".function")]
+        for name in functions:
+            del stored[f"{name}.function"]
+            if not callable(given.get(name)):
+                raise EvolverError(f"{each} used a function as {name}; pass it to evolver.resume")
+        settings = find_method(record.method).settings_for(task, stored | given)
+        for name in given.keys() - {*_CHANGEABLE, *functions}:
+            if given[name] != stored.get(name):
+                raise EvolverError(f"a run cannot change {name}, only {', '.join(_CHANGEABLE)}")
+        update = {"settings": storable(settings.model_dump())}
+        jobs.append(Job(task, settings, record.model_copy(update=update), each))
+    return jobs
+
+
+def check_workers(workers: int) -> None:
+    if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
+        raise EvolverError(f"workers must be from 1 to {MAX_WORKERS}, not {workers!r}")
+
+
+def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
+    count = min(workers, len(jobs))
+    return drive(jobs, listener) if count == 1 else drive_in_workers(jobs, count, listener)

@@ -1,0 +1,161 @@
+"""One run in progress: its search, its budget, its history and its checkpoints."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evolver.errors import EvolverError
+from evolver.files import read_arrays, write_arrays, write_atomically
+from evolver.genomes.simplify import simplify
+from evolver.methods.catalogue import find_method
+from evolver.requests import Outcome, Request
+from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
+from evolver.runs.record import Record, Summary
+from evolver.runs.result import Run
+from evolver.scorer import Scorer
+from evolver.search.settings import Settings
+from evolver.task import Task
+
+_HEADER = b"generation,best,mean,size,diversity,episodes,steps,seconds\n"
+_COUNTS = ("episodes", "steps", "simulated", "seconds")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run to start or, if its folder has a checkpoint, to go on with."""
+
+    task: Task
+    settings: Settings
+    record: Record
+    folder: Path | None = None
+
+
+class Progress(NamedTuple):
+    seed: int
+    generation: int
+    done: float
+    """The share of the budget that is spent; 1 once the run has ended."""
+    score: float
+
+
+class LiveRun:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.search = find_method(job.record.method).search(job.task, job.settings, job.record.seed)
+        self.episodes = self.steps = self.simulated = 0
+        self.seconds = 0.0
+        self.unseen: float | None = None
+        self.intact = True
+        """False after an error in the middle of `tell`, when the state must not be stored."""
+        self._history = bytearray(_HEADER)
+        self._between_generations = False
+        if job.folder and (job.record.summary or (job.folder / CHECKPOINT).exists()):
+            self._restore(job.folder / CHECKPOINT)
+
+    def advance(self, outcome: Outcome, seconds: float) -> None:
+        """Tell the search an outcome. `seconds` is this run's share of the time that it took."""
+        self.intact, start = False, perf_counter()
+        generation = self.search.tell(outcome.returns)
+        self.episodes += len(outcome.returns)
+        self.steps += int(outcome.lengths.sum())
+        self.simulated += outcome.simulated
+        self.seconds += seconds + perf_counter() - start
+        self._between_generations = generation is not None
+        if generation:
+            keys = np.sort(outcome.keys)
+            diversity = (1 + np.count_nonzero(keys[1:] != keys[:-1])) / len(keys)
+            self._history += b"%d,%r,%.6g,%.6g,%.4g,%d,%d,%.4f\n" % (
+                self.search.generation - 1,
+                float(generation.best),
+                generation.mean,
+                generation.size,
+                diversity,
+                self.episodes,
+                self.steps,
+                self.seconds,
+            )
+        self.intact = True
+
+    @property
+    def stopped(self) -> Literal["goal", "generations", "episodes", "time"] | None:
+        settings = self.job.settings
+        if not self._between_generations:
+            return None
+        if settings.stop_at_goal and self.search.solved:
+            return "goal"
+        if self.search.generation >= settings.generations:
+            return "generations"
+        if settings.max_episodes and self.episodes >= settings.max_episodes:
+            return "episodes"
+        if settings.max_seconds and self.seconds >= settings.max_seconds:
+            return "time"
+        return None
+
+    def progress(self) -> Progress:
+        settings, search = self.job.settings, self.search
+        spent = max(
+            search.generation / settings.generations,
+            self.episodes / (settings.max_episodes or np.inf),
+            self.seconds / (settings.max_seconds or np.inf),
+        )
+        done = 1.0 if self.stopped else min(spent, 1.0)
+        return Progress(self.job.record.seed, search.generation, done, search.score)
+
+    def test(self, scorer: Scorer) -> None:
+        """Score the best program on unseen seeds. This is no part of the search or its budget."""
+        if self.job.task.seed_matters:
+            seeds = np.array(self.job.task.unseen_seeds(self.job.settings.test_cases))
+            request = Request.every(self.search.forest, self.search.champion, seeds)
+            self.unseen = float(scorer.score([request])[0].returns.mean())
+
+    def keep(self) -> Run | None:
+        """The results so far, if there are any, written to the run's folder if it has one."""
+        search, folder = self.search, self.job.folder
+        if not (search.generation and self.intact):
+            return None
+        summary = Summary(
+            score=search.score,
+            unseen=self.unseen,
+            solved=search.solved,
+            generations=search.generation,
+            candidates=search.candidates,
+            stopped=self.stopped,
+            **{name: getattr(self, name) for name in _COUNTS},
+        )
+        record = self.job.record.model_copy(update={"summary": summary})
+        text = simplify(search.forest.program(search.champion[0])).pretty() + "\n"
+        if folder:
+            # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
+            write_arrays(folder / CHECKPOINT, self._state())
+            write_atomically(folder / HISTORY, self._history)
+            write_atomically(folder / BEST, text)
+            write_record(folder, record)
+        return Run(record, summary, text, self._history.decode(), folder, self.job.task)
+
+    def _state(self) -> dict[str, np.ndarray]:
+        return {
+            **self.search.state(),
+            **{name: np.asarray(getattr(self, name)) for name in _COUNTS},
+            "between_generations": np.asarray(self._between_generations),
+            "history": np.frombuffer(bytes(self._history), np.uint8),
+            "language": np.array(self.search.forest.language.names),
+        }
+
+    def _restore(self, checkpoint: Path) -> None:
+        state = read_arrays(checkpoint)
+        try:
+            if tuple(state["language"]) != self.search.forest.language.names:
+                raise EvolverError(f"{checkpoint} was made with other sensors or actions")
+            self.search.restore(state)
+            for name in _COUNTS:
+                setattr(self, name, type(getattr(self, name))(state[name]))
+            self._between_generations = bool(state["between_generations"])
+            self._history = bytearray(state["history"])
+        except EvolverError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise EvolverError(f"{checkpoint} is damaged: {cause}") from None

@@ -1,0 +1,132 @@
+"""Drive many runs of one task together, so that they share each batch of lanes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import ExitStack, closing
+from time import perf_counter
+
+from evolver.runs.folder import held
+from evolver.runs.live import Job, LiveRun, Progress
+from evolver.runs.result import Run
+from evolver.scorer import Scorer
+from evolver.stopping import Interrupted, Shield, stoppable
+
+Listener = Callable[[Progress], None]
+
+RUNS_TOGETHER = 32
+CHECKPOINT_SECONDS = 5.0
+_MOST_TIME_ON_CHECKPOINTS = 0.02
+_PROGRESS_SECONDS = 0.1
+
+
+def drive(jobs: Sequence[Job], listener: Listener | None = None) -> list[Run]:
+    """Finish the jobs in this process. However that ends, each run's folder is up to date."""
+    batch = _Batch(jobs, listener)
+    with stoppable() as shield, closing(batch):
+        try:
+            try:
+                batch.finish(shield)
+            finally:
+                with shield:
+                    batch.keep_live_runs()
+        except KeyboardInterrupt:
+            raise Interrupted(batch.results()) from None
+    return batch.results()
+
+
+class _Batch:
+    def __init__(self, jobs: Sequence[Job], listener: Listener | None) -> None:
+        self._scorer = Scorer(jobs[0].task, jobs[0].settings.cache)
+        self._listener = listener
+        self._waiting = list(enumerate(jobs))[::-1]
+        self._live: dict[int, LiveRun] = {}
+        self._locks: dict[int, ExitStack] = {}
+        self._results: dict[int, Run | None] = {}
+
+    def results(self) -> list[Run]:
+        return [run for _, run in sorted(self._results.items()) if run]
+
+    def close(self) -> None:
+        for lock in self._locks.values():
+            lock.close()
+        self._scorer.close()
+
+    def keep_live_runs(self) -> None:
+        self._results |= {index: run.keep() for index, run in self._live.items()}
+
+    def finish(self, shield: Shield) -> None:
+        next_report, next_checkpoint = 0.0, perf_counter() + CHECKPOINT_SECONDS
+        while self._turn_over(shield):
+            runs, start = list(self._live.values()), perf_counter()
+            outcomes = self._scorer.score([run.search.ask() for run in runs])
+            share = (perf_counter() - start) / len(runs)
+            for run, outcome in zip(runs, outcomes, strict=True):
+                with shield:
+                    run.advance(outcome, share)
+            now = perf_counter()
+            if self._listener and now >= next_report:
+                next_report = now + _PROGRESS_SECONDS
+                for run in runs:
+                    self._listener(run.progress())
+            if now >= next_checkpoint and runs[0].job.folder:
+                with shield:
+                    self.keep_live_runs()
+                pause = (perf_counter() - now) / _MOST_TIME_ON_CHECKPOINTS
+                next_checkpoint = perf_counter() + max(CHECKPOINT_SECONDS, pause)
+
+    def _turn_over(self, shield: Shield) -> bool:
+        """Retire the runs that have ended and start waiting ones. Returns whether any is live."""
+        while True:
+            for index in [index for index, run in self._live.items() if run.stopped]:
+                self._live[index].test(self._scorer)
+                with shield:
+                    run = self._live.pop(index)
+                    self._results[index] = run.keep()
+                    self._locks.pop(index).close()
+                if self._listener:
+                    self._listener(run.progress())
+            if not self._waiting or len(self._live) == RUNS_TOGETHER:
+                return bool(self._live)
+            index, job = self._waiting.pop()
+            self._locks[index] = ExitStack()
+            if job.folder:
+                self._locks[index].enter_context(held(job.folder))
+            self._live[index] = LiveRun(job)
+
+
+def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None) -> list[Run]:
+    """Share the jobs among `count` processes. If one fails, the others stop and keep their work."""
+    from evolver.workers import POLL_SECONDS, Workers, send
+
+    def wait_for(futures: list[Future[list[Run]]], until: str = "ALL_COMPLETED") -> None:
+        while True:
+            done, busy = wait(futures, POLL_SECONDS, until)
+            workers.deliver(listener)
+            if not busy or (until == FIRST_EXCEPTION and any(f.exception() for f in done)):
+                return
+
+    with stoppable() as shield, Workers(count) as workers:
+        futures: list[Future[list[Run]]] = []
+        stopped = False
+        try:
+            with shield:
+                shares = [jobs[first::count] for first in range(count)]
+                futures += [workers.executor.submit(drive, share, send) for share in shares]
+            wait_for(futures, FIRST_EXCEPTION)
+        except KeyboardInterrupt:
+            stopped = True
+        workers.interrupt()
+        wait_for(futures)
+
+    runs: list[Run] = []
+    for future in futures:
+        error = future.exception()
+        if isinstance(error, Interrupted):
+            runs += error.runs
+        elif not (error and stopped):
+            runs += future.result()
+    order = {(job.record.seed, job.folder): index for index, job in enumerate(jobs)}
+    runs.sort(key=lambda run: order[run.seed, run.folder])
+    if stopped or any(future.exception() for future in futures):
+        raise Interrupted(runs)
+    return runs

@@ -1,0 +1,112 @@
+"""`run.json`: what a run was asked to do and how far it got."""
+
+import json
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, Literal
+
+from gymnasium.envs.registration import EnvSpec, registry
+from pydantic import BaseModel, ConfigDict, Field
+
+from evolver.errors import EvolverError
+from evolver.task import EnvSource, Task
+
+FORMAT = 1
+_PACKAGES = ("gym-gridagents", "gymnasium", "numpy", "numba")
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Summary(_Model):
+    score: float
+    """The best program's summed return over the training cases."""
+    unseen: float | None = None
+    """Its mean return on unseen seeds, once the run has ended and where seeds matter."""
+    solved: bool
+    generations: int
+    candidates: int
+    episodes: int
+    steps: int
+    simulated: int
+    seconds: float
+    stopped: Literal["goal", "generations", "episodes", "time"] | None
+    """Why the run ended, if it has."""
+
+
+class Record(_Model):
+    format: int = FORMAT
+    kind: str = "evolved"
+    env: str
+    env_kwargs: dict[str, Any]
+    env_is_registered: bool
+    """Whether `env` and `env_kwargs` are enough to make the environment again."""
+    method: str
+    settings: dict[str, Any]
+    seed: int = Field(ge=0)
+    versions: dict[str, str]
+    summary: Summary | None = None
+
+    @classmethod
+    def of(
+        cls, task: Task, method: str, settings: Mapping[str, Any], seed: int, kind: str = "evolved"
+    ) -> "Record":
+        kwargs = {key: value for key, value in task.kwargs.items() if _is_json(value)}
+        source = task.source
+        registered = isinstance(source, EnvSpec) and registry.get(source.id) == source
+        return cls(
+            kind=kind,
+            env=task.name,
+            env_kwargs=kwargs,
+            env_is_registered=registered and len(kwargs) == len(task.kwargs),
+            method=method,
+            settings=storable(settings),
+            seed=seed,
+            versions=_versions(),
+        )
+
+    def task(
+        self, env: "EnvSource | None" = None, env_kwargs: Mapping[str, Any] | None = None
+    ) -> Task:
+        """The run's environment, or the one that the caller names in its place.
+
+        A record never causes an import: its id has to be registered already.
+        """
+        if env is None:
+            if not (self.env_is_registered and self.env in registry):
+                raise EvolverError(
+                    f"this run's environment, {self.env[:80]!r}, is not one that is registered "
+                    "here; name it again with --env MODULE:ID, or env= in Python"
+                )
+            env = registry[self.env]
+        name = env.rpartition(":")[2] if isinstance(env, str) else getattr(env, "id", self.env)
+        stored = self.env_kwargs if name == self.env else {}
+        return Task.of(env, {**stored, **(env_kwargs or {})})
+
+
+def storable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as JSON values. A user's function is stored as its name alone."""
+    text = json.dumps(settings, default=lambda f: {"function": getattr(f, "__name__", "?")})
+    return dict(json.loads(text))
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = version(package)
+        except PackageNotFoundError:
+            versions[package] = "not installed"
+    return versions

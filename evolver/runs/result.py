@@ -1,0 +1,66 @@
+"""A run's results, fresh or read back from its folder."""
+
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evolver.arrays import Floats
+from evolver.controllers.controller import Controller
+from evolver.errors import EvolverError
+from evolver.evaluation import parse
+from evolver.files import read_text
+from evolver.runs.folder import BEST, HISTORY, Location, read_record
+from evolver.runs.record import Record, Summary
+from evolver.task import EnvSource, Task
+
+
+@dataclass(frozen=True)
+class Run:
+    """The fields of `Summary` (`score`, `unseen`, `episodes`, ...) are attributes too."""
+
+    record: Record
+    summary: Summary
+    text: str = field(repr=False)
+    """The best program, simplified."""
+    history_csv: str = field(repr=False)
+    folder: Path | None = None
+    env: "EnvSource | None" = field(default=None, repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Summary.model_fields:
+            return getattr(self.summary, name)
+        if name in ("method", "settings", "seed"):
+            return getattr(self.record, name)
+        raise AttributeError(f"a Run has no attribute {name!r}")
+
+    @cached_property
+    def task(self) -> Task:
+        return self.env if isinstance(self.env, Task) else self.record.task(self.env)
+
+    @cached_property
+    def best(self) -> Controller:
+        return parse(self.text, self.task)
+
+    @cached_property
+    def history(self) -> dict[str, Floats]:
+        """Each column of history.csv: one value a generation."""
+        header, _, rows = self.history_csv.partition("\n")
+        try:
+            table = np.loadtxt(io.StringIO(rows), delimiter=",", ndmin=2)
+            return dict(zip(header.strip().split(","), table.T, strict=True))
+        except ValueError as error:
+            raise EvolverError(f"{HISTORY} in {self.folder} is damaged: {error}") from None
+
+
+def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
+    """Open an evolved run. `env` is needed only if its environment is not registered."""
+    path = Path(folder)
+    record = read_record(path)
+    if record.summary is None:
+        raise EvolverError(f"{path} has no result yet; `evolver resume` goes on with it")
+    text, history = read_text(path / BEST), read_text(path / HISTORY)
+    return Run(record, record.summary, text, history, path, env)

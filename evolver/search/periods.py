@@ -1,0 +1,20 @@
+"""The search for each tree's P (the paper's section 3.5)."""
+
+import numpy as np
+
+from evolver import chance
+from evolver.arrays import Ints
+from evolver.genomes.nodes import PERIOD
+from evolver.search.settings import Periods
+
+
+def gamma(how: Periods, generation: int) -> int:
+    """The largest move of a P when breeding from a generation (the first is 0)."""
+    return max(1, how.gamma - generation // how.gamma_every)
+
+
+def mutate_periods(genomes: Ints, how: Periods, generation: int, limit: int, rng: Ints) -> None:
+    periods, reach = genomes[..., PERIOD], gamma(how, generation)
+    moving = chance.uniforms(rng, *periods.shape) < how.mutation
+    moves = chance.integers(rng, 2 * reach + 1, np.count_nonzero(moving)) - reach
+    periods[moving] = np.minimum(np.maximum(periods[moving] + moves, 1), limit)
