@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from evolver.cli import evolving, inspecting
+from evolver.cli import evolving, inspecting, watching
 from evolver.errors import EvolverError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 app.command()(evolving.run)
 app.command()(evolving.resume)
 app.command("eval")(inspecting.evaluate)
-app.command()(inspecting.show)
+app.command()(watching.show)
 app.command()(inspecting.methods)
 
 

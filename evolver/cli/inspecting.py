@@ -1,4 +1,4 @@
-"""`evolver eval`, `evolver show` and `evolver methods`."""
+"""`evolver eval` and `evolver methods`."""
 
 import json
 from typing import Annotated
@@ -44,15 +44,6 @@ def evaluate(
             f"{returns.min():g} to {returns.max():g}), mean length {result.lengths.mean():.4g}, "
             f"on seeds {seeds[0]} to {seeds[-1]}"
         )
-
-
-def show(policy: Policy, env: OtherEnv = None, env_args: EnvArgs = None) -> None:
-    """Print a program."""
-    from evolver.policies import open_policy
-
-    importable(env)
-    controller, _ = open_policy(policy, env, key_values(env_args))
-    print(controller.program.pretty())
 
 
 def methods(

@@ -1,0 +1,12 @@
+"""`evolver show` and `evolver watch`."""
+
+from evolver.cli.options import EnvArgs, OtherEnv, Policy, importable, key_values
+
+
+def show(policy: Policy, env: OtherEnv = None, env_args: EnvArgs = None) -> None:
+    """Print a program."""
+    from evolver.policies import open_policy
+
+    importable(env)
+    controller, _ = open_policy(policy, env, key_values(env_args))
+    print(controller.program.pretty())
