@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,7 +37,7 @@ def _stamped(function: Function) -> Function:
     digest = _file_digest(function.__code__.co_filename)
     for name in function.__code__.co_names:
         used = function.__globals__.get(name)
-        if hasattr(used, "py_func"):
+        if isinstance(used, Dispatcher):
             digest = zlib.crc32(used.py_func.__qualname__.encode(), digest)
         elif isinstance(used, int | float):
             digest = zlib.crc32(repr(used).encode(), digest)

@@ -21,7 +21,7 @@ from evolver.controllers.table import (
     READS_SHIFT,
     SENSOR_SHIFT,
     TURN_DECISION,
-    TURN_HOPS,
+    TURN_LINKS,
     TURN_NEXT,
     TURN_PERIOD,
     TURN_WORDS,
@@ -181,7 +181,7 @@ def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
         table[turn + TURN_NEXT] = start + TURN_WORDS * (
             gene + 1 if gene + 1 < len(genome) else first
         )
-        table[turn + TURN_HOPS] = first + 1
+        table[turn + TURN_LINKS] = first
     return start + TURN_WORDS * first
 
 

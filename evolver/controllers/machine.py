@@ -12,16 +12,16 @@ from evolver.controllers.table import (
     SENSOR_MASK,
     SENSOR_SHIFT,
     TURN_DECISION,
-    TURN_HOPS,
+    TURN_LINKS,
     TURN_NEXT,
     TURN_PERIOD,
 )
 from evolver.jit import kernel, part
 
 # The rows of a machine, which has a column for each lane.
-ACTION, _DECISION, _TURN, _TURN_END, _WALKER, _WALKER_AT, _SHARED = range(7)
+ACTION, _DECISION, _TURN, _TURN_END, _WALKERS, _WALK_START, _SHARED = range(7)
 # The columns of the shared row.
-_STEP, _NEXT_TURN_END, _SENSORS, _MAX_HOPS = range(4)
+_STEP, _NEXT_TURN_END, _SENSORS, _MOST_LINKS = range(4)
 _SPARE_COLUMNS = 8  # room for the shared row, and keeps rows off one another's cache sets
 
 
@@ -33,7 +33,7 @@ def start_machine(table: Ints, controllers: Ints, sensors: int) -> Ints:
     machine[_DECISION, :lanes] = table[controllers + TURN_DECISION]
     machine[_TURN_END, :lanes] = table[controllers + TURN_PERIOD]
     machine[_SHARED, _SENSORS] = sensors
-    machine[_SHARED, _MAX_HOPS] = max(sensors + 1, table[controllers + TURN_HOPS].max())
+    machine[_SHARED, _MOST_LINKS] = table[controllers + TURN_LINKS].max()
     return machine
 
 
@@ -58,58 +58,74 @@ def _change_turns(machine: Ints, table: Ints, lanes: int, step: int) -> int:
 
 
 @part
-def _decide(table: Ints, decision: int, readings: Ints, lane: np.uint64) -> int:
-    """The word that a decision leads to, or 0 (never a word) if the reading is out of range."""
-    sensor = np.uint64(decision >> SENSOR_SHIFT & SENSOR_MASK)
-    value = np.uint64(readings[lane] if readings.ndim == 1 else readings[lane, sensor])
-    if value >= np.uint64(table[sensor]):
-        return 0
+def _follow(table: Ints, decision: int, value: np.uint64) -> int:
     edge = value * np.uint64(decision >> READS_SHIFT & 1)
-    return table[np.uint64(decision & BLOCK_MASK) + edge]  # type: ignore[no-any-return]
+    return int(table[np.uint64(decision & BLOCK_MASK) + edge])
+
+
+@part
+def _decide_once(decisions: Ints, table: Ints, values: Ints) -> bool:
+    """With one sensor and no links, every decision ends in an action."""
+    outside, last = 0, table[0] - 1
+    for lane in range(len(values)):
+        outside |= np.int64(values[lane]) | (last - np.int64(values[lane]))  # type: ignore[assignment]
+    if outside < 0:
+        return False
+    for lane in range(len(values)):
+        decisions[lane] = _follow(table, decisions[lane], np.uint64(values[lane]))
+    return True
+
+
+@part
+def _walk(decisions: Ints, walkers: Ints, table: Ints, readings: Ints, most_hops: int) -> int:
+    """Take decisions level by level, listing the lanes that have no action yet.
+
+    Returns how many are listed at the end, or -1 for a reading out of range. The list is kept
+    without branches, which a processor could not predict.
+    """
+    walking = np.uint64(len(readings))
+    for index in range(len(readings)):
+        walkers[index] = index
+    for _ in range(most_hops):
+        listed, walking = walking, np.uint64(0)
+        for index in range(listed):
+            lane = np.uint64(walkers[index])
+            sensor = np.uint64(decisions[lane] >> SENSOR_SHIFT & SENSOR_MASK)
+            value = np.uint64(readings[lane] if readings.ndim == 1 else readings[lane, sensor])
+            if value >= np.uint64(table[sensor]):
+                return -1
+            word = decisions[lane] = _follow(table, decisions[lane], value)
+            walkers[walking] = lane
+            walking += np.uint64(word >= 0)
+        if walking == 0:
+            break
+    return np.int64(walking)  # type: ignore[return-value]
 
 
 @part
 def act_lanes(machine: Ints, table: Ints, readings: Ints) -> bool:
-    """Fill the ACTION row. Returns False if a reading is outside its sensor's range.
-
-    All lanes take one decision; those that have no action yet are listed, and take another.
-    The list is kept without branches, which a processor could not predict. A lane that
-    is still walking after the most hops is in a network's loop: it does action 0 and stays put.
-    """
+    """Fill the ACTION row. Returns False if the readings do not fit the sensors."""
     lanes, shared = len(readings), machine[_SHARED]
     actions, decisions = machine[ACTION], machine[_DECISION]
-    walkers, walkers_at = machine[_WALKER], machine[_WALKER_AT]
+    walkers, starts, links = machine[_WALKERS], machine[_WALK_START], shared[_MOST_LINKS]
     if lanes != machine.shape[1] - _SPARE_COLUMNS or readings.size != lanes * shared[_SENSORS]:
         return False
     if shared[_STEP] == shared[_NEXT_TURN_END]:
         shared[_NEXT_TURN_END] = _change_turns(machine, table, lanes, shared[_STEP])
     shared[_STEP] += 1
 
-    walking = np.uint64(0)
-    for lane in range(np.uint64(lanes)):
-        decision = decisions[lane]
-        word = _decide(table, decision, readings, lane)  # type: ignore[arg-type]
-        if word == 0:
-            return False
-        actions[lane] = word >> ACTION_SHIFT & ACTION_MASK  # 0 until a word acts
-        decisions[lane] = word if word < 0 else decision
-        walkers[walking], walkers_at[walking] = lane, word
-        walking += np.uint64(word >= 0)
-
-    hops = 1
-    while walking and hops < shared[_MAX_HOPS]:
-        listed, walking = walking, np.uint64(0)
-        for index in range(listed):
-            walker = np.uint64(walkers[index])
-            word = _decide(table, walkers_at[index], readings, walker)
-            if word == 0:
-                return False
-            actions[walker] = word >> ACTION_SHIFT & ACTION_MASK
-            decisions[walker] ^= (decisions[walker] ^ word) & (word >> 63)  # only if it acts
-            walkers[walking], walkers_at[walking] = walker, word
-            walking += np.uint64(word >= 0)
-        hops += 1
-    return True
+    if readings.ndim == 1 and links == 0:
+        looping = 0 if _decide_once(decisions, table, readings) else -1
+    else:
+        for lane in range(lanes if links else 0):
+            starts[lane] = decisions[lane]
+        looping = _walk(decisions, walkers, table, readings, max(shared[_SENSORS], links + 1))
+    for lane in range(lanes):
+        actions[lane] = decisions[lane] >> ACTION_SHIFT & ACTION_MASK
+    # A lane in a network's loop of branch nodes has action 0, and stays where its walk began.
+    for index in range(looping):
+        decisions[walkers[index]] = starts[walkers[index]]
+    return looping >= 0
 
 
 @kernel

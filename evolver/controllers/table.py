@@ -18,5 +18,5 @@ ACTION_SHIFT, ACTION_MASK = 42, (1 << 21) - 1
 ACTS = -(1 << 63)
 
 # A turn: its first decision, its period, the next turn, and the most links in a walk that ends.
-TURN_DECISION, TURN_PERIOD, TURN_NEXT, TURN_HOPS, TURN_WORDS = range(5)
+TURN_DECISION, TURN_PERIOD, TURN_NEXT, TURN_LINKS, TURN_WORDS = range(5)
 FOREVER = 1 << 60

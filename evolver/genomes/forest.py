@@ -25,7 +25,7 @@ from evolver.language import Language
 
 # The field readers are plain arithmetic, so their Python forms work on whole arrays.
 _pack, _symbols, _arities, _sizes = (
-    field.py_func  # type: ignore[attr-defined]
+    field.py_func  # type: ignore[union-attr]
     for field in (pack, symbol_of, arity_of, size_of)
 )
 _SMALL = 1 << 14
@@ -47,7 +47,8 @@ class Forest:
 
     def sizes(self, genomes: Ints) -> Ints:
         """The number of nodes in each genome."""
-        sizes: Ints = _sizes(self.store.nodes[genomes[..., ROOT]]).sum(axis=-1)
+        sizes = np.empty(len(genomes), np.int64)
+        _add_sizes(self.store.nodes, genomes, sizes)
         return sizes
 
     def reserve(self, room: int) -> None:
@@ -88,7 +89,8 @@ class Forest:
 
     def plant_tree(self, tree: Tree) -> int:
         """Store a tree and return its root."""
-        packed, below = [], []
+        packed = []
+        below: list[tuple[int, int]] = []
         for node in reversed(list(tree.walk())):
             height, size = 0, 1
             for _ in node.children:
@@ -143,6 +145,14 @@ class Forest:
             raise ValueError("its trees are malformed")
         self.store.top[0] = 0
         self._append(nodes)
+
+
+@kernel
+def _add_sizes(nodes: Ints, genomes: Ints, sizes: Ints) -> None:
+    for row in range(len(genomes)):
+        sizes[row] = 0
+        for gene in range(genomes.shape[1]):
+            sizes[row] += size_of(nodes[genomes[row, gene, ROOT]])
 
 
 @kernel

@@ -16,5 +16,5 @@ def gamma(how: Periods, generation: int) -> int:
 def mutate_periods(genomes: Ints, how: Periods, generation: int, limit: int, rng: Ints) -> None:
     periods, reach = genomes[..., PERIOD], gamma(how, generation)
     moving = chance.uniforms(rng, *periods.shape) < how.mutation
-    moves = chance.integers(rng, 2 * reach + 1, np.count_nonzero(moving)) - reach
+    moves = chance.integers(rng, 2 * reach + 1, int(np.count_nonzero(moving))) - reach
     periods[moving] = np.minimum(np.maximum(periods[moving] + moves, 1), limit)

@@ -16,7 +16,7 @@ _FAVOURED_COUNT, _FAVOURED_SHARE = 320, 0.32
 def select(how: Selection, fitness: Floats, count: int, ideal: float | None, rng: Ints) -> Ints:
     """Pick `count` parents as the settings say. `ideal` is the fitness of a solution."""
     if callable(how.selection):
-        picks = np.asarray(how.selection(fitness.copy(), count, chance.numpy_generator(rng)))
+        picks: Ints = np.asarray(how.selection(fitness.copy(), count, chance.numpy_generator(rng)))
         whole = picks.shape == (count,) and picks.dtype.kind in "iu"
         if not whole or ((picks < 0) | (picks >= len(fitness))).any():
             raise EvolverError(
@@ -56,7 +56,7 @@ def over_selection(fitness: Floats, count: int, ideal: float | None, rng: Ints) 
 def fittest(fitness: Floats, count: int) -> Ints:
     """The best `count`, best first; of equals the earlier."""
     if count <= 1:
-        return fitness.argmax(keepdims=True)[:count]
+        return np.array([fitness.argmax()])[:count]
     return np.argsort(-fitness, kind="stable")[:count]
 
 
