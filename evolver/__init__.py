@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evolver.runs.result import Run as Run
     from evolver.runs.result import load_run as load_run
     from evolver.stopping import Interrupted as Interrupted
+    from evolver.studies.api import study as study
 
 # Names load on first use, so that `evolver --help` does not wait for numba.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "make_search": "runs.api",
     "parse": "evaluation",
     "resume": "runs.api",
+    "study": "studies.api",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from evolver.cli import evolving, inspecting, watching
+from evolver.cli import evolving, inspecting, studying, watching
 from evolver.errors import EvolverError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(evolving.resume)
 app.command("eval")(inspecting.evaluate)
 app.command()(watching.show)
 app.command()(inspecting.methods)
+app.command()(studying.study)
 
 
 def main() -> None:

@@ -16,7 +16,6 @@ from evolver.cli.options import (
     command,
     importable,
     key_values,
-    read_toml,
 )
 from evolver.errors import EvolverError
 
@@ -44,6 +43,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
+    from evolver.files import read_toml
     from evolver.methods.resolve import flattened
     from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, with_folders
     from evolver.runs.folder import new_folder

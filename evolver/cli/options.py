@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,15 +53,6 @@ def _value(text: str) -> Any:
         except (ValueError, RecursionError):
             continue
     return _WORDS.get(text.lower(), text)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    from evolver.files import read_text
-
-    try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise EvolverError(f"{path} is not valid TOML: {error}") from None
 
 
 def importable(env: str | None) -> None:

@@ -1,0 +1,60 @@
+"""`evolver study` and `evolver report`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evolver.cli.evolving import INTERRUPTED
+from evolver.cli.options import command, importable
+
+if TYPE_CHECKING:
+    from evolver.studies.schedule import StudyProgress
+
+
+def study(
+    source: Annotated[
+        str, typer.Argument(metavar="STUDY", help="A TOML file, `paper` or `gp-vs-ppo`.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="The folder; by default runs/STUDY.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Run the study's short form.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(help="Local processes; by default one for each core.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")
+    ] = None,
+    with_report: Annotated[
+        bool, typer.Option("--report/--no-report", help="Write the report at the end.")
+    ] = True,
+) -> None:
+    """Run environments × methods × seeds. Running it again resumes."""
+    from evolver.cli.progress import progress_bar
+    from evolver.studies import api
+    from evolver.studies.design import read_design
+
+    design = read_design(source)
+    for environment in design.environments:
+        importable(str(environment.id))
+    out = out or api.default_folder(source, quick)
+    try:
+        with progress_bar(design.title) as update:
+
+            def listen(now: "StudyProgress") -> None:
+                count = f"{now.finished} of {now.total} runs"
+                update((now.finished + now.failed) / now.total, count)
+                print(f"[{count}] {now.news or f'working in {out}'}", file=sys.stderr)
+
+            result = api.study(
+                design, out, quick=quick, workers=workers, cluster=cluster, progress=listen
+            )
+    except KeyboardInterrupt:
+        print(f"Stopped. To go on: {command(*sys.argv[1:])}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    print(f"{result.finished} finished runs are in {out}")
+    if result.failures:
+        sys.exit(
+            f"error: {len(result.failures)} run(s) failed; each one's folder has an error.txt, "
+            f"and running the study again retries them. The first: {result.failures[0].cause}"
+        )

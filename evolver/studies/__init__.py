@@ -1,0 +1,1 @@
+"""Many runs and baselines over an Executor: environments × methods × seeds."""

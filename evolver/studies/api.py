@@ -1,0 +1,75 @@
+"""The Python call that runs a study."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import loky
+
+from evolver.errors import EvolverError
+from evolver.runs.api import check_workers
+from evolver.runs.folder import Location
+from evolver.studies import store
+from evolver.studies.design import Design, StudySource, read_design
+from evolver.studies.manifest import Manifest, file_name
+from evolver.studies.plan import plan_cells
+from evolver.studies.pools import ClusterPool, LocalPool, Pool
+from evolver.studies.schedule import Failure, Schedule, StudyProgress
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    finished: int
+    """How many runs have ended, in this call or an earlier one."""
+    failures: list[Failure]
+
+
+def study(
+    source: StudySource,
+    out: Location | None = None,
+    *,
+    quick: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[StudyProgress], None] | None = None,
+) -> Study:
+    """Make the runs of a study that `out` does not have yet.
+
+    `source` is a built-in study's name, a TOML file, or the same content as a dict. Jobs go to
+    `workers` local processes (by default one a core), to the Dask scheduler at `cluster`, or to
+    `executor`, with `workers` then saying how many jobs it runs at once.
+    """
+    if cluster is not None and (workers is not None or executor is not None):
+        raise EvolverError("a cluster has its own workers; give the one or the other")
+    count = loky.cpu_count() if workers is None else workers
+    check_workers(count)
+    design = read_design(source)
+    cells = plan_cells(design, quick)
+    folder = default_folder(source, quick) if out is None else Path(out)
+    manifest = Manifest(
+        title=design.title,
+        description=design.description,
+        quick=quick,
+        listings=[cell.listing for cell in cells],
+        claims=design.claims,
+    )
+    if cluster is not None:
+        pool: Pool = ClusterPool(cluster)
+    elif executor is not None:
+        pool = Pool(executor, count)
+    else:
+        pool = LocalPool(min(count, sum(len(cell.listing.seeds) for cell in cells)))
+    with closing(pool), store.opened(folder, manifest, cells):
+        schedule = Schedule(folder, cells, design.keep_everything, progress)
+        schedule.finish(pool)
+    return Study(folder, schedule.finished, sorted(schedule.failures))
+
+
+def default_folder(source: StudySource, quick: bool) -> Path:
+    """Always the same for one study, so that running it again resumes it."""
+    name = read_design(source).title if isinstance(source, Mapping | Design) else Path(source).stem
+    return Path("runs", file_name(name) + "-quick" * quick)

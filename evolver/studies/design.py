@@ -1,0 +1,206 @@
+"""The study file: what it may say, and reading it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from evolver.errors import EvolverError, unknown
+from evolver.files import read_toml
+from evolver.runs.folder import Location
+
+MAX_SEEDS = 10_000
+MAX_ENTRIES = 100
+
+
+def _one_line(text: str) -> str:
+    if not (text.strip() and text.isprintable()):
+        raise ValueError("it must be one line of text")
+    return text.strip()
+
+
+def _listed_seeds(seeds: object) -> object:
+    if type(seeds) is int and 1 <= seeds <= MAX_SEEDS:
+        return list(range(seeds))
+    if isinstance(seeds, list | tuple | range) and 1 <= len(seeds) <= MAX_SEEDS:
+        return list(seeds)
+    raise ValueError(f"give a number of runs from 1 to {MAX_SEEDS:,}, or a list of as many seeds")
+
+
+def _distinct(seeds: list[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("each run needs a seed of its own")
+    return seeds
+
+
+Label = Annotated[str, Field(max_length=80), AfterValidator(_one_line)]
+Labels = Annotated[
+    list[Label], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
+]
+Seeds = Annotated[
+    list[Annotated[int, Field(ge=0, lt=2**63)]],
+    BeforeValidator(_listed_seeds),
+    AfterValidator(_distinct),
+]
+Values = dict[str, Any]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, given: object) -> object:
+        if not isinstance(given, Mapping):
+            return given
+        spelt = {str(key).replace("-", "_"): value for key, value in given.items()}
+        for key in spelt:
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return spelt
+
+
+class Options(Table):
+    settings: Values = Field(default_factory=dict)
+    args: Values = Field(default_factory=dict)
+    """Arguments for the environment."""
+
+
+class EnvironmentEntry(Options):
+    """Its `settings` go to every evolving method."""
+
+    id: str | Callable[..., Any]
+    label: Label | None = None
+
+    @property
+    def name(self) -> str:
+        return self.label or str(getattr(self.id, "__name__", self.id)).rpartition(":")[2]
+
+
+class MethodEntry(Options):
+    method: str
+    label: Label | None = None
+    seeds: Seeds | None = None
+    sees_more: bool = False
+    """Marks, in the report, a method that is given more than the task's default sensors."""
+    on: dict[str, Options] = Field(default_factory=dict)
+    """Further settings and arguments, by an environment's label."""
+    quick: Values = Field(default_factory=dict)
+    """Further settings for the quick form."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.method
+
+
+class Claim(Table):
+    """That each method in `better` scores above each in `worse`."""
+
+    environment: Label
+    better: Labels
+    worse: Labels
+    measure: Literal["training", "unseen"] = "training"
+    text: str | None = None
+
+
+class Quick(Table):
+    seeds: Seeds | None = None
+    settings: Values = Field(default_factory=dict)
+    """For every evolving method."""
+
+
+def _entries(key: str) -> BeforeValidator:
+    """Lets a bare name stand for a table with only `key`."""
+
+    def as_tables(given: object) -> object:
+        if not isinstance(given, list | tuple):
+            raise ValueError("it must be a list of names, or tables in [[double brackets]]")
+        return [{key: each} if isinstance(each, str) or callable(each) else each for each in given]
+
+    return BeforeValidator(as_tables)
+
+
+_SOME = Field(min_length=1, max_length=MAX_ENTRIES)
+
+
+class Design(Table):
+    title: Label = "Study"
+    description: str = ""
+    seeds: Seeds
+    environments: Annotated[list[EnvironmentEntry], _SOME, _entries("id")]
+    methods: Annotated[list[MethodEntry], _SOME, _entries("method")]
+    settings: Values = Field(default_factory=dict)
+    """For every evolving method."""
+    claims: list[Claim] = Field(default_factory=list)
+    quick: Quick | None = None
+    keep_everything: bool = False
+    """Keep finished runs' checkpoints, and every row of their histories."""
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        environments = [entry.name for entry in self.environments]
+        methods = [entry.name for entry in self.methods]
+        for kind, names in (("environments", environments), ("methods", methods)):
+            # Case does not count, since it does not in some file systems.
+            ((name, count),) = Counter(name.casefold() for name in names).most_common(1)
+            if count > 1:
+                raise ValueError(f"two {kind} are called {name!r}; give each a label of its own")
+        named = [name for entry in self.methods for name in entry.on]
+        for name in named + [claim.environment for claim in self.claims]:
+            if name not in environments:
+                raise ValueError(unknown("environment label", name, environments))
+        for claim in self.claims:
+            for name in claim.better + claim.worse:
+                if name not in methods:
+                    raise ValueError(f"claims: {unknown('method label', name, methods)}")
+                if name in claim.better and name in claim.worse:
+                    raise ValueError(f"claims: {name!r} cannot be both better and worse")
+        return self
+
+
+StudySource: TypeAlias = Location | Mapping[str, Any] | Design
+
+
+def builtin_studies() -> list[str]:
+    return sorted(Path(entry.name).stem for entry in (files(__package__) / "builtin").iterdir())
+
+
+def read_design(source: StudySource) -> Design:
+    """A built-in study by its name, a TOML file, or the same content as a dict."""
+    if isinstance(source, Design):
+        return source
+    if isinstance(source, Mapping):
+        return _validated(source, "the study")
+    if source in builtin_studies():
+        with as_file(files(__package__) / "builtin" / f"{source}.toml") as path:
+            return _validated(read_toml(path), str(source))
+    if not Path(source).is_file():
+        raise EvolverError(
+            f"there is no study file at {source}; the built-in studies are "
+            + " and ".join(builtin_studies())
+        )
+    return _validated(read_toml(Path(source)), str(source))
+
+
+def _validated(content: Mapping[str, Any], name: str) -> Design:
+    try:
+        return Design.model_validate(content)
+    except ValidationError as error:
+        cause = error.errors()[0]
+        place = " ".join(
+            f"#{part + 1}" if type(part) is int else str(part) for part in cause["loc"]
+        )
+        message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        message = "it is missing" if cause["type"] == "missing" else message
+        raise EvolverError(": ".join(filter(None, [name, place, message]))) from None

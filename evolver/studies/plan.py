@@ -1,0 +1,69 @@
+"""A study's design as cells, each of them checked before any work starts."""
+
+from dataclasses import dataclass
+
+from evolver.errors import EvolverError, unknown
+from evolver.methods.catalogue import METHODS
+from evolver.methods.resolve import flattened
+from evolver.runs.api import MAX_RUNS
+from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Options, Quick
+from evolver.studies.manifest import Listing
+from evolver.studies.trainers import BASELINES, Evolution, Trainer
+from evolver.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One method on one environment."""
+
+    listing: Listing
+    trainer: Trainer
+
+    def __str__(self) -> str:
+        return f"{self.listing.method} on {self.listing.environment}"
+
+
+def plan_cells(design: Design, quick: bool) -> list[Cell]:
+    if quick and design.quick is None and not any(entry.quick for entry in design.methods):
+        raise EvolverError("this study has no quick form; a [quick] table gives it one")
+    runs = sum(len(entry.seeds or design.seeds) for entry in design.methods)
+    if runs * len(design.environments) > MAX_RUNS:
+        raise EvolverError(f"a study can have at most {MAX_RUNS:,} runs")
+    cells = []
+    for environment in design.environments:
+        task = Task.of(environment.id, _keywords(environment.args))
+        for method in design.methods:
+            try:
+                cells.append(_cell(design, quick, environment, task, method))
+            except EvolverError as error:
+                raise EvolverError(f"{method.name} on {environment.name}: {error}") from error
+    return cells
+
+
+def _keywords(args: dict[str, object]) -> dict[str, object]:
+    return {key.replace("-", "_"): value for key, value in args.items()}
+
+
+def _cell(
+    design: Design, quick: bool, environment: EnvironmentEntry, task: Task, entry: MethodEntry
+) -> Cell:
+    if entry.method not in METHODS and entry.method not in BASELINES:
+        raise EvolverError(unknown("method", entry.method, [*METHODS, *BASELINES]))
+    here = entry.on.get(environment.name, Options())
+    shortcut = (quick and design.quick) or Quick()
+    layers = [entry.settings, here.settings]
+    if entry.method in METHODS:
+        layers = [design.settings, environment.settings, *layers, shortcut.settings]
+    if quick:
+        layers.append(entry.quick)
+    settings = {name: value for layer in layers for name, value in flattened(layer).items()}
+    args = _keywords(entry.args) | _keywords(here.args)
+    trainer = BASELINES.get(entry.method, Evolution)(Task.of(task, args), entry.method, settings)
+    seeds = shortcut.seeds or entry.seeds or design.seeds
+    listing = Listing(
+        environment=environment.name,
+        method=entry.name,
+        seeds=seeds if trainer.seed_matters else seeds[:1],
+        sees_more=entry.sees_more,
+    )
+    return Cell(listing, trainer)

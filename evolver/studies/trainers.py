@@ -1,0 +1,125 @@
+"""The kinds of method that a study can run, behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from evolver.baselines.scripted import scripted
+from evolver.errors import EvolverError
+from evolver.evaluation import TEST_EPISODES, evaluate
+from evolver.files import read_text, write_atomically
+from evolver.runs.api import plan_jobs
+from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
+from evolver.runs.live import Progress
+from evolver.runs.loop import RUNS_TOGETHER, drive
+from evolver.runs.record import Record, Summary
+from evolver.task import Task
+
+_EVEN_ROWS = 200
+
+
+class Trainer(ABC):
+    """One method on one task. Making one checks the settings; it then travels to the workers."""
+
+    together = 1
+    """How many runs share a job."""
+    seed_matters = True
+    """Whether runs with different seeds can differ."""
+    cost = 0.0
+    """A guess at one run's work, in steps of evolution. It only orders the jobs."""
+
+    task: Task
+    record: Record
+    """Each run's record, but for the seed."""
+
+    @abstractmethod
+    def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
+    def train(self, folders: Mapping[int, Path], deadline: float) -> None:
+        """Start or go on with each seed's run. It may pause once `monotonic()` is past `deadline`,
+        if that changes no result."""
+
+    def slim(self, folder: Path) -> None:
+        """Drop what a finished run's report does not need."""
+        (folder / CHECKPOINT).unlink(missing_ok=True)
+
+    def plan(self) -> dict[str, Any]:
+        """Everything but the seed that decides a run's result."""
+        return self.record.model_dump(include={"env", "env_kwargs", "method", "settings"})
+
+
+class _TurnOver(Exception):
+    pass
+
+
+class Evolution(Trainer):
+    together = RUNS_TOGETHER
+
+    def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None:
+        (self._job,) = plan_jobs(task, method, [0], settings)
+        self.task, self.record, chosen = task, self._job.record, self._job.settings
+        episodes = chosen.generations * getattr(chosen, "population", 1) * chosen.cases
+        self.cost = min(episodes, chosen.max_episodes or episodes) * task.step_limit
+
+    def train(self, folders: Mapping[int, Path], deadline: float) -> None:
+        def watch_the_clock(news: Progress) -> None:
+            if news.done < 1 and monotonic() > deadline:
+                raise _TurnOver
+
+        jobs = [
+            replace(self._job, record=self.record.model_copy(update={"seed": seed}), folder=folder)
+            for seed, folder in folders.items()
+        ]
+        with suppress(_TurnOver):
+            drive(jobs, watch_the_clock)
+
+    def slim(self, folder: Path) -> None:
+        """Also thins the history to evenly spaced rows, and all at which `best` changes."""
+        super().slim(folder)
+        header, *rows = read_text(folder / HISTORY).splitlines(keepends=True)
+        column, stride = header.split(",").index("best"), max(1, len(rows) // _EVEN_ROWS)
+        best = [row.split(",")[column] for row in rows]
+        kept = [
+            row
+            for index, row in enumerate(rows)
+            if index % stride == 0 or index == len(rows) - 1 or best[index] != best[index - 1]
+        ]
+        write_atomically(folder / HISTORY, "".join([header, *kept]))
+
+
+class Untrained(Trainer):
+    """A policy that is only scored."""
+
+    together = RUNS_TOGETHER
+
+    def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None:
+        if settings:
+            raise EvolverError(f"{method} has no settings, but is given {', '.join(settings)}")
+        self.task, self.seed_matters = task, method != "scripted"
+        self.record = Record.of(task, method, {"cases": task.default_cases}, 0, kind="untrained")
+        scripted(task)
+
+    def train(self, folders: Mapping[int, Path], deadline: float) -> None:
+        task = self.task
+        for seed, folder in folders.items():
+            policy = scripted(task)
+            write_atomically(folder / BEST, policy.program.pretty() + "\n")
+            training = evaluate(policy, task, range(task.default_cases))
+            unseen = evaluate(policy, task, task.unseen_seeds(TEST_EPISODES))
+            summary = Summary(
+                score=float(training.returns.sum()),
+                unseen=unseen.mean if task.seed_matters else None,
+                solved=task.goal is not None and training.mean >= task.goal,
+                stopped="episodes",
+                **dict.fromkeys(("generations", "candidates", "episodes", "steps", "simulated"), 0),
+                seconds=0.0,
+            )
+            write_record(folder, self.record.model_copy(update={"seed": seed, "summary": summary}))
+
+
+BASELINES: Mapping[str, type[Trainer]] = {"scripted": Untrained}
