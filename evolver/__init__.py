@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evolver.baselines.ppo import train_ppo as train_ppo
     from evolver.controllers.controller import Controller as Controller
     from evolver.errors import EvolverError as EvolverError
     from evolver.evaluation import Evaluation as Evaluation
@@ -38,6 +39,7 @@ _HOMES = {
     "make_search": "runs.api",
     "parse": "evaluation",
     "resume": "runs.api",
+    "train_ppo": "baselines.ppo",
     "study": "studies.api",
 }
 __all__ = sorted(_HOMES)

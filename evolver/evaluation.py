@@ -1,7 +1,9 @@
 """One way to score every kind of policy."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from evolver.arrays import Floats, Ints
+from evolver.baselines.player import Player, RandomPolicy
 from evolver.controllers.controller import Controller
 from evolver.drivers import Policy, policy_driver
 from evolver.errors import EvolverError
@@ -19,10 +22,12 @@ from evolver.lanes import LanePool
 from evolver.requests import Request
 from evolver.rollout import roll_out
 from evolver.scorer import Scorer
-from evolver.task import EnvSource, Task
+from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
 
 TEST_EPISODES = 100
 MAX_EPISODES = 10_000_000
+# Held while torch's global generator is on loan.
+TORCH_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -49,14 +54,17 @@ def evaluate(
     env: EnvSource,
     seeds: Iterable[int] | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
-    deterministic: bool = True,
+    deterministic: bool | None = None,
 ) -> Evaluation:
     """Play one episode for each seed: by default, 100 seeds that no search trains on.
 
-    `policy` is a controller, or anything with Stable-Baselines3's `predict`.
+    `policy` is a controller, or anything with Stable-Baselines3's `predict`. `deterministic`
+    plays it greedily or by sampling; by default a PPO run's policy plays the way that validated
+    better, and any other greedily. The seeds fix the samples too.
     """
     task = Task.of(env, env_kwargs)
-    cases = checked_seeds(task.unseen_seeds(TEST_EPISODES) if seeds is None else seeds)
+    greedy = is_greedy(policy, deterministic)
+    cases = checked_seeds(unseen_seeds(task, greedy) if seeds is None else seeds)
     if isinstance(policy, Controller):
         controller = fitted(policy, task)
         request = Request.every(controller.forest, controller.genome[None], cases)
@@ -65,9 +73,43 @@ def evaluate(
         return Evaluation(cases, outcome.returns, outcome.lengths)
     if not hasattr(policy, "predict"):
         raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
-    with closing(LanePool(task)) as pool:
-        drivers = partial(policy_driver, policy, deterministic, task.action_space)
+    draws = int(np.random.SeedSequence(cases.view(np.uint32)).generate_state(1)[0])
+    if isinstance(policy, Player):
+        policy = policy.on(task)
+        policy.seed(draws)
+        task = policy.task
+    with closing(LanePool(task)) as pool, _torch_seeded(draws):
+        drivers = partial(policy_driver, policy, greedy, task.action_space)
         return Evaluation(cases, *roll_out(pool, cases, drivers))
+
+
+def is_greedy(policy: Policy, wish: bool | None = None) -> bool:
+    """Whether a policy plays without chance. Programs and the random policy have no choice."""
+    if isinstance(policy, Controller | RandomPolicy):
+        return isinstance(policy, Controller)
+    if wish is None:
+        return policy.greedy if isinstance(policy, Player) else True
+    return wish
+
+
+def unseen_seeds(task: Task, greedy: bool, count: int = TEST_EPISODES) -> range:
+    """Seeds for testing. A policy that samples needs them all, even where seeds change nothing."""
+    every = range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + count)
+    return task.unseen_seeds(count) if greedy else every
+
+
+@contextmanager
+def _torch_seeded(seed: int) -> Iterator[None]:
+    """Fix what a Stable-Baselines3 model samples, and leave the caller's generators alone."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with TORCH_LOCK, torch.random.fork_rng(devices):
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            generator.manual_seed(seed)
+        yield
 
 
 def fitted(controller: Controller, task: Task) -> Controller:

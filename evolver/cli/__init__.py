@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from evolver.cli import evolving, inspecting, studying, watching
+from evolver.cli import baselines, evolving, inspecting, scoring, studying, watching
 from evolver.errors import EvolverError
 
 app = typer.Typer(
@@ -17,8 +17,9 @@ app = typer.Typer(
 )
 app.command()(evolving.run)
 app.command()(evolving.resume)
-app.command("eval")(inspecting.evaluate)
+app.command("eval")(scoring.evaluate)
 app.command()(watching.show)
+app.command()(baselines.ppo)
 app.command()(inspecting.methods)
 app.command()(studying.study)
 

@@ -71,10 +71,15 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a stopped run, or extend a finished one."""
+    from evolver.baselines.ppo.api import is_ppo_folder
+    from evolver.cli import baselines
     from evolver.runs.api import check_workers, reopened_jobs
 
     importable(env)
     check_workers(workers)
+    if is_ppo_folder(folder):
+        baselines.resume(folder, env, _given(sets, generations), as_json)
+        return
     jobs = reopened_jobs(folder, env, None, _given(sets, generations))
     _finish(jobs, folder, env, workers, as_json)
 

@@ -1,49 +1,10 @@
-"""`evolver eval` and `evolver methods`."""
+"""`evolver methods`."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, importable, key_values
-
-
-def evaluate(
-    policy: Policy,
-    env: OtherEnv = None,
-    env_args: EnvArgs = None,
-    episodes: Annotated[
-        int | None, typer.Option(help="How many; by default 100, or 1 if seeds change nothing.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(help="The first seed; by default one that no search trains on.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score a policy."""
-    from evolver import evaluation
-    from evolver.cli.progress import announce_compiling
-    from evolver.policies import open_policy
-
-    importable(env)
-    announce_compiling()
-    controller, task = open_policy(policy, env, key_values(env_args))
-    unseen = task.unseen_seeds(evaluation.TEST_EPISODES)
-    first = unseen.start if seed is None else seed
-    seeds = range(first, first + (len(unseen) if episodes is None else episodes))
-    result = evaluation.evaluate(controller, task, seeds)
-    if as_json:
-        columns = {name: column.tolist() for name, column in vars(result).items()}
-        print(json.dumps({"env": task.name, "mean": result.mean, **columns}))
-    elif len(seeds) == 1:
-        print(f"{task.name}: return {result.mean:g} in {result.lengths[0]} steps")
-    else:
-        returns = result.returns
-        print(
-            f"{task.name}: mean return {result.mean:.4g} (sd {returns.std(ddof=1):.3g}, "
-            f"{returns.min():g} to {returns.max():g}), mean length {result.lengths.mean():.4g}, "
-            f"on seeds {seeds[0]} to {seeds[-1]}"
-        )
+from evolver.cli.options import importable
 
 
 def methods(

@@ -14,7 +14,7 @@ Policy = Annotated[
     str,
     typer.Argument(
         metavar="POLICY",
-        help="A run folder, a program file, or `scripted` for the shipped program.",
+        help="A run folder, a program file, `scripted` for the shipped program, or `random`.",
     ),
 ]
 OtherEnv = Annotated[

@@ -5,8 +5,8 @@ from evolver.cli.options import EnvArgs, OtherEnv, Policy, importable, key_value
 
 def show(policy: Policy, env: OtherEnv = None, env_args: EnvArgs = None) -> None:
     """Print a program."""
-    from evolver.policies import open_policy
+    from evolver.policies import open_program
 
     importable(env)
-    controller, _ = open_policy(policy, env, key_values(env_args))
+    controller, _ = open_program(policy, env, key_values(env_args))
     print(controller.program.pretty())

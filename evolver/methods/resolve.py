@@ -1,14 +1,16 @@
 """Layers of values into validated settings. A group's settings are named `group.setting`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from evolver.errors import EvolverError, unknown
-from evolver.search.settings import Group, Settings
+from evolver.search.settings import Group
+
+Model = TypeVar("Model", bound=Group)
 
 
 def fields(model: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -33,11 +35,11 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def resolve(
-    model: type[Settings],
+    model: type[Model],
     defaults: Mapping[str, Any],
     method: Mapping[str, Any],
     given: Mapping[str, Any],
-) -> Settings:
+) -> Model:
     """`given` over `method` over `defaults`. Defaults alone switch no part on."""
     known, given = dict(fields(model)), flattened(given)
     for name in given:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from evolver.baselines.ppo.api import continue_ppo, is_ppo_folder
 from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.methods.catalogue import default_method, find_method
@@ -72,6 +73,8 @@ def resume(
     functions, have to be given again.
     """
     check_workers(workers)
+    if is_ppo_folder(Path(folder)):
+        return continue_ppo(Path(folder), env, env_kwargs, settings, progress)
     jobs = reopened_jobs(Path(folder), env, env_kwargs, settings)
     runs = finish(jobs, workers, progress)
     return runs[0] if jobs[0].folder == Path(folder) else runs

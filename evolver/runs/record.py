@@ -23,7 +23,8 @@ class _Model(BaseModel):
 
 class Summary(_Model):
     score: float
-    """The best program's summed return over the training cases."""
+    """The best program's summed return over the training cases. For PPO it is a mean: the best
+    policy's, on the validation seeds."""
     unseen: float | None = None
     """Its mean return on unseen seeds, once the run has ended and where seeds matter."""
     solved: bool
@@ -33,8 +34,15 @@ class Summary(_Model):
     steps: int
     simulated: int
     seconds: float
-    stopped: Literal["goal", "generations", "episodes", "time"] | None
+    stopped: Literal["goal", "generations", "episodes", "steps", "time"] | None
     """Why the run ended, if it has."""
+    greedy: bool = True
+    """False if `score` and `unseen` are those of a PPO policy that samples its actions."""
+    unseen_greedy: float | None = None
+    unseen_sampled: float | None = None
+    """A PPO policy's mean return on unseen seeds, played each way."""
+    sees_more: bool = False
+    """Whether a PPO policy sees more of the field than the paper's sensors show."""
 
 
 class Record(_Model):

@@ -57,10 +57,14 @@ class Run:
 
 
 def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
-    """Open an evolved run. `env` is needed only if its environment is not registered."""
+    """Open an evolved or a PPO run. `env` is needed only if its environment is not registered."""
     path = Path(folder)
     record = read_record(path)
     if record.summary is None:
         raise EvolverError(f"{path} has no result yet; `evolver resume` goes on with it")
+    if record.kind == "ppo":
+        from evolver.baselines.ppo.result import load_ppo_run
+
+        return load_ppo_run(path, record, env)
     text, history = read_text(path / BEST), read_text(path / HISTORY)
     return Run(record, record.summary, text, history, path, env)

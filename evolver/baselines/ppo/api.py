@@ -1,0 +1,103 @@
+"""The Python calls that start and continue PPO runs."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from evolver.baselines.ppo.extra import require_rl
+from evolver.baselines.ppo.recipes import settings_for
+from evolver.baselines.ppo.result import KIND, PPORun, stored_settings
+from evolver.errors import EvolverError
+from evolver.evaluation import checked_seeds
+from evolver.methods.resolve import flattened
+from evolver.runs.folder import Location, read_record, run_folders, start_folders
+from evolver.runs.loop import Listener
+from evolver.runs.record import Record, storable
+from evolver.task import EnvSource, Task
+
+_CHANGEABLE = ("steps", "max_seconds", "stop_at_goal", "test_cases")
+_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch")
+
+
+def train_ppo(
+    env: EnvSource,
+    seed: int = 0,
+    *,
+    method: str = "ppo",
+    env_kwargs: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> PPORun:
+    """Train "ppo" or "recurrent-ppo" on an id, or on a function that makes an environment.
+
+    `settings` are those of `PPOSettings`, over the task's recipe. With `out`, the run is kept in
+    that folder, which must be new or empty.
+    """
+    task = Task.of(env, env_kwargs)
+    return start_ppo(task, plan_ppo(task, method, seed, settings), out, progress)
+
+
+def plan_ppo(task: Task, method: str, seed: int, given: Mapping[str, Any]) -> Record:
+    """Check a request whole, before anything is made."""
+    require_rl()
+    settings = settings_for(task, method, given)
+    (seed,) = checked_seeds([seed]).tolist()
+    from evolver.baselines.ppo.policy import Actions
+
+    Actions(task.action_space)
+    record = Record.of(task, method, settings.model_dump(), seed, KIND)
+    versions = record.versions | {package: version(package) for package in _PACKAGES}
+    return record.model_copy(update={"versions": versions})
+
+
+def start_ppo(
+    task: Task, record: Record, out: Location | None, progress: Listener | None
+) -> PPORun:
+    from evolver.baselines.ppo.training import Training
+
+    folder = None if out is None else start_folders(Path(out), [record], nested=False)[0]
+    return Training(task, record, folder, progress).finish()
+
+
+def is_ppo_folder(folder: Path) -> bool:
+    return run_folders(folder) == [folder] and read_record(folder).kind == KIND
+
+
+def resume_ppo(
+    folder: Location,
+    env: "EnvSource | None" = None,
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> PPORun:
+    """Go on with a PPO run as if it had never stopped. `settings` may move where it stops."""
+    return continue_ppo(Path(folder), env, env_kwargs, settings, progress)
+
+
+def continue_ppo(
+    path: Path,
+    env: "EnvSource | None",
+    env_kwargs: Mapping[str, Any] | None,
+    settings: Mapping[str, Any],
+    progress: Listener | None,
+) -> PPORun:
+    record = read_record(path)
+    if record.kind != KIND:
+        raise EvolverError(f"{path} is no PPO run; evolver.resume goes on with it")
+    require_rl()
+    task, given = record.task(env, env_kwargs), flattened(settings)
+    arguments, stored = storable(task.kwargs), record.env_kwargs
+    differs = arguments != stored if record.env_is_registered else arguments | stored != arguments
+    if task.name != record.env or differs:
+        raise EvolverError(f"a run cannot change its environment, {record.env}, or its arguments")
+    for name in given.keys() - _CHANGEABLE:
+        if name not in record.settings or given[name] != record.settings[name]:
+            raise EvolverError(f"a PPO run cannot change {name}, only {', '.join(_CHANGEABLE)}")
+    record = record.model_copy(update={"settings": record.settings | given})
+    stored_settings(record)
+    from evolver.baselines.ppo.training import Training
+
+    return Training(task, record, path, progress).finish()

@@ -1,0 +1,175 @@
+"""Stock PPO or RecurrentPPO on a task's lanes, trained a round at a time."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from gym_gridagents.sb3 import VecEnvAdapter
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.wrappers import TimeLimit
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from evolver.baselines.encoding import Encoder, Rows
+from evolver.baselines.ppo.policy import (
+    CLIP_OBS,
+    EPSILON,
+    NETWORK,
+    Actions,
+    architecture,
+    input_space,
+    load_network,
+    under,
+)
+from evolver.baselines.ppo.result import Arrays
+from evolver.baselines.ppo.settings import PPOSettings
+from evolver.errors import EvolverError
+from evolver.task import Task
+
+_PASSED_ON = {
+    *("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda"),
+    *("clip_range", "ent_coef", "vf_coef", "max_grad_norm"),
+}
+_MOMENTS = ("mean", "var", "count")
+_ADAM = ("step", "exp_avg", "exp_avg_sq")
+
+
+class Learner:
+    """Make it and call `learn` under `isolated`. Between rounds, `state` is all that it knows."""
+
+    def __init__(self, task: Task, method: str, settings: PPOSettings) -> None:
+        self._settings = settings
+        self._lanes = _TrainingLanes(task, settings.n_envs)
+        self._envs = VecNormalize(
+            self._lanes,
+            norm_obs=settings.normalize_obs,
+            norm_reward=settings.normalize_reward,
+            clip_obs=CLIP_OBS,
+            gamma=settings.gamma,
+            epsilon=EPSILON,
+        )
+        kind, policy = (PPO, "MlpPolicy") if method == "ppo" else (RecurrentPPO, "MlpLstmPolicy")
+        adam = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
+        self._model = kind(
+            policy,
+            self._envs,
+            policy_kwargs=architecture(method, settings) | adam,
+            device="cpu",
+            **settings.model_dump(include=_PASSED_ON),
+        )
+        self._model.set_logger(Logger(None, []))  # The default one makes a folder on every call.
+
+    def learn(
+        self, steps: int, seed: int, strength: float, on_step: Callable[[int], None]
+    ) -> list[float]:
+        """Train from new episodes, lane i on `seed` + i, and return the finished ones' returns.
+
+        `strength` scales the learning rate and the entropy bonus.
+        """
+        model, settings = self._model, self._settings
+        model.lr_schedule = lambda _: strength * settings.learning_rate
+        model.ent_coef = strength * settings.ent_coef
+
+        def callback(*_: object) -> bool:
+            on_step(model.num_timesteps)
+            return True
+
+        self._envs.seed(seed)
+        try:
+            model.learn(steps, callback, log_interval=None)  # type: ignore[arg-type]
+        except RuntimeError:
+            self._refuse_divergence()
+            raise
+        self._refuse_divergence()
+        return self._lanes.finished
+
+    def _refuse_divergence(self) -> None:
+        if not all(weights.isfinite().all() for weights in self._model.policy.parameters()):
+            raise EvolverError("training diverged; lower learning_rate, or normalise the rewards")
+
+    def weights(self) -> Arrays:
+        """A copy of what a policy needs."""
+        tensors = self._model.policy.state_dict()
+        arrays = {NETWORK + name: tensor.numpy().copy() for name, tensor in tensors.items()}
+        for name, moments in self._statistics().items():
+            arrays |= {f"{name}.{key}": np.array(getattr(moments, key)) for key in _MOMENTS}
+        return arrays
+
+    def optimizer_state(self) -> Arrays:
+        state = self._model.policy.optimizer.state_dict()["state"]
+        return {f"{i}.{key}": state[i][key].numpy().copy() for i in state for key in _ADAM}
+
+    def restore(self, weights: Arrays, optimizer_state: Arrays) -> None:
+        network = self._model.policy
+        load_network(network, weights)
+        for name, moments in self._statistics().items():
+            for key in _MOMENTS:
+                shape = np.shape(getattr(moments, key))
+                setattr(moments, key, weights[f"{name}.{key}"].reshape(shape).copy())
+        state = {}
+        for index, parameter in enumerate(network.parameters()):
+            stored = under(f"{index}.", optimizer_state)
+            state[index] = {
+                key: torch.tensor(stored[key]).reshape(() if key == "step" else parameter.shape)
+                for key in _ADAM
+            }
+        network.optimizer.load_state_dict(network.optimizer.state_dict() | {"state": state})
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _statistics(self) -> dict[str, RunningMeanStd]:
+        statistics = {"returns": self._envs.ret_rms}
+        if self._settings.normalize_obs:
+            assert isinstance(self._envs.obs_rms, RunningMeanStd)
+            statistics["inputs"] = self._envs.obs_rms
+        return statistics
+
+
+class _TrainingLanes(VecEnvWrapper):
+    """A task in the network's inputs and actions, which notes its episodes' returns."""
+
+    def __init__(self, task: Task, lanes: int) -> None:
+        self._name = task.name
+        self._encode = Encoder(task.observation_space)
+        self._actions = Actions(task.action_space)
+        envs = VecEnvAdapter(_vector_env(task, lanes))
+        super().__init__(envs, input_space(self._encode), self._actions.space)
+
+    def reset(self) -> Rows:
+        self._running = np.zeros(self.num_envs)
+        self.finished: list[float] = []
+        return self._encode(self.venv.reset(), self.num_envs)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self.venv.step_async(self._actions.for_env(actions))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        rows = self._encode(observations, self.num_envs)
+        if not (np.isfinite(rewards).all() and np.isfinite(rows).all()):
+            raise EvolverError(
+                f"{self._name} gave a NaN or infinite reward or observation; fix it, or replace "
+                "such ones with gymnasium.wrappers.TransformReward or TransformObservation"
+            )
+        self._running += rewards
+        for lane in np.flatnonzero(dones):
+            info = infos[lane]
+            info["terminal_observation"] = self._encode(info["terminal_observation"], 1)[0]
+            self.finished.append(self._running[lane])
+            self._running[lane] = 0
+        return rows, rewards, dones, infos
+
+
+def _vector_env(task: Task, lanes: int) -> VectorEnv[Any, Any, Any]:
+    mode, limit = AutoresetMode.SAME_STEP, task.step_limit
+    if task.has_native_lanes:
+        with suppress(TypeError):  # Someone else's native form need not take these keywords.
+            return task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
+    return SyncVectorEnv([lambda: TimeLimit(task.make(), limit)] * lanes, autoreset_mode=mode)

@@ -1,0 +1,159 @@
+"""A trained network as a policy, built from plain arrays."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.utils import set_random_seed
+from torch.distributions import Distribution
+
+from evolver.baselines.encoding import Encoder
+from evolver.baselines.player import Player
+from evolver.baselines.ppo.result import Arrays
+from evolver.baselines.ppo.settings import PPOSettings
+from evolver.errors import EvolverError
+from evolver.evaluation import TORCH_LOCK
+from evolver.task import Task
+
+NETWORK = "network."
+CLIP_OBS, EPSILON = 10.0, 1e-8
+
+
+class NeuralPolicy(Player):
+    """`weights` holds the network's parameters, the inputs' statistics and the `greedy` flag."""
+
+    def __init__(self, task: Task, method: str, settings: PPOSettings, weights: Arrays) -> None:
+        super().__init__(settings.observed(task))
+        self.method, self.settings, self.weights = method, settings, weights
+        self._encoder = Encoder(self.task.observation_space)
+        self._actions = Actions(task.action_space)
+        self.seed(0)
+        kind = ActorCriticPolicy if method == "ppo" else RecurrentActorCriticPolicy
+        # Making a real optimiser would import torch's compiler, which takes seconds.
+        idle: dict[str, Any] = {"ortho_init": False, "optimizer_class": lambda *_, **__: None}
+        with TORCH_LOCK, torch.random.fork_rng([]):
+            self.network = kind(
+                input_space(self._encoder),
+                self._actions.space,
+                lambda _: 0.0,
+                **architecture(method, settings),
+                **idle,
+            )
+        try:
+            load_network(self.network, weights)
+            self.greedy = bool(weights["greedy"])
+            if settings.normalize_obs:
+                self._mean = weights["inputs.mean"].reshape(self._encoder.width)
+                self._spread = np.sqrt(weights["inputs.var"].reshape(self._mean.shape) + EPSILON)
+        except (RuntimeError, KeyError, TypeError, ValueError):
+            raise EvolverError(
+                f"the PPO policy's weights do not fit {task.name}, which has "
+                f"{self._encoder.width:,} inputs and the actions {task.action_space}"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"<NeuralPolicy {self.method} on {self.task.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NeuralPolicy, (self.task, self.method, self.settings, self.weights)
+
+    def seed(self, seed: int) -> None:
+        self._draws = torch.Generator().manual_seed(seed).get_state()
+
+    def on(self, task: Task) -> "NeuralPolicy":
+        return NeuralPolicy(task, self.method, self.settings, self.weights)
+
+    def _choose(
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
+    ) -> tuple[np.ndarray, Any]:
+        try:
+            rows = self._encoder(observations, lanes)
+        except (ValueError, TypeError, LookupError):
+            raise EvolverError(
+                f"the policy reads observations from {self._encoder.space}; "
+                "policy.task.make() gives an environment that has them"
+            ) from None
+        if self.settings.normalize_obs:
+            rows = np.clip((rows - self._mean) / self._spread, -CLIP_OBS, CLIP_OBS)
+        with TORCH_LOCK:  # Stable-Baselines3 draws from torch's global generator: lend it ours.
+            theirs = torch.get_rng_state()
+            torch.set_rng_state(self._draws)
+            try:
+                actions, state = self.network.predict(rows, state, starts, greedy)
+                self._draws = torch.get_rng_state()
+            finally:
+                torch.set_rng_state(theirs)
+        return self._actions.for_env(actions), state
+
+
+class Actions:
+    """An action space as Stable-Baselines3 needs it: flat, and numbered from 0."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self._shape, self._dtype = space.shape or (), space.dtype
+        self._start = getattr(space, "start", 0)
+        self.space: spaces.Space[Any]
+        if isinstance(space, spaces.Discrete):
+            self.space = spaces.Discrete(int(space.n))
+        elif isinstance(space, spaces.MultiDiscrete):
+            self.space = spaces.MultiDiscrete(space.nvec.ravel())
+        elif isinstance(space, spaces.MultiBinary):
+            self.space = spaces.MultiBinary(spaces.flatdim(space))
+        elif isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f":
+            self.space = spaces.flatten_space(space)
+        else:
+            raise EvolverError(
+                "PPO needs Discrete, MultiDiscrete, MultiBinary or bounded floating-point Box "
+                f"actions, not {space}; wrap the environment in gymnasium.wrappers.TransformAction"
+            )
+
+    def for_env(self, actions: np.ndarray) -> np.ndarray:
+        return np.asarray(actions.reshape(-1, *self._shape) + self._start, self._dtype)
+
+
+def input_space(encoder: Encoder) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, (encoder.width,), np.float32)
+
+
+def architecture(method: str, settings: PPOSettings) -> dict[str, Any]:
+    activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings.activation]
+    memory = {} if method == "ppo" else {"lstm_hidden_size": settings.lstm_hidden_size}
+    return {"net_arch": list(settings.net_arch), "activation_fn": activation, **memory}
+
+
+def load_network(network: torch.nn.Module, arrays: Arrays) -> None:
+    tensors = {name: torch.tensor(array) for name, array in under(NETWORK, arrays).items()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError("a weight is not finite")
+    network.load_state_dict(tensors)
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
+@contextmanager
+def isolated(seed: int) -> Iterator[None]:
+    """Seed the global generators that training uses, and set torch up for small networks.
+
+    Everything is put back afterwards, and other threads wait, so that a seed fixes the result.
+    """
+    with TORCH_LOCK, torch.random.fork_rng([]):
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        threads, checks = torch.get_num_threads(), Distribution._validate_args
+        try:
+            torch.set_num_threads(1)
+            Distribution.set_default_validate_args(False)
+            set_random_seed(seed)
+            yield
+        finally:
+            Distribution.set_default_validate_args(checks)
+            torch.set_num_threads(threads)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -1,0 +1,62 @@
+"""`evolver eval`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, importable, key_values
+
+
+def evaluate(
+    policy: Policy,
+    env: OtherEnv = None,
+    env_args: EnvArgs = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="How many; by default 100, or 1 if all would be the same.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The first seed; by default one that no search trains on.")
+    ] = None,
+    greedy: Annotated[
+        bool | None,
+        typer.Option(
+            "--greedy/--sampled",
+            help="How a PPO policy picks actions; by default the way that validated better.",
+            show_default=False,
+        ),
+    ] = None,
+    final: Annotated[
+        bool, typer.Option("--final", help="A PPO run's last policy, in place of its best.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a policy."""
+    from evolver import evaluation
+    from evolver.cli.progress import announce_compiling
+    from evolver.controllers.controller import Controller
+    from evolver.policies import open_policy
+
+    importable(env)
+    announce_compiling()
+    player, task = open_policy(policy, env, key_values(env_args), final=final)
+    greedy = evaluation.is_greedy(player, greedy)
+    unseen = evaluation.unseen_seeds(task, greedy)
+    first = unseen.start if seed is None else seed
+    seeds = range(first, first + (len(unseen) if episodes is None else episodes))
+    result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
+    title = task.name
+    if not isinstance(player, Controller):
+        title += ", greedy" if greedy else ", sampled"
+    if as_json:
+        columns = {name: column.tolist() for name, column in vars(result).items()}
+        print(json.dumps({"env": task.name, "greedy": greedy, "mean": result.mean, **columns}))
+    elif len(seeds) == 1:
+        print(f"{title}: return {result.mean:g} in {result.lengths[0]} steps")
+    else:
+        returns = result.returns
+        print(
+            f"{title}: mean return {result.mean:.4g} (sd {returns.std(ddof=1):.3g}, "
+            f"{returns.min():g} to {returns.max():g}), mean length {result.lengths.mean():.4g}, "
+            f"on seeds {seeds[0]} to {seeds[-1]}"
+        )
