@@ -1,12 +1,66 @@
 """`evolver show` and `evolver watch`."""
 
+from typing import Annotated
+
+import typer
+
 from evolver.cli.options import EnvArgs, OtherEnv, Policy, importable, key_values
+from evolver.errors import EvolverError
+
+Force = Annotated[bool, typer.Option("--force", help="Let --save replace a file that exists.")]
 
 
-def show(policy: Policy, env: OtherEnv = None, env_args: EnvArgs = None) -> None:
-    """Print a program."""
-    from evolver.policies import open_program
+def show(
+    policy: Policy,
+    env: OtherEnv = None,
+    env_args: EnvArgs = None,
+    save: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Draw it (.svg, .png) or export it as Python (.py)."),
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Print a program, draw it, or export it as Python."""
+    from evolver.policies import open_policy
+    from evolver.reports.saving import PROGRAM_SUFFIXES, checked_target, save_program
+
+    if save is not None:
+        checked_target(save, PROGRAM_SUFFIXES, force)
+    importable(env)
+    controller, _ = open_policy(policy, env, key_values(env_args))
+    if not hasattr(controller, "program"):
+        raise EvolverError(f"{policy} holds no program to show; `evolver watch` plays it")
+    if save is None:
+        print(controller.program.pretty())
+    else:
+        print(f"saved {save_program(controller, save, force)}")
+
+
+def watch(
+    policies: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="POLICY...",
+            help="Run folders, program files, or `scripted` for the shipped program.",
+        ),
+    ],
+    env: OtherEnv = None,
+    env_args: EnvArgs = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The layout; by default one that no search trains on.")
+    ] = None,
+    save: Annotated[
+        str | None, typer.Option(metavar="FILE.gif", help="Write a GIF; needs no display.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Watch policies play, each with its program lit as it runs."""
+    from evolver.cli.progress import announce_compiling
+    from evolver.reports import viewer
 
     importable(env)
-    controller, _ = open_program(policy, env, key_values(env_args))
-    print(controller.program.pretty())
+    announce_compiling()
+    arguments = key_values(env_args)
+    viewer.watch(*policies, env=env, env_kwargs=arguments, seed=seed, save=save, overwrite=force)
+    if save is not None:
+        print(f"saved {save}")

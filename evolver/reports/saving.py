@@ -1,0 +1,43 @@
+"""Saving a program as a picture or as Python, without harm to other files."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from evolver.controllers.controller import Controller
+from evolver.errors import EvolverError
+from evolver.files import explained, write_atomically
+from evolver.genomes.export import export
+from evolver.reports.drawing import program_png, program_svg
+from evolver.runs.folder import Location
+
+PROGRAM_SUFFIXES = (".svg", ".png", ".py")
+
+
+def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -> Path:
+    """A path that can be written, has one of `suffixes`, and is free unless `overwrite`."""
+    path = Path(os.path.expanduser(target))  # noqa: PTH111  (Path's own raises on "~name.gif")
+    if path.suffix.lower() not in suffixes:
+        raise EvolverError(f"cannot save {path}: the name must end in {' or '.join(suffixes)}")
+    with explained("write", path):
+        if path.is_dir():
+            raise EvolverError(f"cannot write {path}: it is a folder")
+        if (path.exists() or path.is_symlink()) and not overwrite:
+            raise EvolverError(
+                f"{path} exists; choose another name, or replace it with --force "
+                "(overwrite=True in Python)"
+            )
+        tempfile.TemporaryFile(dir=path.parent).close()
+    return path
+
+
+def save_program(controller: Controller, target: Location, overwrite: bool = False) -> Path:
+    """Write a drawing (.svg, .png) or a standalone module (.py)."""
+    path = checked_target(target, PROGRAM_SUFFIXES, overwrite)
+    if path.suffix.lower() == ".py":
+        write_atomically(path, export(controller))
+    else:
+        draw = program_svg if path.suffix.lower() == ".svg" else program_png
+        write_atomically(path, draw(controller.program, controller.language))
+    return path

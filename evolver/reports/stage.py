@@ -1,0 +1,103 @@
+"""Several players on one seed, as one picture."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+from PIL import Image, ImageDraw
+
+from evolver.genomes.program import Program
+from evolver.reports.drawing import GREY, INK, PAPER
+from evolver.reports.layout import Point, font, printable
+from evolver.reports.outline import Outline
+from evolver.reports.panel import Panel
+from evolver.reports.player import Player
+
+CAPTION_HEIGHT = 28
+_GAP = 10
+_MOST_COLUMNS = 4
+_FIELD_SIDES = 256, 640
+_ROOM_BESIDE = 860, 440  # the height is the field's, if that is more
+_ROOM_BELOW = 512, 400  # the width likewise
+_DEFAULT_FPS = 15
+
+
+class Stage:
+    """A lone player has its program beside its field. Several stand in a row, programs below."""
+
+    def __init__(self, players: Sequence[Player], seed: int) -> None:
+        self.players = players
+        self.fps = float(players[0].task.metadata.get("render_fps") or _DEFAULT_FPS)
+        self.reset(seed)
+        self._fields = [_field_size(player.field().size) for player in players]
+        width, height = map(max, zip(*self._fields, strict=True))
+        self._beside = len(players) == 1
+        if self._beside:
+            room = _ROOM_BESIDE[0], max(height, _ROOM_BESIDE[1])
+        else:
+            room = max(width, _ROOM_BELOW[0]), _ROOM_BELOW[1]
+        self._panels = [_panel(player, room) for player in players]
+        sizes = [panel.size if panel else (0, 0) for panel in self._panels]
+        across, down = map(max, zip(*sizes, strict=True))
+        if self._beside:
+            self._cell = width + across, max(height, down)
+            self._panel_at = width, (self._cell[1] - down) // 2
+        else:
+            self._cell = max(width, across), height + down
+            self._panel_at = 0, height
+        rows = math.ceil(len(players) / _MOST_COLUMNS)
+        self._columns = math.ceil(len(players) / rows)
+        self._pitch = self._cell[0] + _GAP, self._cell[1] + CAPTION_HEIGHT + _GAP
+        self.size = self._columns * self._pitch[0] + _GAP, rows * self._pitch[1]
+
+    @property
+    def done(self) -> bool:
+        return all(player.done for player in self.players)
+
+    def reset(self, seed: int) -> None:
+        self.seed = seed
+        for player in self.players:
+            player.reset(seed)
+
+    def step(self) -> None:
+        for player in self.players:
+            player.step()
+
+    def frame(self) -> Image.Image:
+        frame = Image.new("RGB", self.size, PAPER)
+        for index, (player, panel) in enumerate(zip(self.players, self._panels, strict=True)):
+            row, column = divmod(index, self._columns)
+            left, top = _GAP + column * self._pitch[0], row * self._pitch[1] + CAPTION_HEIGHT
+            status = f"return {player.score:.6g}" + " at the end" * player.done
+            frame.paste(caption(player.name, status, self._cell[0]), (left, top - CAPTION_HEIGHT))
+            frame.paste(player.field().resize(self._fields[index]), (left, top))
+            if panel:
+                place = left + self._panel_at[0], top + self._panel_at[1]
+                frame.paste(panel.draw(player.node), place)
+        return frame
+
+
+@lru_cache(64)
+def caption(name: str, status: str, width: int) -> Image.Image:
+    """A line with `name` in bold, cut at its start if it is too long, and `status` at the right."""
+    line = Image.new("RGB", (width, CAPTION_HEIGHT), PAPER)
+    pen, bold, plain = ImageDraw.Draw(line), font(13, bold=True), font(13)
+    name, room = printable(name[-200:]), width - plain.getlength(status) - 2 * _GAP
+    while len(name) > 1 and bold.getlength(name) > room:
+        name = "…" + name[2:]
+    pen.text((0, CAPTION_HEIGHT - 9), name, INK, bold, "ls")
+    pen.text((width - 1, CAPTION_HEIGHT - 9), status, GREY, plain, "rs")
+    return line
+
+
+def _field_size(size: Point) -> Point:
+    least, most = _FIELD_SIDES
+    scale = min(max(1, least / max(size)), most / max(size))
+    return math.ceil(size[0] * scale), math.ceil(size[1] * scale)
+
+
+def _panel(player: Player, room: Point) -> Panel | None:
+    program = getattr(player.policy, "program", None)
+    if not isinstance(program, Program):
+        return None
+    return Panel(Outline(program, getattr(player.policy, "language", None)), room)

@@ -1,0 +1,94 @@
+"""Watching policies play, in a window or as a GIF."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, TypeAlias
+
+from evolver.drivers import Policy
+from evolver.errors import EvolverError
+from evolver.evaluation import checked_seeds
+from evolver.files import write_atomically
+from evolver.policies import open_policy
+from evolver.reports.gif import MOST_FRAMES, record
+from evolver.reports.player import Player
+from evolver.reports.saving import checked_target
+from evolver.reports.stage import Stage
+from evolver.runs.folder import Location
+from evolver.runs.result import Run
+from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
+
+Watchable: TypeAlias = "Policy | Run | Location"
+Entry: TypeAlias = tuple[str, Policy, Task]
+
+MAX_POLICIES = 12
+
+
+def watch(
+    *policies: Watchable,
+    env: "EnvSource | None" = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    names: Sequence[str] | None = None,
+    save: Location | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Show policies side by side on one seed, each beside its program; or `save` that as a GIF.
+
+    A policy is a run, a run folder, a program file, a controller, or anything with
+    Stable-Baselines3's `predict`. Runs know their environment; the others need `env`.
+    """
+    if not 0 < len(policies) <= MAX_POLICIES:
+        raise EvolverError(f"give between 1 and {MAX_POLICIES} policies to watch")
+    if names is not None and (isinstance(names, str) or len(names) != len(policies)):
+        raise EvolverError(f"names must be a list of {len(policies)}, one for each policy")
+    path = None if save is None else checked_target(save, [".gif"], overwrite)
+    entries = [_entry(policy, env, env_kwargs) for policy in policies]
+    if names is not None:
+        entries = [(str(name), *entry[1:]) for name, entry in zip(names, entries, strict=True)]
+    with _staged(entries, seed) as stage:
+        if path is not None:
+            write_atomically(path, record(stage))
+            return
+        from evolver.reports import window
+
+        if not window.has_display():
+            raise EvolverError(
+                "there is no display to open a window on; --save FILE.gif (save= in Python) "
+                "writes the episode as a GIF"
+            )
+        window.show(stage)
+
+
+def episode_gif(
+    policy: Policy,
+    env: EnvSource,
+    seed: int | None = None,
+    name: str | None = None,
+    most_frames: int = MOST_FRAMES,
+) -> bytes:
+    """One episode as a GIF. Raises EvolverError if the environment cannot render."""
+    label, policy, task = _entry(policy, env, None)
+    with _staged([(name or label, policy, task)], seed) as stage:
+        return record(stage, most_frames)
+
+
+def _entry(
+    policy: Watchable, env: "EnvSource | None", env_kwargs: Mapping[str, Any] | None
+) -> Entry:
+    if isinstance(policy, str | os.PathLike):
+        return os.fspath(policy), *open_policy(policy, env, env_kwargs)
+    if isinstance(policy, Run):
+        return policy.method, policy.best, Task.of(env or policy.task, env_kwargs)
+    if not hasattr(policy, "predict"):
+        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
+    if env is None:
+        raise EvolverError("name the environment to watch the policy in, with env=")
+    return type(policy).__name__, policy, Task.of(env, env_kwargs)
+
+
+@contextmanager
+def _staged(entries: Sequence[Entry], seed: int | None) -> Iterator[Stage]:
+    (first,) = checked_seeds([FIRST_UNSEEN_SEED if seed is None else seed]).tolist()
+    with ExitStack() as stack:
+        yield Stage([stack.enter_context(closing(Player(*entry))) for entry in entries], first)
