@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from evolver.evaluation import Evaluation as Evaluation
     from evolver.evaluation import evaluate as evaluate
     from evolver.evaluation import parse as parse
+    from evolver.genomes.export import export as export
     from evolver.genomes.program import Program as Program
     from evolver.genomes.program import Tree as Tree
     from evolver.policies import load as load
+    from evolver.reports.saving import save_program as save_program
+    from evolver.reports.viewer import watch as watch
     from evolver.runs.api import evolve as evolve
     from evolver.runs.api import evolve_many as evolve_many
     from evolver.runs.api import make_search as make_search
@@ -34,6 +37,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "evolve": "runs.api",
     "evolve_many": "runs.api",
+    "export": "genomes.export",
     "load": "policies",
     "load_run": "runs.result",
     "make_search": "runs.api",
@@ -41,6 +45,8 @@ _HOMES = {
     "resume": "runs.api",
     "train_ppo": "baselines.ppo",
     "study": "studies.api",
+    "save_program": "reports.saving",
+    "watch": "reports.viewer",
 }
 __all__ = sorted(_HOMES)
 

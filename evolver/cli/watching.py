@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from evolver.cli.options import EnvArgs, OtherEnv, Policy, importable, key_values
-from evolver.errors import EvolverError
 
 Force = Annotated[bool, typer.Option("--force", help="Let --save replace a file that exists.")]
 
@@ -21,15 +20,13 @@ def show(
     force: Force = False,
 ) -> None:
     """Print a program, draw it, or export it as Python."""
-    from evolver.policies import open_policy
+    from evolver.policies import open_program
     from evolver.reports.saving import PROGRAM_SUFFIXES, checked_target, save_program
 
     if save is not None:
         checked_target(save, PROGRAM_SUFFIXES, force)
     importable(env)
-    controller, _ = open_policy(policy, env, key_values(env_args))
-    if not hasattr(controller, "program"):
-        raise EvolverError(f"{policy} holds no program to show; `evolver watch` plays it")
+    controller, _ = open_program(policy, env, key_values(env_args))
     if save is None:
         print(controller.program.pretty())
     else:
@@ -41,7 +38,7 @@ def watch(
         list[str],
         typer.Argument(
             metavar="POLICY...",
-            help="Run folders, program files, or `scripted` for the shipped program.",
+            help="Run folders, program files, `scripted` for the shipped program, or `random`.",
         ),
     ],
     env: OtherEnv = None,

@@ -19,7 +19,7 @@ def record(stage: Stage, most_frames: int = MOST_FRAMES) -> bytes:
     """Play the stage's seed to the end. A long episode shows every so many steps."""
     while not stage.done:
         stage.step()
-    stride = math.ceil(max(player.steps for player in stage.players) / max(most_frames - 1, 1))
+    stride = math.ceil(max(actor.steps for actor in stage.actors) / max(most_frames - 1, 1))
     stage.reset(stage.seed)
     duration = max(_SHORTEST_FRAME_MS, 10 * round(100 / stage.fps))
 

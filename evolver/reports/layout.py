@@ -81,9 +81,7 @@ def _measured(label: str, kind: Kind) -> tuple[str, int]:
     return text, math.ceil(length) + (6 if kind == "edge" else 2 * _PADDING)
 
 
-def lay_out(
-    roots: Sequence[Item], width: int = PAGE_WIDTH, height: float | None = None
-) -> Diagram:
+def lay_out(roots: Sequence[Item], width: int = PAGE_WIDTH, height: float | None = None) -> Diagram:
     """Trees in columns about `width` wide and `height` tall; by default, the shape of a page."""
     trees = [_Placer(root, width - 2 * MARGIN).diagram for root in roots]
     if height is None:

@@ -1,4 +1,4 @@
-"""Several players on one seed, as one picture."""
+"""Several actors on one seed, as one picture."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from functools import lru_cache
 from PIL import Image, ImageDraw
 
 from evolver.genomes.program import Program
+from evolver.reports.actor import Actor
 from evolver.reports.drawing import GREY, INK, PAPER
 from evolver.reports.layout import Point, font, printable
 from evolver.reports.outline import Outline
 from evolver.reports.panel import Panel
-from evolver.reports.player import Player
 
 CAPTION_HEIGHT = 28
 _GAP = 10
@@ -23,20 +23,20 @@ _DEFAULT_FPS = 15
 
 
 class Stage:
-    """A lone player has its program beside its field. Several stand in a row, programs below."""
+    """A lone actor has its program beside its field. Several stand in a row, programs below."""
 
-    def __init__(self, players: Sequence[Player], seed: int) -> None:
-        self.players = players
-        self.fps = float(players[0].task.metadata.get("render_fps") or _DEFAULT_FPS)
+    def __init__(self, actors: Sequence[Actor], seed: int) -> None:
+        self.actors = actors
+        self.fps = float(actors[0].task.metadata.get("render_fps") or _DEFAULT_FPS)
         self.reset(seed)
-        self._fields = [_field_size(player.field().size) for player in players]
+        self._fields = [_field_size(actor.field().size) for actor in actors]
         width, height = map(max, zip(*self._fields, strict=True))
-        self._beside = len(players) == 1
+        self._beside = len(actors) == 1
         if self._beside:
             room = _ROOM_BESIDE[0], max(height, _ROOM_BESIDE[1])
         else:
             room = max(width, _ROOM_BELOW[0]), _ROOM_BELOW[1]
-        self._panels = [_panel(player, room) for player in players]
+        self._panels = [_panel(actor, room) for actor in actors]
         sizes = [panel.size if panel else (0, 0) for panel in self._panels]
         across, down = map(max, zip(*sizes, strict=True))
         if self._beside:
@@ -45,35 +45,35 @@ class Stage:
         else:
             self._cell = max(width, across), height + down
             self._panel_at = 0, height
-        rows = math.ceil(len(players) / _MOST_COLUMNS)
-        self._columns = math.ceil(len(players) / rows)
+        rows = math.ceil(len(actors) / _MOST_COLUMNS)
+        self._columns = math.ceil(len(actors) / rows)
         self._pitch = self._cell[0] + _GAP, self._cell[1] + CAPTION_HEIGHT + _GAP
         self.size = self._columns * self._pitch[0] + _GAP, rows * self._pitch[1]
 
     @property
     def done(self) -> bool:
-        return all(player.done for player in self.players)
+        return all(actor.done for actor in self.actors)
 
     def reset(self, seed: int) -> None:
         self.seed = seed
-        for player in self.players:
-            player.reset(seed)
+        for actor in self.actors:
+            actor.reset(seed)
 
     def step(self) -> None:
-        for player in self.players:
-            player.step()
+        for actor in self.actors:
+            actor.step()
 
     def frame(self) -> Image.Image:
         frame = Image.new("RGB", self.size, PAPER)
-        for index, (player, panel) in enumerate(zip(self.players, self._panels, strict=True)):
+        for index, (actor, panel) in enumerate(zip(self.actors, self._panels, strict=True)):
             row, column = divmod(index, self._columns)
             left, top = _GAP + column * self._pitch[0], row * self._pitch[1] + CAPTION_HEIGHT
-            status = f"return {player.score:.6g}" + " at the end" * player.done
-            frame.paste(caption(player.name, status, self._cell[0]), (left, top - CAPTION_HEIGHT))
-            frame.paste(player.field().resize(self._fields[index]), (left, top))
+            status = f"return {actor.score:.6g}" + " at the end" * actor.done
+            frame.paste(caption(actor.name, status, self._cell[0]), (left, top - CAPTION_HEIGHT))
+            frame.paste(actor.field().resize(self._fields[index]), (left, top))
             if panel:
                 place = left + self._panel_at[0], top + self._panel_at[1]
-                frame.paste(panel.draw(player.node), place)
+                frame.paste(panel.draw(actor.node), place)
         return frame
 
 
@@ -96,8 +96,8 @@ def _field_size(size: Point) -> Point:
     return math.ceil(size[0] * scale), math.ceil(size[1] * scale)
 
 
-def _panel(player: Player, room: Point) -> Panel | None:
-    program = getattr(player.policy, "program", None)
+def _panel(actor: Actor, room: Point) -> Panel | None:
+    program = getattr(actor.policy, "program", None)
     if not isinstance(program, Program):
         return None
-    return Panel(Outline(program, getattr(player.policy, "language", None)), room)
+    return Panel(Outline(program, getattr(actor.policy, "language", None)), room)

@@ -10,8 +10,8 @@ from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.files import write_atomically
 from evolver.policies import open_policy
+from evolver.reports.actor import Actor
 from evolver.reports.gif import MOST_FRAMES, record
-from evolver.reports.player import Player
 from evolver.reports.saving import checked_target
 from evolver.reports.stage import Stage
 from evolver.runs.folder import Location
@@ -91,4 +91,4 @@ def _entry(
 def _staged(entries: Sequence[Entry], seed: int | None) -> Iterator[Stage]:
     (first,) = checked_seeds([FIRST_UNSEEN_SEED if seed is None else seed]).tolist()
     with ExitStack() as stack:
-        yield Stage([stack.enter_context(closing(Player(*entry))) for entry in entries], first)
+        yield Stage([stack.enter_context(closing(Actor(*entry))) for entry in entries], first)

@@ -42,7 +42,7 @@ class Playback:
 
     @property
     def status(self) -> str:
-        steps = max(player.steps for player in self.stage.players)
+        steps = max(actor.steps for actor in self.stage.actors)
         state = "ended" if self.stage.done else "paused" if self.paused else "playing"
         return f"seed {self.stage.seed}   step {steps}   {self.speed:.4g} steps a second   {state}"
 
@@ -94,7 +94,7 @@ def show(stage: Stage) -> None:
         while not playback.closed:
             if stale:
                 picture.paste(stage.frame(), ((width - stage.size[0]) // 2, 0))
-                line = caption(stage.players[0].task.name, playback.status, width - 20)
+                line = caption(stage.actors[0].task.name, playback.status, width - 20)
                 picture.paste(line, (10, stage.size[1] + 1))
                 _present(window, picture)
             stale = playback.advance(min(clock.tick(_REFRESH_RATE) / 1000, _LONGEST_WAIT))

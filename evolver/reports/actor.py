@@ -21,7 +21,7 @@ from evolver.task import Task
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 
-class Player:
+class Actor:
     """Between steps the next action is already chosen, so a picture shows cause beside effect."""
 
     def __init__(self, name: str, policy: Policy, task: Task) -> None:
