@@ -10,10 +10,11 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
+from evolver.baselines.player import Player
 from evolver.controllers.controller import Controller
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
-from evolver.evaluation import fitted
+from evolver.evaluation import fitted, is_greedy
 from evolver.genomes.program import Program, Tree, link_name, link_target
 from evolver.task import Task
 
@@ -25,21 +26,32 @@ class Actor:
     """Between steps the next action is already chosen, so a picture shows cause beside effect."""
 
     def __init__(self, name: str, policy: Policy, task: Task) -> None:
-        self.name, self.task = name, task
         self._tracer: Tracer | None = None
         if isinstance(policy, Controller):
             policy = copy.copy(fitted(policy, task))  # the caller's keeps its place
             if policy.program.combine in ("tree", "cycle", "network"):
                 self._tracer = Tracer(policy)
-        self.policy = policy
+        elif isinstance(policy, Player):
+            policy = policy.on(task)
+            task = policy.task
+        self.name, self.policy, self.task = name, policy, task
         self._env = _rendering(task)
         self.steps, self.score, self.done = 0, 0.0, True
         self.node: int | None = None
         """The node of the program that takes the next action, where that is known."""
 
+    @property
+    def status(self) -> str:
+        score = f"return {self.score:.6g}"
+        if self.done:
+            return f"{score} after {self.steps:,} step{'s' * (self.steps > 1)}"
+        return f"{score}; in a loop of branch nodes" if self._tracer and self.node is None else score
+
     def reset(self, seed: int) -> None:
         self.steps, self.score, self.done = 0, 0.0, False
         self._state = None
+        if isinstance(self.policy, Player):
+            self.policy.seed(seed)
         if self._tracer:
             self._tracer.reset()
         self._choose(self._env.reset(seed=seed)[0])
@@ -69,8 +81,8 @@ class Actor:
     def _choose(self, observation: Any) -> None:
         space = self.task.observation_space
         batch = concatenate(space, [observation], create_empty_array(space, 1))
-        starts = np.array([self.steps == 0])
-        actions, self._state = self.policy.predict(batch, self._state, starts, True)
+        starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
+        actions, self._state = self.policy.predict(batch, self._state, starts, greedy)
         self._action = actions[0]
         if self._tracer:
             self.node = self._tracer.act(observation)

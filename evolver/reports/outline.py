@@ -56,7 +56,7 @@ class Outline:
         self._parents = {child: item for item in items for child in item.children}
         self._sizes: dict[Item, int] = {}
         for item in reversed(items):
-            self._sizes[item] = len(item.nodes) + sum(self._sizes[c] for c in item.children)
+            self._sizes[item] = (len(item.nodes) or 1) + sum(self._sizes[c] for c in item.children)
 
     def path(self, node: int) -> list[Item]:
         """The items from a root down to a node's."""

@@ -68,8 +68,8 @@ class Stage:
         for index, (actor, panel) in enumerate(zip(self.actors, self._panels, strict=True)):
             row, column = divmod(index, self._columns)
             left, top = _GAP + column * self._pitch[0], row * self._pitch[1] + CAPTION_HEIGHT
-            status = f"return {actor.score:.6g}" + " at the end" * actor.done
-            frame.paste(caption(actor.name, status, self._cell[0]), (left, top - CAPTION_HEIGHT))
+            line = caption(actor.name, actor.status, self._cell[0])
+            frame.paste(line, (left, top - CAPTION_HEIGHT))
             frame.paste(actor.field().resize(self._fields[index]), (left, top))
             if panel:
                 place = left + self._panel_at[0], top + self._panel_at[1]
@@ -79,14 +79,14 @@ class Stage:
 
 @lru_cache(64)
 def caption(name: str, status: str, width: int) -> Image.Image:
-    """A line with `name` in bold, cut at its start if it is too long, and `status` at the right."""
+    """A line with `name` in bold, cut at its start if it is too long, then `status`."""
     line = Image.new("RGB", (width, CAPTION_HEIGHT), PAPER)
     pen, bold, plain = ImageDraw.Draw(line), font(13, bold=True), font(13)
     name, room = printable(name[-200:]), width - plain.getlength(status) - 2 * _GAP
     while len(name) > 1 and bold.getlength(name) > room:
         name = "…" + name[2:]
     pen.text((0, CAPTION_HEIGHT - 9), name, INK, bold, "ls")
-    pen.text((width - 1, CAPTION_HEIGHT - 9), status, GREY, plain, "rs")
+    pen.text((round(bold.getlength(name)) + 14, CAPTION_HEIGHT - 9), status, GREY, plain, "ls")
     return line
 
 

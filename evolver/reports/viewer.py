@@ -84,7 +84,8 @@ def _entry(
         raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
     if env is None:
         raise EvolverError("name the environment to watch the policy in, with env=")
-    return type(policy).__name__, policy, Task.of(env, env_kwargs)
+    name = "program" if hasattr(policy, "program") else type(policy).__name__
+    return name, policy, Task.of(env, env_kwargs)
 
 
 @contextmanager
