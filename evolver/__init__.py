@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evolver.genomes.program import Program as Program
     from evolver.genomes.program import Tree as Tree
     from evolver.policies import load as load
+    from evolver.reports.report import report as report
     from evolver.reports.saving import save_program as save_program
     from evolver.reports.viewer import watch as watch
     from evolver.runs.api import evolve as evolve
@@ -42,6 +43,7 @@ _HOMES = {
     "load_run": "runs.result",
     "make_search": "runs.api",
     "parse": "evaluation",
+    "report": "reports.report",
     "resume": "runs.api",
     "train_ppo": "baselines.ppo",
     "study": "studies.api",

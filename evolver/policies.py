@@ -14,7 +14,7 @@ from evolver.files import read_text
 from evolver.runs.folder import BEST, RECORD, Location, read_record
 from evolver.task import EnvSource, Task
 
-_BASELINES: Mapping[str, Callable[[Task], Controller | Player]] = {
+UNTRAINED: Mapping[str, Callable[[Task], Controller | Player]] = {
     "scripted": scripted,
     "random": RandomPolicy,
 }
@@ -59,12 +59,12 @@ def open_policy(
             return _read(path / BEST, task)
         policy = load_ppo_run(path, record).policy(FINAL_WEIGHTS if final else BEST_WEIGHTS, task)
         return policy, policy.task
-    if not path.exists() and source not in _BASELINES:
+    if not path.exists() and source not in UNTRAINED:
         raise EvolverError(f"there is no run folder or program file at {path}")
     if env is None:
         raise EvolverError(f"name the environment of {path} with --env, or env= in Python")
     task = Task.of(env, env_kwargs)
-    return _read(path, task) if path.exists() else (_BASELINES[str(source)](task), task)
+    return _read(path, task) if path.exists() else (UNTRAINED[str(source)](task), task)
 
 
 def open_program(

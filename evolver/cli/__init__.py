@@ -23,6 +23,7 @@ app.command()(watching.watch)
 app.command()(baselines.ppo)
 app.command()(inspecting.methods)
 app.command()(studying.study)
+app.command()(studying.report)
 
 
 def main() -> None:

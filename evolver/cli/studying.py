@@ -53,8 +53,26 @@ def study(
         print(f"Stopped. To go on: {command(*sys.argv[1:])}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
     print(f"{result.finished} finished runs are in {out}")
+    if with_report and result.finished:
+        report([out])
     if result.failures:
         sys.exit(
             f"error: {len(result.failures)} run(s) failed; each one's folder has an error.txt, "
             f"and running the study again retries them. The first: {result.failures[0].cause}"
         )
+
+
+def report(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR...", help="Studies, runs, or folders that hold them."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder; by default report/ in the first DIR.")
+    ] = None,
+    animations: Annotated[bool, typer.Option(help="Show the best policies playing.")] = True,
+) -> None:
+    """Write an HTML page of statistics and figures, with its PNG, SVG and CSV files."""
+    from evolver.reports.report import report as write_report
+
+    print(f"The report is {write_report(*folders, out=out, animations=animations)}")

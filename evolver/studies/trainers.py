@@ -8,10 +8,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from evolver.baselines.scripted import scripted
+from evolver.baselines.ppo.api import plan_ppo
+from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
+from evolver.controllers.controller import Controller
 from evolver.errors import EvolverError
-from evolver.evaluation import TEST_EPISODES, evaluate
+from evolver.evaluation import TEST_EPISODES, evaluate, is_greedy
 from evolver.files import read_text, write_atomically
+from evolver.policies import UNTRAINED
 from evolver.runs.api import plan_jobs
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
 from evolver.runs.live import Progress
@@ -20,6 +23,7 @@ from evolver.runs.record import Record, Summary
 from evolver.task import Task
 
 _EVEN_ROWS = 200
+_COST_OF_A_PPO_STEP = 10_000
 
 
 class Trainer(ABC):
@@ -48,6 +52,9 @@ class Trainer(ABC):
         """Drop what a finished run's report does not need."""
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
+    def record_for(self, seed: int) -> Record:
+        return self.record.model_copy(update={"seed": seed})
+
     def plan(self) -> dict[str, Any]:
         """Everything but the seed that decides a run's result."""
         return self.record.model_dump(include={"env", "env_kwargs", "method", "settings"})
@@ -72,7 +79,7 @@ class Evolution(Trainer):
                 raise _TurnOver
 
         jobs = [
-            replace(self._job, record=self.record.model_copy(update={"seed": seed}), folder=folder)
+            replace(self._job, record=self.record_for(seed), folder=folder)
             for seed, folder in folders.items()
         ]
         with suppress(_TurnOver):
@@ -92,34 +99,62 @@ class Evolution(Trainer):
         write_atomically(folder / HISTORY, "".join([header, *kept]))
 
 
-class Untrained(Trainer):
-    """A policy that is only scored."""
+class PPO(Trainer):
+    def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None:
+        self.task, self.record = task, plan_ppo(task, method, 0, settings)
+        self.cost = self.record.settings["steps"] * _COST_OF_A_PPO_STEP
 
-    together = RUNS_TOGETHER
+    def train(self, folders: Mapping[int, Path], deadline: float) -> None:
+        from evolver.baselines.ppo.training import Training
+
+        rounds: list[int] = []
+
+        def watch_the_clock(news: Progress) -> None:
+            # A round that is cut short is played again, so pause when one has just begun.
+            if rounds and rounds[-1] < news.generation and news.done < 1 and monotonic() > deadline:
+                raise _TurnOver
+            rounds[:] = [news.generation]
+
+        ((seed, folder),) = folders.items()
+        with suppress(_TurnOver):
+            Training(self.task, self.record_for(seed), folder, watch_the_clock).finish()
+
+
+class Untrained(Trainer):
+    """A policy that is only scored. The episodes' seeds fix its draws, so one run says it all."""
+
+    seed_matters = False
 
     def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None:
         if settings:
             raise EvolverError(f"{method} has no settings, but is given {', '.join(settings)}")
-        self.task, self.seed_matters = task, method != "scripted"
-        self.record = Record.of(task, method, {"cases": task.default_cases}, 0, kind="untrained")
-        scripted(task)
+        greedy = is_greedy(UNTRAINED[method](task))
+        cases = task.default_cases if greedy else TEST_EPISODES
+        self.task, self.record = task, Record.of(task, method, {"cases": cases}, 0, "untrained")
 
     def train(self, folders: Mapping[int, Path], deadline: float) -> None:
-        task = self.task
-        for seed, folder in folders.items():
-            policy = scripted(task)
+        ((seed, folder),) = folders.items()
+        task, policy = self.task, UNTRAINED[self.record.method](self.task)
+        if isinstance(policy, Controller):
             write_atomically(folder / BEST, policy.program.pretty() + "\n")
-            training = evaluate(policy, task, range(task.default_cases))
-            unseen = evaluate(policy, task, task.unseen_seeds(TEST_EPISODES))
-            summary = Summary(
-                score=float(training.returns.sum()),
-                unseen=unseen.mean if task.seed_matters else None,
-                solved=task.goal is not None and training.mean >= task.goal,
-                stopped="episodes",
-                **dict.fromkeys(("generations", "candidates", "episodes", "steps", "simulated"), 0),
-                seconds=0.0,
-            )
-            write_record(folder, self.record.model_copy(update={"seed": seed, "summary": summary}))
+        training = evaluate(policy, task, range(self.record.settings["cases"]))
+        tested = task.seed_matters or not is_greedy(policy)
+        summary = Summary(
+            score=float(training.returns.sum()),
+            unseen=evaluate(policy, task).mean if tested else None,
+            solved=task.goal is not None and training.mean >= task.goal,
+            generations=0,
+            candidates=0,
+            episodes=0,
+            steps=0,
+            simulated=0,
+            seconds=0.0,
+            stopped="episodes",
+        )
+        write_record(folder, self.record_for(seed).model_copy(update={"summary": summary}))
 
 
-BASELINES: Mapping[str, type[Trainer]] = {"scripted": Untrained}
+BASELINES: Mapping[str, type[Trainer]] = {
+    **dict.fromkeys(PPO_METHODS, PPO),
+    **dict.fromkeys(UNTRAINED, Untrained),
+}

@@ -1,0 +1,72 @@
+"""Each method's mean score against generations, steps or seconds."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evolver.arrays import Floats
+from evolver.reports.results import Contest, Entrant
+from evolver.reports.statistics import Interval, carried_forward, mean_interval
+
+Axis = Literal["generation", "steps", "seconds"]
+AXES: tuple[Axis, ...] = ("generation", "steps", "seconds")
+
+_POINTS = 201
+_LEAST_ON_A_LOG_AXIS = 1e-4
+
+
+class Curve(NamedTuple):
+    entrant: Entrant
+    x: Floats
+    y: Interval
+
+
+class Chart(NamedTuple):
+    axis: Axis
+    curves: list[Curve]
+    cases: int
+    """`y` is the mean return times this: by generation it is the paper's summed fitness."""
+
+
+def charts(contest: Contest) -> list[Chart]:
+    trained = [entrant for entrant in contest.entrants if entrant.trained]
+    evolved = [entrant for entrant in trained if entrant.evolved]
+    by_cost = [Chart(axis, [_by_cost(each, axis) for each in trained], 1) for axis in AXES[1:]]
+    return ([_by_generation(evolved)] if evolved else []) + (by_cost if trained else [])
+
+
+def _by_generation(entrants: list[Entrant]) -> Chart:
+    ends = [_end(entrant, "generation") for entrant in entrants]
+    # A method with very many small generations must not squeeze those that share a budget.
+    shared = [end for end, methods in Counter(ends).items() if methods > 1 and end]
+    edge = max(shared or ends)
+    counts = {result.cases for entrant in entrants for result in entrant.results}
+    cases = counts.pop() if len(counts) == 1 else 1
+    curves = []
+    for entrant, end in zip(entrants, ends, strict=True):
+        gave_up = any(r.run.summary.stopped != "goal" for r in entrant.results)
+        last = min(end, edge) if gave_up else edge
+        # Most of the change comes early, so points are denser there.
+        grid = np.unique((np.linspace(0, 1, _POINTS) ** 2 * last).round())
+        curves.append(_curve(entrant, "generation", grid, cases))
+    return Chart("generation", curves, cases)
+
+
+def _by_cost(entrant: Entrant, axis: Axis) -> Curve:
+    """From when every run has a score, to when the last one ends."""
+    start = max(_LEAST_ON_A_LOG_AXIS, *(result.history[axis][0] for result in entrant.results))
+    grid = np.geomspace(start, max(start, _end(entrant, axis)), _POINTS)
+    return _curve(entrant, axis, np.unique(grid.clip(min=start)), 1)
+
+
+def _end(entrant: Entrant, axis: Axis) -> float:
+    return float(max(result.history[axis][-1] for result in entrant.results))
+
+
+def _curve(entrant: Entrant, axis: Axis, grid: Floats, cases: int) -> Curve:
+    rows = [
+        carried_forward(result.history[axis], result.history["best"] * cases / result.cases, grid)
+        for result in entrant.results
+    ]
+    return Curve(entrant, grid, mean_interval(np.array(rows)))

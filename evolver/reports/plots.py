@@ -1,0 +1,271 @@
+"""A report's figures. A method keeps its colour, marker and dashes in all of them."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count, cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from evolver.arrays import Floats
+from evolver.reports.curves import Chart, Curve
+from evolver.reports.results import Contest, Entrant
+from evolver.reports.statistics import mean_interval
+from evolver.reports.tables import Row
+
+# From the palettes of Okabe and Ito and of Paul Tol, both made for colour-blind readers.
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#332288"),
+    *("#56b4e9", "#882255", "#999933", "#777777", "#000000"),
+)
+_MARKERS = "os^DvP<X>p*h"
+_DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
+_GREY, _WIDTH, _DPI = "#555555", 7.2, 200
+_PANELS_ACROSS = 4
+_X_LABELS = {"generation": "Generation", "steps": "Environment steps", "seconds": "Seconds"}
+_STYLE = {
+    "text.parse_math": False,  # a label with dollar signs is not a formula
+    "svg.fonttype": "none",
+    "svg.hashsalt": "evolver",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "figure.constrained_layout.use": True,
+}
+
+
+class Look(NamedTuple):
+    color: str
+    marker: str
+    dashes: tuple[float, ...]
+
+
+Looks = Mapping[str, Look]
+
+
+def looks_for(contests: Sequence[Contest]) -> Looks:
+    labels = dict.fromkeys(entrant.label for contest in contests for entrant in contest.entrants)
+    looks = map(Look, cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
+    return dict(zip(labels, looks, strict=False))
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
+    with style.context(["default", _STYLE]):
+        yield
+
+
+def saved(figure: Figure) -> dict[str, bytes]:
+    """The figure as PNG and as SVG."""
+    png, svg = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=_DPI)
+    figure.set_layout_engine("none")  # laying out is half of the time, and it is done
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return {"png": png.getvalue(), "svg": svg.getvalue()}
+
+
+def learning_curves(contest: Contest, chart: Chart, looks: Looks) -> Figure:
+    fixed = [each for each in contest.entrants if not each.trained and chart.axis != "generation"]
+    figure, axes = _figure(contest, max(3.9, 0.8 + 0.21 * (len(chart.curves) + len(fixed))))
+    entries = []
+    for index, curve in enumerate(chart.curves):
+        line = _draw_curve(axes, curve, looks[curve.entrant.label])
+        # Staggered, so that markers show where lines coincide.
+        line.set_markevery(_marked(curve.x, chart, (index + 0.5) / len(chart.curves)))
+        entries.append((curve.y.middle[-1], line, curve.entrant.name))
+    for entrant in fixed:
+        level, look = entrant.scores("training").mean(), looks[entrant.label]
+        line = axes.axhline(level, color=look.color, linewidth=1, dashes=(8, 3), zorder=1.5)
+        entries.append((level, line, entrant.name))
+    entries.sort(key=lambda entry: -entry[0])
+    _legend(axes, [entry[1] for entry in entries], [entry[2] for entry in entries])
+    _frame(axes, contest, chart, [entry[0] for entry in entries])
+    axes.set(xlabel=_X_LABELS[chart.axis], ylabel=_y_label(chart))
+    return figure
+
+
+def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
+    """Each method by itself, over the others in grey, for when their bands would blur together."""
+    rows = -(-len(chart.curves) // _PANELS_ACROSS)
+    figure = Figure((_WIDTH, 0.7 + 1.5 * rows))
+    for place, curve in zip(count(1), chart.curves):
+        first = figure.axes[0] if figure.axes else None
+        axes = figure.add_subplot(rows, _PANELS_ACROSS, place, sharex=first, sharey=first)
+        for other in chart.curves:
+            axes.plot(other.x, other.y.middle, color="#cccccc", linewidth=0.6)
+        _draw_curve(axes, curve, Look(looks[curve.entrant.label].color, "", ()), band=0.3)
+        _frame(axes, contest, chart, [])
+        axes.locator_params(nbins=3)
+        axes.set_title(_cut(curve.entrant.name, 24), fontsize=8.5)
+        axes.tick_params(
+            labelsize=8,
+            labelleft=place % _PANELS_ACROSS == 1,
+            labelbottom=place + _PANELS_ACROSS > len(chart.curves),
+        )
+    figure.suptitle(contest.label, fontsize=10)
+    figure.supxlabel(_X_LABELS[chart.axis], fontsize=9)
+    figure.supylabel(_y_label(chart), fontsize=9)
+    return figure
+
+
+def final_scores(contest: Contest, looks: Looks) -> Figure:
+    """Every run's score, with the mean and its interval: in training, and on unseen seeds."""
+    measures = contest.measures[::-1]
+    figure, axes = _rows_figure(contest, contest.entrants, 0.2 + 0.13 * len(measures))
+    offsets = (0,) if len(measures) == 1 else (-0.2, 0.2)
+    for row, entrant in enumerate(contest.entrants):
+        colour = looks[entrant.label].color
+        for measure, offset in zip(measures, offsets, strict=True):
+            scores = entrant.scores(measure)
+            face = colour if measure == measures[-1] else "white"
+            _strip(axes, scores, row + offset, colour)
+            _estimate(axes, row + offset, mean_interval(scores), colour, face)
+    every = [entrant.scores(measure) for entrant in contest.entrants for measure in measures]
+    axes.set_xlim(_limits(np.concatenate([*every, [contest.goal] * bool(contest.goal)])))
+    if contest.goal is not None:
+        axes.axvline(contest.goal, color=_GREY, linewidth=0.7, dashes=(1, 2))
+    if len(measures) > 1:
+        keys = [Line2D([], [], color=_GREY, marker="o", mfc=face) for face in ("white", _GREY)]
+        _legend(axes, keys, measures)
+    axes.set_xlabel("Mean return of each run's best policy")
+    return figure
+
+
+def solve_rates(contest: Contest, rows: Sequence[Row], looks: Looks) -> Figure | None:
+    pairs = zip(contest.entrants, rows, strict=True)
+    shown = [(each, row) for each, row in pairs if each.trained and row["solved"] is not None]
+    if not shown:
+        return None
+    figure, axes = _rows_figure(contest, [entrant for entrant, _ in shown])
+    for place, (entrant, row) in enumerate(shown):
+        colour = looks[entrant.label].color
+        rate = [row[name] for name in ("solve_rate", "solve_low", "solve_high")]
+        _estimate(axes, place, rate, colour, colour)
+        axes.text(1.04, place, f"{row['solved']} of {row['runs']}", va="center", color=_GREY)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlim=(-0.02, 1.02), xlabel="Runs that reached the goal")
+    return figure
+
+
+def program_sizes(contest: Contest, looks: Looks) -> Figure | None:
+    shown = [each for each in contest.entrants if all(result.size for result in each.results)]
+    if not shown:
+        return None
+    figure, axes = _rows_figure(contest, shown)
+    for row, entrant in enumerate(shown):
+        sizes, colour = np.array([r.size for r in entrant.results]), looks[entrant.label].color
+        _strip(axes, sizes, row, colour)
+        _estimate(axes, row, np.quantile(sizes, [0.5, 0.25, 0.75]), colour, colour)
+    _log_x(axes)
+    axes.set_xlabel("Nodes in each run's best program, simplified")
+    return figure
+
+
+def _figure(contest: Contest, height: float) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, height))
+    return figure, figure.add_subplot(title=contest.label)
+
+
+def _rows_figure(
+    contest: Contest, entrants: Sequence[Entrant], row_height: float = 0.26
+) -> tuple[Figure, Axes]:
+    figure, axes = _figure(contest, 0.9 + row_height * len(entrants))
+    axes.set_yticks(range(len(entrants)), [_cut(entrant.name) for entrant in entrants])
+    axes.set_ylim(len(entrants) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(False, axis="y")
+    for row in range(0, len(entrants), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f6f6f6", linewidth=0, zorder=0)
+    return figure, axes
+
+
+def _strip(axes: Axes, values: Floats, row: float, colour: str) -> None:
+    spread = (np.arange(len(values)) * 0.618 + 0.5) % 1 - 0.5
+    axes.plot(values, row + 0.26 * spread, ".", color=colour, alpha=0.4, markeredgewidth=0)
+
+
+def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face: str) -> None:
+    middle, low, high = interval
+    axes.plot([low, high], [row, row], color=colour, linewidth=1.6, solid_capstyle="butt")
+    axes.plot(middle, row, "o", color=colour, markerfacecolor=face, markersize=5.5)
+
+
+def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:
+    axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, linewidth=0)
+    options: dict[str, Any] = {"linewidth": 1.3, "markersize": 5.5, "markeredgewidth": 0.5}
+    return axes.plot(curve.x, curve.y.middle, markeredgecolor="white", **look._asdict(), **options)[
+        0
+    ]
+
+
+def _marked(x: Floats, chart: Chart, stagger: float) -> list[int]:
+    """A few points, evenly spaced as drawn; against cost, also the one where the runs end."""
+    shares = (np.arange(5) + stagger) / 5
+    if chart.axis == "generation":
+        return [int(index) for index in np.searchsorted(x, shares * x[-1])]
+    return [*(int(share * len(x)) for share in shares), len(x) - 1]
+
+
+def _frame(axes: Axes, contest: Contest, chart: Chart, levels: Sequence[float]) -> None:
+    """Scale the axes to the means and the goal: a wide band of few runs may be cut off."""
+    goal = [] if contest.goal is None else [contest.goal * chart.cases]
+    bands = [[curve.y.low[-1], curve.y.high[-1]] for curve in chart.curves]
+    values = np.concatenate([*(curve.y.middle for curve in chart.curves), levels, goal])
+    axes.set_ylim(_limits(values if goal else np.concatenate([values, *bands])))
+    for level in goal:
+        axes.axhline(level, color=_GREY, linewidth=0.7, dashes=(1, 2), zorder=1)
+    if chart.axis == "generation":
+        last = max(1, *(curve.x[-1] for curve in chart.curves))
+        axes.set_xlim(0, last + 1 if last > 50 else last)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        _log_x(axes)
+
+
+def _log_x(axes: Axes) -> None:
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    if high / low < 20:  # too few powers of ten to read the axis by
+        axes.set_xlim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
+    prefixed = EngFormatter(sep="")
+    axes.xaxis.set_major_formatter(lambda x, _: prefixed(x) if x >= 1000 else f"{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _limits(values: Floats) -> tuple[float, float]:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = 0.04 * (high - low) or 1
+    return low - margin, high + margin
+
+
+def _y_label(chart: Chart) -> str:
+    if chart.cases > 1:
+        return f"Best fitness (return summed over {chart.cases} seeds)"
+    return "Best mean return in training"
+
+
+def _legend(axes: Axes, handles: Sequence[Line2D], names: Sequence[str]) -> None:
+    blanks = [" "] * len(names)  # given at once, a name that starts with _ could be dropped
+    legend = axes.legend(handles, blanks, loc="upper left", bbox_to_anchor=(1, 1), handlelength=3)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(_cut(name))
+
+
+def _cut(name: str, most: int = 40) -> str:
+    """Shorten in the middle, since names often differ only at the end."""
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"

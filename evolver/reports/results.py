@@ -1,0 +1,267 @@
+"""Run folders and study folders, read and sorted by environment and method."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from evolver.arrays import Floats
+from evolver.errors import EvolverError
+from evolver.files import explained, read_text
+from evolver.methods.resolve import flattened
+from evolver.runs.folder import BEST, HISTORY, RECORD, read_record
+from evolver.runs.result import Run
+from evolver.studies.design import Claim
+from evolver.studies.manifest import MANIFEST, read_manifest
+
+Measure = Literal["training", "unseen"]
+
+_COLUMNS = ("generation", "best", "episodes", "steps", "seconds")
+_NOT_NODES = re.compile(r"\((?:cycle|network|for \d+|n\d+)(?=\s)|[()]")
+_NO_EFFECT = ("cache",)
+_DEEPEST_SEARCH = 4
+
+
+@dataclass(frozen=True)
+class Result:
+    """One run. Its scores are mean returns, so that every kind of run has the same scale."""
+
+    run: Run
+    history: Mapping[str, Floats]
+    """The first row, the last, and those at which `best` changes; empty if nothing was trained."""
+
+    @property
+    def cases(self) -> int:
+        return int(self.run.record.settings.get("cases", 1))
+
+    @property
+    def training(self) -> float:
+        return self.run.summary.score / self.cases
+
+    @property
+    def unseen(self) -> float:
+        """Where there is no test, seeds change nothing, and so it would repeat the training."""
+        return self.training if self.run.summary.unseen is None else self.run.summary.unseen
+
+    @property
+    def size(self) -> int | None:
+        """The simplified program's nodes, counted in its text, which needs no environment."""
+        return len(_NOT_NODES.sub(" ", self.run.text).split()) or None
+
+    @property
+    def episodes_to_solve(self) -> float:
+        summary, goal = self.run.summary, self.run.record.settings.get("goal")
+        if not (summary.solved and self.history):
+            return np.inf
+        if summary.stopped == "goal" or goal is None:
+            return summary.episodes
+        reached = self.history["best"] / self.cases >= goal - 1e-9 * abs(goal)
+        return float(self.history["episodes"][reached].min(initial=summary.episodes))
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """The runs of one method on one environment."""
+
+    label: str
+    results: Sequence[Result]
+    sees_more: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.label + " (sees more)" * self.sees_more
+
+    @property
+    def trained(self) -> bool:
+        return all(result.history for result in self.results)
+
+    @property
+    def evolved(self) -> bool:
+        return self.results[0].run.record.kind == "evolved"
+
+    @property
+    def goal(self) -> float | None:
+        return self.results[0].run.record.settings.get("goal")
+
+    def scores(self, measure: Measure) -> Floats:
+        return np.array([getattr(result, measure) for result in self.results])
+
+
+@dataclass
+class Contest:
+    """Every method on one environment."""
+
+    label: str
+    entrants: list[Entrant]
+    claims: list[Claim] = field(default_factory=list)
+
+    @property
+    def measures(self) -> list[Measure]:
+        """The scores that differ here, the more telling one first."""
+        results = [result for entrant in self.entrants for result in entrant.results]
+        tested = any(result.run.summary.unseen is not None for result in results)
+        return ["unseen", "training"] if tested else ["training"]
+
+    @property
+    def goal(self) -> float | None:
+        goals = {entrant.goal for entrant in self.entrants} - {None}
+        return goals.pop() if len(goals) == 1 else None
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        records = [entrant.results[0].run.record for entrant in self.entrants]
+        plainest = min((_canonical(record.env_kwargs) for record in records), key=len)
+        return self.label, records[0].env, plainest
+
+
+class Results:
+    """Everything in some folders."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.title, self.description = "Runs", ""
+        self.contests: list[Contest] = []
+        self.notes: list[str] = []
+        found = {each.resolve(): each for folder in folders for each in _search(folder)}
+        studies = [folder for folder in found.values() if (folder / MANIFEST).exists()]
+        for study in studies:
+            self._add_study(study, titled=len(studies) == 1)
+        self._add_runs(folder for folder in found.values() if folder not in studies)
+        if not self.contests:
+            raise EvolverError(f"no run in {', '.join(map(str, folders))} has a result yet")
+
+    def _add_study(self, study: Path, titled: bool) -> None:
+        manifest = read_manifest(study)
+        if titled:
+            self.title, self.description = manifest.title, manifest.description
+        if manifest.quick:
+            self.notes.append(
+                f"This is the quick form of “{manifest.title}”: its runs are too few and too "
+                "short to draw conclusions from."
+            )
+        entrants: dict[str, list[Entrant]] = defaultdict(list)
+        for listing in manifest.listings:
+            folders = [listing.run_folder(study, seed) for seed in listing.seeds]
+            results = [result for folder in folders if (result := _read(folder))]
+            entrant = Entrant(listing.method, results, listing.sees_more)
+            entrants[listing.environment] += self._finished(
+                entrant, listing.environment, len(folders)
+            )
+        for label, listed in entrants.items():
+            claims = [claim for claim in manifest.claims if claim.environment == label]
+            self._add(Contest(label, listed, claims))
+
+    def _add_runs(self, folders: Iterable[Path]) -> None:
+        """Runs go together when all that differs is their seed."""
+        groups: dict[str, dict[str, dict[int, Result]]] = defaultdict(lambda: defaultdict(dict))
+        for folder in folders:
+            if (result := _read(folder)) is None:
+                self.notes.append(f"{folder.name} has no result yet and is left out.")
+                continue
+            record = result.run.record
+            environment = _canonical([record.env, record.env_kwargs])
+            seeds = groups[environment][_canonical([record.method, _settings(result)])]
+            earlier = seeds.setdefault(record.seed, result)
+            if earlier is not result:
+                seeds[record.seed] = max(earlier, result, key=lambda r: r.run.summary.episodes)
+                self.notes.append(
+                    f"{record.method} on {record.env} has seed {record.seed} twice; it counts once."
+                )
+        for methods in groups.values():
+            lists = [list(seeds.values()) for seeds in methods.values()]
+            record, entrants = lists[0][0].run.record, []
+            label = _with_values(record.env, record.env_kwargs)
+            for results in lists:
+                entrant = Entrant(_method_label(results[0], [each[0] for each in lists]), results)
+                entrants += self._finished(entrant, label, len(results))
+            self._add(Contest(label, entrants))
+
+    def _finished(self, entrant: Entrant, environment: str, planned: int) -> list[Entrant]:
+        """Unfinished runs would drag a method down, so they count only if there are no others."""
+        results = [result for result in entrant.results if result.run.summary.stopped]
+        if len(results) < planned:
+            self.notes.append(
+                f"{entrant.label} on {environment}: {len(results)} of {planned} runs have finished."
+            )
+        if not results:
+            results = list(entrant.results)
+            entrant = replace(entrant, label=f"{entrant.label} (unfinished)")
+        sees_more = any(result.run.summary.sees_more for result in results)
+        return [Entrant(entrant.label, results, entrant.sees_more or sees_more)] if results else []
+
+    def _add(self, new: Contest) -> None:
+        if not new.entrants:
+            return
+        contest = next((each for each in self.contests if each.identity == new.identity), None)
+        if contest is None:
+            contest = Contest(_unused(new.label, [each.label for each in self.contests]), [])
+            self.contests.append(contest)
+        labels: dict[str, str] = {}
+        for entrant in new.entrants:
+            label = _unused(entrant.label, [each.label for each in contest.entrants])
+            contest.entrants.append(replace(entrant, label=labels.setdefault(entrant.label, label)))
+        for claim in new.claims:
+            sides = {"better": claim.better, "worse": claim.worse}
+            update = {side: [labels.get(n, n) for n in names] for side, names in sides.items()}
+            contest.claims.append(claim.model_copy(update=update))
+
+
+def _search(folder: Path, depth: int = 0) -> list[Path]:
+    """The studies and the runs at or under a folder."""
+    with explained("read", folder):
+        if (folder / MANIFEST).exists() or (folder / RECORD).exists():
+            return [folder]
+        inside = [entry for entry in folder.iterdir() if entry.is_dir() and depth < _DEEPEST_SEARCH]
+    inside.sort(key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry.name))
+    found = [each for entry in inside for each in _search(entry, depth + 1)]
+    if not (found or depth):
+        raise EvolverError(f"{folder} holds no run and no study")
+    return found
+
+
+def _read(folder: Path) -> Result | None:
+    record = read_record(folder) if (folder / RECORD).exists() else None
+    if record is None or record.summary is None:
+        return None
+    text = read_text(folder / BEST) if (folder / BEST).exists() else ""
+    run = Run(record, record.summary, text, "", folder)
+    if not record.summary.episodes and not record.summary.steps:
+        return Result(run, {})
+    history = replace(run, history_csv=read_text(folder / HISTORY)).history
+    if missing := [name for name in _COLUMNS if name not in history]:
+        raise EvolverError(f"{folder / HISTORY} is damaged: it has no column {missing[0]}")
+    kept = np.diff(history["best"], prepend=np.nan) != 0
+    kept[-1] = True
+    return Result(run, {name: history[name][kept] for name in _COLUMNS})
+
+
+def _settings(result: Result) -> dict[str, Any]:
+    settings = flattened(result.run.record.settings)
+    return {name: value for name, value in settings.items() if name not in _NO_EFFECT}
+
+
+def _method_label(result: Result, rivals: Sequence[Result]) -> str:
+    """The method's name, with the settings that tell it from others of that name."""
+    method, own = result.run.record.method, _settings(result)
+    others = [_settings(rival) for rival in rivals if rival.run.record.method == method]
+    differing = {k: v for k, v in own.items() if any(other.get(k) != v for other in others)}
+    return _with_values(method, differing)
+
+
+def _with_values(name: str, values: Mapping[str, Any]) -> str:
+    text = " ".join([name, *(f"{key}={value!r:.20}" for key, value in values.items())])
+    return text if len(text) <= 80 else text[:79] + "…"
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _unused(label: str, used: Sequence[str]) -> str:
+    numbered = (label if number == 1 else f"{label} #{number}" for number in count(1))
+    return next(each for each in numbered if each not in used)

@@ -1,0 +1,64 @@
+"""Each method's best policy on an environment: as text, drawn, and playing."""
+
+from dataclasses import dataclass
+
+from evolver.controllers.controller import Controller
+from evolver.errors import EvolverError
+from evolver.policies import open_policy
+from evolver.reports.drawing import program_svg
+from evolver.reports.results import Contest, Entrant, Result
+
+_ANIMATED = 2
+_FRAMES = 200
+_LARGEST_DRAWN = 400
+
+
+@dataclass
+class Exhibit:
+    entrant: Entrant
+    result: Result
+    drawing: bytes | None = None
+    animation: bytes | None = None
+    trouble: str | None = None
+    """Why it is not drawn or not animated."""
+
+
+def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
+    """Best first. The best programs play, and so does the best network that PPO made."""
+    shown = [
+        Exhibit(entrant, max(entrant.results, key=_merit))
+        for entrant in contest.entrants
+        if entrant.trained or entrant.results[0].size
+    ]
+    shown.sort(key=lambda exhibit: _merit(exhibit.result), reverse=True)
+    evolved = [each for each in shown if each.entrant.evolved]
+    others = [each for each in shown if each.entrant.trained and not each.entrant.evolved]
+    playing = [id(each) for each in evolved[:_ANIMATED] + others[:1] if animations]
+    for exhibit in shown:
+        try:
+            _illustrate(exhibit, id(exhibit) in playing)
+        except EvolverError as error:
+            exhibit.trouble = str(error)
+    return [each for each in shown if each.result.size or id(each) in playing]
+
+
+def _merit(result: Result) -> tuple[float, float, int]:
+    return result.unseen, result.training, -(result.size or 0)
+
+
+def _illustrate(exhibit: Exhibit, animate: bool) -> None:
+    run, size = exhibit.result.run, exhibit.result.size
+    draw = size is not None and size <= _LARGEST_DRAWN
+    if not (run.folder and (draw or animate)):
+        return
+    try:
+        run.record.task()
+    except EvolverError:
+        raise EvolverError(f"its environment, {run.record.env}, cannot be made here") from None
+    policy, task = open_policy(run.folder)
+    if draw and isinstance(policy, Controller):
+        exhibit.drawing = program_svg(policy.program, policy.language).encode()
+    if animate:
+        from evolver.reports.viewer import episode_gif
+
+        exhibit.animation = episode_gif(policy, task, None, exhibit.entrant.name, _FRAMES)

@@ -1,0 +1,81 @@
+"""Intervals, tests and Koza's effort, on plain arrays."""
+
+from collections.abc import Sequence
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from evolver.arrays import Floats
+
+CONFIDENCE = 0.95
+ALPHA = 0.05
+_MOST_PERMUTATIONS = 1000
+
+
+class Interval(NamedTuple):
+    middle: Floats
+    low: Floats
+    high: Floats
+
+
+def mean_interval(samples: Floats) -> Interval:
+    """The mean along the first axis, with Student's interval: NaN for a single sample."""
+    mean, runs = samples.mean(axis=0), len(samples)
+    if runs == 1:
+        return Interval(mean, mean * np.nan, mean * np.nan)
+    half = stats.t.ppf((1 + CONFIDENCE) / 2, runs - 1) * samples.std(axis=0, ddof=1) / runs**0.5
+    return Interval(mean, mean - half, mean + half)
+
+
+def rate_interval(successes: int, runs: int) -> tuple[float, float, float]:
+    """A rate with Wilson's interval."""
+    low, high = stats.binomtest(successes, runs).proportion_ci(CONFIDENCE, "wilson")
+    return successes / runs, float(low), float(high)
+
+
+def rank_test(first: Floats, second: Floats) -> tuple[float, float]:
+    """Vargha and Delaney's A, and the two-sided Mann-Whitney p.
+
+    A is the chance that a run of `first` beats one of `second`, a tie counting half.
+    """
+    if np.ptp(np.concatenate([first, second])) == 0:
+        return 0.5, 1.0
+    # Scores often tie, and with ties and few runs only permuting gives the right p.
+    few = comb(len(first) + len(second), len(first)) <= _MOST_PERMUTATIONS
+    method = stats.PermutationMethod(_MOST_PERMUTATIONS) if few else "auto"
+    result = stats.mannwhitneyu(first, second, method=method)
+    return float(result.statistic) / (len(first) * len(second)), float(result.pvalue)
+
+
+def smallest_p(first: int, second: int) -> float:
+    """What `rank_test` gives when samples of these sizes do not overlap at all."""
+    return 2 / comb(first + second, first)
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """Holm's adjusted p-values, which hold the chance of any false finding to ALPHA."""
+    p = np.asarray(p_values, float)
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def koza_effort(costs: Floats, certainty: float = 0.99) -> float | None:
+    """The least work that solves with this certainty, by independent runs of the best length.
+
+    `costs` has what each run spent until it solved, and infinity for those that did not.
+    """
+    budgets = np.unique(costs[np.isfinite(costs)])
+    if not len(budgets):
+        return None
+    chance = np.searchsorted(np.sort(costs), budgets, side="right") / len(costs)
+    with np.errstate(divide="ignore"):
+        runs = np.ceil(np.round(np.log1p(-certainty) / np.log1p(-chance), 9))
+    return float((budgets * runs.clip(min=1)).min())
+
+
+def carried_forward(x: Floats, y: Floats, grid: Floats) -> Floats:
+    """At each point of the grid, the latest `y` by then; NaN before the first."""
+    return np.append(np.nan, y)[np.searchsorted(x, grid, side="right")]
