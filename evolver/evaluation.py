@@ -126,7 +126,7 @@ def fitted(controller: Controller, task: Task) -> Controller:
 def checked_seeds(seeds: Iterable[int], most: int = MAX_EPISODES) -> Ints:
     if not isinstance(seeds, Iterable):
         raise EvolverError(f"seeds must be a list or a range, not {seeds!r}")
-    listed = list(islice(seeds, most + 1))
+    listed = [] if isinstance(seeds, range) and seeds[most:] else list(islice(seeds, most + 1))
     if not 0 < len(listed) <= most:
         raise EvolverError(f"give between 1 and {most:,} seeds")
     for seed in listed:

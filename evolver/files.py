@@ -47,7 +47,8 @@ def write_atomically(path: Path, content: bytes | bytearray | str) -> None:
     draft = path.with_name(f".{path.name}.draft")
     with explained("write", path):
         try:
-            with draft.open("wb") as file:
+            draft.unlink(missing_ok=True)  # left by a kill, or a link that leads elsewhere
+            with draft.open("xb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -67,9 +68,9 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     with explained("read", path):
         content = path.read_bytes()
     try:
+        if zipfile.ZipFile(io.BytesIO(content)).testzip():
+            raise zipfile.BadZipFile("a checksum fails")
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as arrays:
-            if arrays.zip.testzip():
-                raise zipfile.BadZipFile("a checksum fails")
             return {name: np.asarray(arrays[name]) for name in arrays}
     except Exception as error:  # zipfile and NumPy raise many kinds, depending on the damage
         raise EvolverError(f"{path} is damaged: {error}") from error

@@ -51,7 +51,9 @@ class LanePool:
         return self._native[size]
 
     def close(self) -> None:
-        for env in (*self._native.values(), *self._plain):
+        for envs in self._native.values():
+            envs.close()
+        for env in self._plain:
             env.close()
         self._native, self._plain = {}, []
 
@@ -68,8 +70,8 @@ class Readings(VectorWrapper):
         return self._language.readings(observations, self.num_envs), info
 
     def step(self, actions: Ints) -> tuple[Ints, Any, Any, Any, dict[str, Any]]:
-        observations, rewards, *rest = self.env.step(actions + self._language.first_action)
-        return self._language.readings(observations, self.num_envs), rewards, *rest
+        result = self.env.step(actions + self._language.first_action)
+        return self._language.readings(result[0], self.num_envs), *result[1:]
 
 
 class PlainLanes(Lanes):

@@ -162,7 +162,7 @@ def _ranges(space: spaces.Space[Any]) -> list[tuple[int, int]]:
     )
 
 
-def _parts(space: spaces.Tuple | spaces.Dict) -> dict[Any, spaces.Space[Any]]:
+def _parts(space: "spaces.Tuple[Any] | spaces.Dict") -> dict[Any, spaces.Space[Any]]:
     return dict(space.spaces if isinstance(space, spaces.Dict) else enumerate(space.spaces))
 
 

@@ -2,12 +2,15 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A signal this long after the first breaks through, as when a user's operator never returns.
+PATIENCE_SECONDS = 5.0
 
 
 class Interrupted(KeyboardInterrupt):
@@ -22,12 +25,21 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Shield:
-    """`with shield:` puts a stop off until the block ends. Only the first signal counts."""
+    """`with shield:` puts a stop off until the block ends. Signals in quick succession are one."""
 
     def __init__(self) -> None:
         self._depth = 0
-        self._signalled = False
+        self._signalled_at: float | None = None
         self._waiting = False
+
+    @property
+    def signalled(self) -> bool:
+        return self._signalled_at is not None
+
+    def check(self) -> None:
+        """Stop if asked to. Python drops an exception that meets a finaliser or a C callback."""
+        if self.signalled:
+            raise KeyboardInterrupt
 
     def __enter__(self) -> None:
         self._depth += 1
@@ -37,8 +49,13 @@ class Shield:
         self._raise_if_due()
 
     def stop(self, _number: int, _frame: FrameType | None) -> None:
-        self._waiting, self._signalled = self._waiting or not self._signalled, True
-        self._raise_if_due()
+        now = time.monotonic()
+        if self._signalled_at is None:
+            self._signalled_at, self._waiting = now, True
+            self._raise_if_due()
+        elif now > self._signalled_at + PATIENCE_SECONDS:
+            self._signalled_at, self._waiting = now, False
+            raise KeyboardInterrupt
 
     def _raise_if_due(self) -> None:
         if self._waiting and not self._depth:

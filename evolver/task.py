@@ -1,5 +1,6 @@
 """What the evolver knows of an environment, all of it read through Gymnasium's API."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 import gym_gridagents  # noqa: F401  (registers the ids)
@@ -40,7 +42,10 @@ class Task:
     @classmethod
     def of(cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> "Task":
         """Describe an id, a spec or a function that makes an environment."""
-        kwargs = dict(env_kwargs or {})
+        kwargs = {
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in (env_kwargs or {}).items()
+        }
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
         source = _find_spec(env) if isinstance(env, str) else env
@@ -56,13 +61,19 @@ class Task:
         probe = _make(source, kwargs)
         spec, metadata = probe.spec, dict(probe.metadata)
         probe.close()
-        name = spec.id if spec else getattr(source, "__name__", "environment")
+        name = spec.id if spec else type(probe.unwrapped).__name__
+        own_limit = spec.max_episode_steps if spec else None
+        if limit is not None and own_limit is not None and not 0 < limit <= own_limit:
+            raise EvolverError(
+                f"the function's environment stops itself after {own_limit:,} steps; "
+                "pass max_episode_steps to gym.make inside the function"
+            )
         if limit is None or limit == -1:
-            limit = spec.max_episode_steps if spec else None
+            limit = own_limit
         if limit is None:
             limit = FALLBACK_STEP_LIMIT
             warnings.warn(
-                f"{name} has no step limit, so episodes stop after {limit:,} steps; "
+                f"{name} states no step limit, so episodes stop after {limit:,} steps; "
                 "the environment argument max_episode_steps sets another",
                 stacklevel=2,
             )
@@ -77,7 +88,7 @@ class Task:
             probe.action_space,
             metadata,
             limit,
-            None if goal is None else float(goal),
+            float(goal) if goal is not None and math.isfinite(goal) else None,
             not (spec and spec.nondeterministic),
         )
 

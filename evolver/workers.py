@@ -3,11 +3,12 @@
 import _thread
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import Empty
 from typing import Any, Self
 
@@ -34,6 +35,12 @@ class Workers:
         )
 
     def __enter__(self) -> Self:
+        try:
+            with _stop_signals_held():  # inherited, so Ctrl-C cannot crash a starting worker
+                self.executor.submit(int)
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,11 +64,26 @@ def send(message: object) -> None:
     _to_parent.put(message)
 
 
+@contextmanager
+def _stop_signals_held() -> Iterator[None]:
+    _hold_stop_signals(True)
+    try:
+        yield
+    finally:
+        _hold_stop_signals(False)
+
+
+def _hold_stop_signals(hold: bool) -> None:
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
 def _start(stop: Any, messages: Any, parent: int) -> None:
     global _to_parent
     _to_parent = messages
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)  # between jobs, the parent decides
+    _hold_stop_signals(False)
     threading.Thread(target=_watch, args=(stop, parent), daemon=True).start()
 
 

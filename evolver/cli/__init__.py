@@ -2,11 +2,14 @@
 
 import sys
 import warnings
+from typing import Any, NoReturn
 
 import typer
 
 from evolver.cli import baselines, evolving, inspecting, scoring, studying, watching
 from evolver.errors import EvolverError
+
+_UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
 app = typer.Typer(
     help="Evolve readable controllers for Gymnasium environments.",
@@ -29,6 +32,16 @@ app.command()(studying.report)
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
     try:
-        app(prog_name="evolver")
-    except EvolverError as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+        status = app(sys.argv[1:] or ["--help"], prog_name="evolver", standalone_mode=False)
+    except _UsageError as error:
+        _fail(f"{error.format_message().rstrip('.')} (see --help)", error.exit_code)
+    except (EvolverError, OSError) as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("out of memory; lower population, cases or the programs' size")
+    sys.exit(status or 0)
+
+
+def _fail(cause: str, status: int = 1) -> NoReturn:
+    print(f"error: {' '.join(cause.splitlines())}", file=sys.stderr)
+    sys.exit(status)

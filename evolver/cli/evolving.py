@@ -2,6 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,12 +24,19 @@ from evolver.errors import EvolverError
 
 if TYPE_CHECKING:
     from evolver.runs.live import Job
+    from evolver.runs.loop import Listener
     from evolver.runs.result import Run
 
 Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
 
 INTERRUPTED = 130
 _LONGEST_PRINTED_PROGRAM = 60
+_WAYS_ON = {
+    "goal": "--set stop_at_goal=false",
+    "generations": "a higher --generations",
+    "episodes": "a higher --set max_episodes=N",
+    "time": "a higher --set max_seconds=N",
+}
 
 
 def run(
@@ -45,7 +55,7 @@ def run(
     """Evolve a controller, and keep the run in a folder."""
     from evolver.files import read_toml
     from evolver.methods.resolve import flattened
-    from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, with_folders
+    from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, start
     from evolver.runs.folder import new_folder
     from evolver.task import Task
 
@@ -56,8 +66,16 @@ def run(
     given = flattened(read_toml(config) if config else {}) | _given(sets, generations)
     task = Task.of(env, key_values(env_args))
     jobs = plan_jobs(task, method, range(seed, seed + runs), given)
-    out = out or new_folder(task.name, jobs[0].record.method)
-    _finish(with_folders(jobs, out, nested=runs > 1), out, env, workers, as_json)
+    had_runs = Path("runs").exists()
+    folder = out or new_folder(task.name, jobs[0].record.method)
+    try:
+        _finish(partial(start, jobs, folder, runs > 1, workers), jobs, folder, env, as_json)
+    finally:
+        with suppress(OSError):  # only an empty folder can be removed
+            if not out:
+                folder.rmdir()
+                if not had_runs:
+                    folder.parent.rmdir()
 
 
 def resume(
@@ -73,7 +91,7 @@ def resume(
     """Go on with a stopped run, or extend a finished one."""
     from evolver.baselines.ppo.api import is_ppo_folder
     from evolver.cli import baselines
-    from evolver.runs.api import check_workers, reopened_jobs
+    from evolver.runs.api import check_workers, finish, reopened_jobs
 
     importable(env)
     check_workers(workers)
@@ -81,29 +99,37 @@ def resume(
         baselines.resume(folder, env, _given(sets, generations), as_json)
         return
     jobs = reopened_jobs(folder, env, None, _given(sets, generations))
-    _finish(jobs, folder, env, workers, as_json)
+    runs = _finish(partial(finish, jobs, workers), jobs, folder, env, as_json)
+    if all(run.summary == job.record.summary for run, job in zip(runs, jobs, strict=True)):
+        ways = " and ".join(sorted({_WAYS_ON[run.stopped] for run in runs}))
+        print(f"It had already ended. To go further, add {ways}.", file=sys.stderr)
 
 
 def _given(sets: list[str] | None, generations: int | None) -> dict[str, Any]:
     return key_values(sets) | ({} if generations is None else {"generations": generations})
 
 
-def _finish(jobs: list["Job"], out: Path, env: str | None, workers: int, as_json: bool) -> None:
+def _finish(
+    work: Callable[["Listener"], list["Run"]],
+    jobs: list["Job"],
+    out: Path,
+    env: str | None,
+    as_json: bool,
+) -> list["Run"]:
     from evolver.cli.progress import announce_compiling, runs_bar
-    from evolver.runs.api import finish
-    from evolver.stopping import Interrupted
 
     announce_compiling()
     record = jobs[0].record
     env_again = ["--env", env] if env and ":" in env else []
     try:
         with runs_bar(f"{record.method} on {record.env}", len(jobs)) as listener:
-            runs = finish(jobs, workers, listener)
-    except Interrupted as stop:
-        _report(stop.runs, len(jobs) > 1, env_again, as_json)
+            runs = work(listener)
+    except KeyboardInterrupt as stop:
+        _report(getattr(stop, "runs", []), len(jobs) > 1, env_again, as_json)
         print(f"Stopped. To go on: {command('resume', out, *env_again)}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
     _report(runs, len(jobs) > 1, env_again, as_json)
+    return runs
 
 
 def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) -> None:
@@ -120,7 +146,7 @@ def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) 
     best = max(runs, key=lambda run: run.score)
     if many:
         for run in runs:
-            print(f"seed {run.seed}: {_score(run)}; {run.generations:,} generations")
+            print(f"seed {run.seed}: {_score(run)}; {_generations(run)}")
         mean = sum(run.score for run in runs) / len(runs)
         print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
     lines = best.text.splitlines()
@@ -130,11 +156,15 @@ def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) 
     print("\n".join(lines))
     print(f"\nScore {_score(best)}")
     print(
-        f"{best.generations:,} generations, {best.episodes:,} episodes, {best.seconds:.1f} s"
+        f"{_generations(best)}, {best.episodes:,} episodes, {best.seconds:.1f} s"
         + (f"; stopped by {best.stopped}" if best.stopped else "")
     )
     print(f"Saved in {best.folder}")
     print(f"Watch it: {command('watch', best.folder, *env_again)}")
+
+
+def _generations(run: "Run") -> str:
+    return f"{run.generations:,} generation{'s' * (run.generations != 1)}"
 
 
 def _score(run: "Run") -> str:

@@ -31,7 +31,7 @@ def methods(
     else:
         settings = find_method(method).settings_for(task, {})
         values = flattened(settings.model_dump())
-        table = Table("setting", Text(f"on {task.name}"), "meaning", box=None)
+        table = Table("setting", f"on {task.name}", "meaning", box=None)
         for name, field in fields(type(settings)):
             value = "on" if any(key.startswith(f"{name}.") for key in values) else values.get(name)
             shown = str(value).lower() if name in values or value else ""

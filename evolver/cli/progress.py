@@ -50,13 +50,14 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
 
 @contextmanager
 def runs_bar(title: str, runs: int) -> Iterator[Callable[[Progress], None]]:
-    latest: dict[int, Progress] = {}
+    latest: dict[int, float] = {}
+    done, best = 0.0, float("-inf")
     with progress_bar(title) as update:
 
         def listen(news: Progress) -> None:
-            latest[news.seed] = news
-            best = max(each.score for each in latest.values())
-            done = sum(each.done for each in latest.values()) / runs
-            update(done, f"generation {news.generation:,}, best {best:g}")
+            nonlocal done, best
+            done, best = done + news.done - latest.get(news.seed, 0.0), max(best, news.score)
+            latest[news.seed] = news.done
+            update(done / runs, f"generation {news.generation:,}, best {best:g}")
 
         yield listen

@@ -10,6 +10,7 @@ from evolver.controllers.machine import ACTION, act, restart_lanes, start_machin
 from evolver.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.program import Program
+from evolver.genomes.text import MAX_LEVELS, MAX_PERIOD, read_program
 from evolver.language import Language
 
 
@@ -21,6 +22,7 @@ class Controller:
 
         Nodes are numbered through all the trees, in the order of `Tree.walk`.
         """
+        _check(program, language)
         self.program = program
         self.language = language
         self.forest = Forest(language, program.combine)
@@ -92,3 +94,21 @@ class Controller:
         assert self._table is not None
         if not act(machine, self._table, self.language.readings(observations, lanes)):
             raise self.language.misfit(observations)
+
+
+def _check(program: Program, language: Language) -> None:
+    """Refuse what no text could say: kernels trust a program, and anyone can build one."""
+    trees, periods = program.trees, program.periods
+    if any(tree.depth > MAX_LEVELS for tree in trees):
+        raise EvolverError(f"the program is more than {MAX_LEVELS} levels deep")
+    nodes = periods.count(0)
+    if program.combine == "tree":
+        fits = len(periods) == nodes == 1
+    else:
+        turns = periods[nodes:]
+        fits = bool(turns) and all(1 <= period <= MAX_PERIOD for period in turns)
+        fits &= (nodes > 0) == (program.combine == "network")
+    if not fits or len(trees) != len(periods):
+        raise EvolverError(f"the periods {periods!r:.80} do not fit this {program.combine}")
+    if program.combine == "network":
+        read_program(str(program), language)

@@ -12,14 +12,30 @@ from evolver.search.settings import Group
 
 Model = TypeVar("Model", bound=Group)
 
+# Names that are often taken for settings.
+_ELSEWHERE = {
+    "env": "the environment is the first argument",
+    "max_episode_steps": "give it with --env-arg, or env_kwargs= in Python",
+    "method": "give it with --method",
+    "out": "give it with --out",
+    "runs": "give it with --runs, or call evolve_many in Python",
+    "seed": "give it with --seed",
+    "seeds": "give --runs, or call evolve_many in Python",
+    "workers": "give it with --workers, or to evolve_many in Python",
+}
+
 
 def fields(model: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Every setting of a model, with those of its groups."""
     for name, field in model.model_fields.items():
         yield prefix + name, field
-        for option in get_args(field.annotation):
-            if isinstance(option, type) and issubclass(option, Group):
-                yield from fields(option, f"{prefix}{name}.")
+        if group := _group_of(field):
+            yield from fields(group, f"{prefix}{name}.")
+
+
+def _group_of(field: FieldInfo) -> type[Group] | None:
+    options = get_args(field.annotation)
+    return next((o for o in options if isinstance(o, type) and issubclass(o, Group)), None)
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,8 +46,16 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, Mapping) and value:
             flat |= {f"{name}.{inner}": item for inner, item in flattened(value).items()}
         else:
-            flat[name] = value.item() if isinstance(value, np.generic) else value
+            flat[name] = _plain(value)
     return flat
+
+
+def _plain(value: Any) -> Any:
+    """1e6 is a fair way to write a count, and TOML has no None."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return None if isinstance(value, str) and value.lower() == "none" else value
 
 
 def resolve(
@@ -44,13 +68,16 @@ def resolve(
     known, given = dict(fields(model)), flattened(given)
     for name in given:
         if name not in known:
-            raise EvolverError(unknown("setting", name, known))
+            hint = f"{name} is not a setting: {_ELSEWHERE.get(name)}"
+            raise EvolverError(hint if name in _ELSEWHERE else unknown("setting", name, known))
     values: dict[str, Any] = {}
     for name, value in (*flattened(method).items(), *given.items()):
         group, _, inner = name.partition(".")
+        earlier = values[group] if isinstance(values.get(group), Mapping) else {}
         if inner:
-            earlier = values.get(group)
-            value = {**(earlier if isinstance(earlier, Mapping) else {}), inner: value}
+            value = {**earlier, inner: value}
+        elif _group_of(known[name]) and isinstance(value, bool):
+            value = earlier if value else None
         values[group] = value
     for name in defaults.keys() & known.keys():
         group, _, inner = name.partition(".")
@@ -72,4 +99,6 @@ def _first_cause(error: ValidationError, known: Mapping[str, FieldInfo]) -> str:
     name = ".".join(place[:2]) if ".".join(place[:2]) in known else "".join(place[:1])
     if cause["type"] == "value_error":
         return f"the settings{' of ' + name if name else ''} disagree: {message}"
+    if cause["type"] == "model_type":
+        message = f"it should be true or false, or set one of its parts as {name}.NAME"
     return f"the setting {name} cannot be {cause['input']!r:.80}: {message}"

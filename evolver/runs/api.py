@@ -1,6 +1,7 @@
 """The Python calls that start and continue runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.methods.catalogue import default_method, find_method
 from evolver.methods.resolve import flattened
-from evolver.runs.folder import Location, read_record, run_folders, start_folders
+from evolver.runs.folder import Location, read_record, run_folders, start_folders, undone_on_error
 from evolver.runs.live import Job
 from evolver.runs.loop import Listener, drive, drive_in_workers
+from evolver.runs.memory import check_memory
 from evolver.runs.record import Record, storable
 from evolver.runs.result import Run
 from evolver.search.base import Search
@@ -38,7 +40,7 @@ def evolve(
     or empty.
     """
     jobs = plan_jobs(Task.of(env, env_kwargs), method, [seed], settings)
-    return finish(with_folders(jobs, out, nested=False), 1, progress)[0]
+    return start(jobs, out, False, 1, progress)[0]
 
 
 def evolve_many(
@@ -55,7 +57,7 @@ def evolve_many(
     """A run for each seed, equal to `evolve`'s but faster together. Folders are `out/seed-N`."""
     check_workers(workers)
     jobs = plan_jobs(Task.of(env, env_kwargs), method, seeds, settings)
-    return finish(with_folders(jobs, out, nested=True), workers, progress)
+    return start(jobs, out, True, workers, progress)
 
 
 def resume(
@@ -98,7 +100,8 @@ def plan_jobs(
 ) -> list[Job]:
     """Check a request whole, before anything is made."""
     name = default_method(task) if method is None else method
-    settings = find_method(name).settings_for(task, given)
+    settings = find_method(name).settings_for(task, flattened(given))
+    check_memory(settings, task.language, 1)
     listed = checked_seeds(seeds, MAX_RUNS).tolist()
     if len(set(listed)) < len(listed):
         raise EvolverError("each run needs a seed of its own")
@@ -106,12 +109,16 @@ def plan_jobs(
     return [Job(task, settings, record.model_copy(update={"seed": seed})) for seed in listed]
 
 
-def with_folders(jobs: list[Job], out: Location | None, nested: bool) -> list[Job]:
+def start(
+    jobs: list[Job], out: Location | None, nested: bool, workers: int, listener: Listener | None
+) -> list[Run]:
+    """Finish new jobs, kept in `out` if that is given. A failure with no result leaves nothing."""
     if out is None:
-        return jobs
-    folders = start_folders(Path(out), [job.record for job in jobs], nested)
-    pairs = zip(jobs, folders, strict=True)
-    return [Job(job.task, job.settings, job.record, folder) for job, folder in pairs]
+        return finish(jobs, workers, listener)
+    with undone_on_error(Path(out)):
+        folders = start_folders(Path(out), [job.record for job in jobs], nested)
+        jobs = [replace(job, folder=folder) for job, folder in zip(jobs, folders, strict=True)]
+        return finish(jobs, workers, listener)
 
 
 def reopened_jobs(
@@ -123,13 +130,14 @@ def reopened_jobs(
     folders = run_folders(folder)
     records = [read_record(each) for each in folders]
     first = records[0]
+    if other := next((record for record in records if record.kind != "evolved"), None):
+        raise EvolverError(f"{folder} holds a {other.kind} run; only evolved runs can be resumed")
     if any((r.env, r.env_kwargs) != (first.env, first.env_kwargs) for r in records):
         raise EvolverError(f"the runs in {folder} differ in environment; resume each by itself")
     task, given = first.task(env, env_kwargs), flattened(given)
-    if task.name != first.env or any(
-        key not in task.kwargs or storable(task.kwargs)[key] != value
-        for key, value in first.env_kwargs.items()
-    ):
+    again = storable(Record.of(task, first.method, {}, 0).env_kwargs)
+    made_anew = callable(env) and first.env_is_registered  # its arguments cannot be seen
+    if task.name != first.env or not (made_anew or again == first.env_kwargs):
         raise EvolverError(f"a run cannot change its environment, {first.env}, or its arguments")
     jobs = []
     for each, record in zip(folders, records, strict=True):
@@ -140,12 +148,21 @@ def reopened_jobs(
             if not callable(given.get(name)):
                 raise EvolverError(f"{each} used a function as {name}; pass it to evolver.resume")
         settings = find_method(record.method).settings_for(task, stored | given)
-        for name in given.keys() - {*_CHANGEABLE, *functions}:
-            if given[name] != stored.get(name):
+        resolved = flattened(settings.model_dump())
+        for name in sorted(given.keys() - {*_CHANGEABLE, *functions}):
+            if _under(name, resolved) != _under(name, stored):
                 raise EvolverError(f"a run cannot change {name}, only {', '.join(_CHANGEABLE)}")
-        update = {"settings": storable(settings.model_dump())}
-        jobs.append(Job(task, settings, record.model_copy(update=update), each))
+        done = record.summary.generations if record.summary else 0
+        if "generations" in given and settings.generations < done:
+            raise EvolverError(f"{each} has had {done:,} generations; give the total to reach")
+        revised = record.model_copy(update={"settings": storable(settings.model_dump())})
+        jobs.append(Job(task, settings, revised, each, revised != record))
     return jobs
+
+
+def _under(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting's value, or those of a whole group."""
+    return {key: value for key, value in values.items() if f"{key}.".startswith(f"{name}.")}
 
 
 def check_workers(workers: int) -> None:
@@ -155,4 +172,5 @@ def check_workers(workers: int) -> None:
 
 def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
     count = min(workers, len(jobs))
+    check_memory(jobs[0].settings, jobs[0].task.language, count)
     return drive(jobs, listener) if count == 1 else drive_in_workers(jobs, count, listener)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -19,6 +19,10 @@ RECORD, HISTORY, BEST, CHECKPOINT = "run.json", "history.csv", "best.lisp", "che
 _LOCK = ".lock"
 
 Location = str | PathLike[str]
+
+
+class _Taken(EvolverError):
+    """The folder is another run's."""
 
 
 def new_folder(*words: object, parent: Path = Path("runs")) -> Path:
@@ -51,10 +55,38 @@ def start_folders(out: Path, records: Sequence[Record], nested: bool) -> list[Pa
     return folders
 
 
+@contextmanager
+def undone_on_error(out: Path) -> Iterator[None]:
+    """If the block fails before any run has a result, take away what it made for `out`.
+
+    `out` must be new or empty, so that all in it is the block's own.
+    """
+    with explained("create", out):
+        missing = [folder for folder in (out, *out.parents) if not folder.exists()]
+    if not missing:
+        _refuse_if_used(out)
+    try:
+        yield
+    except _Taken:
+        raise
+    except Exception:
+        with suppress(OSError):
+            nested = list(out.glob("seed-*"))
+            if not any((folder / CHECKPOINT).exists() for folder in (*nested, out)):
+                for folder in (*nested, out):
+                    (folder / RECORD).unlink(missing_ok=True)
+                    (folder / _LOCK).unlink(missing_ok=True)
+                missing = nested + missing
+        for folder in missing:
+            with suppress(OSError):  # only an empty folder can be removed
+                folder.rmdir()
+        raise
+
+
 def _refuse_if_used(out: Path) -> None:
     with explained("read", out):
         if any(entry.name != _LOCK for entry in out.iterdir()):
-            raise EvolverError(
+            raise _Taken(
                 f"{out} is not empty, and a run never overwrites; choose another folder, "
                 "or go on with a run in it by `evolver resume`"
             )
@@ -68,7 +100,7 @@ def held(folder: Path) -> Iterator[None]:
         try:
             lock.acquire()
         except Timeout:
-            raise EvolverError(f"another process is writing to {folder}") from None
+            raise _Taken(f"another process is writing to {folder}") from None
     try:
         yield
     finally:
@@ -96,7 +128,9 @@ def read_record(folder: Path) -> Record:
         cause = error.errors()[0]
         place = ".".join(map(str, cause["loc"]))
         raise EvolverError(f"{path} is damaged: {place}: {cause['msg']}") from None
-    except (json.JSONDecodeError, RecursionError) as error:
+    except EvolverError:
+        raise
+    except (ValueError, RecursionError) as error:
         raise EvolverError(f"{path} is damaged: {error}") from None
     except (KeyError, TypeError):
         raise EvolverError(f"{path} is damaged: it has no format number") from None

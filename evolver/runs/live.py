@@ -31,6 +31,8 @@ class Job:
     settings: Settings
     record: Record
     folder: Path | None = None
+    revised: bool = False
+    """Whether the settings differ from those in the folder."""
 
 
 class Progress(NamedTuple):
@@ -54,6 +56,8 @@ class LiveRun:
         self._between_generations = False
         if job.folder and (job.record.summary or (job.folder / CHECKPOINT).exists()):
             self._restore(job.folder / CHECKPOINT)
+        if job.folder and job.revised:  # before any checkpoint that depends on them
+            write_record(job.folder, job.record)
 
     def advance(self, outcome: Outcome, seconds: float) -> None:
         """Tell the search an outcome. `seconds` is this run's share of the time that it took."""
@@ -142,6 +146,8 @@ class LiveRun:
             "between_generations": np.asarray(self._between_generations),
             "history": np.frombuffer(bytes(self._history), np.uint8),
             "language": np.array(self.search.forest.language.names),
+            "seed": np.asarray(self.job.record.seed),
+            "step_limit": np.asarray(self.job.task.step_limit),
         }
 
     def _restore(self, checkpoint: Path) -> None:
@@ -149,11 +155,18 @@ class LiveRun:
         try:
             if tuple(state["language"]) != self.search.forest.language.names:
                 raise EvolverError(f"{checkpoint} was made with other sensors or actions")
+            if state["seed"] != self.job.record.seed:
+                raise EvolverError(f"{checkpoint} belongs to another run, of seed {state['seed']}")
+            if (limit := state["step_limit"]) != self.job.task.step_limit:
+                raise EvolverError(f"{checkpoint} was made with a step limit of {limit}")
             self.search.restore(state)
             for name in _COUNTS:
                 setattr(self, name, type(getattr(self, name))(state[name]))
             self._between_generations = bool(state["between_generations"])
-            self._history = bytearray(state["history"])
+            self._history = bytearray(state["history"].astype(np.uint8, casting="no"))
+            *_, unfinished = rows = self._history.split(b"\n")
+            if unfinished or len(rows) != self.search.generation + 2:
+                raise ValueError("its history does not fit its generation")
         except EvolverError:
             raise
         except (LookupError, TypeError, ValueError) as error:

@@ -1,12 +1,14 @@
 """Drive many runs of one task together, so that they share each batch of lanes."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, wait
 from contextlib import ExitStack, closing
 from time import perf_counter
 
+from evolver.errors import EvolverError
 from evolver.runs.folder import held
 from evolver.runs.live import Job, LiveRun, Progress
+from evolver.runs.memory import most_in_a_batch
 from evolver.runs.result import Run
 from evolver.scorer import Scorer
 from evolver.stopping import Interrupted, Shield, stoppable
@@ -29,14 +31,21 @@ def drive(jobs: Sequence[Job], listener: Listener | None = None) -> list[Run]:
             finally:
                 with shield:
                     batch.keep_live_runs()
-        except KeyboardInterrupt:
-            raise Interrupted(batch.results()) from None
+        except (KeyboardInterrupt, Exception) as error:
+            # Compiled code may hand a KeyboardInterrupt on as another error.
+            garbled = shield.signalled and not isinstance(error, EvolverError)
+            if garbled or isinstance(error, KeyboardInterrupt):
+                raise Interrupted(batch.results()) from None
+            raise
     return batch.results()
 
 
 class _Batch:
     def __init__(self, jobs: Sequence[Job], listener: Listener | None) -> None:
         self._scorer = Scorer(jobs[0].task, jobs[0].settings.cache)
+        self._together = min(
+            RUNS_TOGETHER, most_in_a_batch(jobs[0].settings, jobs[0].task.language)
+        )
         self._listener = listener
         self._waiting = list(enumerate(jobs))[::-1]
         self._live: dict[int, LiveRun] = {}
@@ -77,6 +86,7 @@ class _Batch:
     def _turn_over(self, shield: Shield) -> bool:
         """Retire the runs that have ended and start waiting ones. Returns whether any is live."""
         while True:
+            shield.check()
             for index in [index for index, run in self._live.items() if run.stopped]:
                 self._live[index].test(self._scorer)
                 with shield:
@@ -85,7 +95,7 @@ class _Batch:
                     self._locks.pop(index).close()
                 if self._listener:
                     self._listener(run.progress())
-            if not self._waiting or len(self._live) == RUNS_TOGETHER:
+            if not self._waiting or len(self._live) == self._together:
                 return bool(self._live)
             index, job = self._waiting.pop()
             self._locks[index] = ExitStack()
@@ -102,6 +112,8 @@ def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None)
         while True:
             done, busy = wait(futures, POLL_SECONDS, until)
             workers.deliver(listener)
+            if until == FIRST_EXCEPTION:
+                shield.check()
             if not busy or (until == FIRST_EXCEPTION and any(f.exception() for f in done)):
                 return
 
@@ -123,7 +135,12 @@ def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None)
         error = future.exception()
         if isinstance(error, Interrupted):
             runs += error.runs
-        elif not (error and stopped):
+        elif isinstance(error, BrokenExecutor) and not stopped:
+            raise EvolverError(
+                "a worker process died, perhaps for lack of memory; runs that have a folder "
+                "can be resumed from their last checkpoint"
+            ) from error
+        elif isinstance(error, EvolverError) or not (error and stopped):
             runs += future.result()
     order = {(job.record.seed, job.folder): index for index, job in enumerate(jobs)}
     runs.sort(key=lambda run: order[run.seed, run.folder])

@@ -91,7 +91,9 @@ class Record(_Model):
                 )
             env = registry[self.env]
         name = env.rpartition(":")[2] if isinstance(env, str) else getattr(env, "id", self.env)
-        stored = self.env_kwargs if name == self.env else {}
+        # A function does not take the arguments that were given to `gym.make`.
+        same = name == self.env and not (callable(env) and self.env_is_registered)
+        stored = self.env_kwargs if same else {}
         return Task.of(env, {**stored, **(env_kwargs or {})})
 
 

@@ -90,7 +90,8 @@ class Search(ABC):
         """Continue from `state`. Raises KeyError or ValueError where it does not fit."""
         for name, fresh in self.state().items():
             stored = state[name]
-            if (stored.dtype, stored.shape[1:]) != (fresh.dtype, fresh.shape[1:]):
+            same_kind = (stored.dtype, stored.ndim) == (fresh.dtype, fresh.ndim)
+            if not same_kind or stored.shape[1:] != fresh.shape[1:]:
                 raise ValueError(f"its {name} does not fit the settings")
             if name != "nodes":
                 setattr(self, name, stored if stored.ndim else stored.item())

@@ -1,0 +1,63 @@
+"""Refusing a request that cannot fit in memory, and not batching runs that are large alone."""
+
+import psutil
+
+from evolver.errors import EvolverError
+from evolver.genomes.creation import Grammar
+from evolver.language import Language
+from evolver.search.settings import GPSettings, NetworkSettings, Settings
+
+_BATCH_BYTES = 1 << 29
+_WORKER_BYTES = 100 << 20
+# A word is 8 bytes. Growing a forest holds two copies, and a generation has parents and children.
+_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 16, 48
+
+
+def least_bytes(settings: Settings, language: Language) -> float:
+    """About what one run needs at its start. Programs that grow later need more."""
+    if isinstance(settings, NetworkSettings):
+        edges = (sum(language.sensor_values) + len(language.actions)) / (
+            len(language.sensors) + len(language.actions)
+        )
+        genes, tables = settings.nodes + settings.controls, 0
+        nodes = genes + settings.nodes * edges
+    elif isinstance(settings, GPSettings):
+        genes, nodes = settings.trees, settings.trees * _first_tree_size(settings, language)
+        cells = int(language.arities.sum()) * len(language.arities)
+        tables = 8 * settings.trees * cells if settings.tables else 0
+    else:
+        return settings.cases * _EPISODE_BYTES
+    each = settings.cases * _EPISODE_BYTES + nodes * _NODE_BYTES + genes * _GENE_BYTES
+    return settings.population * each + tables
+
+
+def most_in_a_batch(settings: Settings, language: Language) -> int:
+    return max(1, int(_BATCH_BYTES / least_bytes(settings, language)))
+
+
+def check_memory(settings: Settings, language: Language, processes: int) -> None:
+    needed = processes * (least_bytes(settings, language) + _WORKER_BYTES)
+    if needed > (total := psutil.virtual_memory().total):
+        raise EvolverError(
+            f"this needs about {needed / 2**30:,.0f} GiB of memory and the machine has "
+            f"{total / 2**30:,.0f}; lower population, cases or the programs' size"
+            + (", or use fewer workers" if processes > 1 else "")
+        )
+
+
+def _first_tree_size(settings: GPSettings, language: Language) -> float:
+    """The mean number of nodes in a random tree."""
+    grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
+    arity = float(language.arities[grammar.functions].mean())
+
+    def size(depth: int, branching: float) -> float:
+        below_root = 1.0
+        for _ in range(min(depth, settings.max_depth) - 1):
+            below_root = min(settings.max_size, 1 + branching * arity * below_root)
+        return min(settings.max_size, 1 + arity * below_root)
+
+    deepest = settings.max_first_depth
+    if settings.creation != "ramped":
+        return size(deepest, 1.0 if settings.creation == "full" else grammar.branching)
+    depths = range(settings.min_first_depth, deepest + 1)
+    return sum(size(d, 1.0) + size(d, grammar.branching) for d in depths) / (2 * len(depths))

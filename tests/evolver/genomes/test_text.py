@@ -1,0 +1,124 @@
+"""Reading and printing programs."""
+
+import random
+
+import pytest
+
+import evolver
+from evolver import Controller, EvolverError, Program, Tree
+from evolver.genomes.text import read_program
+from evolver.task import Task
+from tests.evolver.reference import actions_of
+from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
+
+ANT = Task.of("SantaFe-v0").language
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", LANGUAGES)
+def test_printing_then_parsing_is_lossless(name, kind):
+    rng, language = random.Random(0), LANGUAGES[name]
+    for _ in range(40):
+        program = read_program(random_text(rng, language, kind), language)
+        for text in (str(program), program.pretty(), program.pretty(10)):
+            assert read_program(text, language) == program
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(IF-FOOD-AHEAD (MOVE) (PROGN2 (LEFT) (RIGHT)))",
+        "(if_food_ahead move (progn left right))",
+        "(food-ahead (progn2 left right) move)",
+        "\ufeff; an ant (of sorts\r\n(if-food-ahead\tmove ; eat\r(progn2\xa0left right))\n; end",
+    ],
+)
+def test_other_spellings(text):
+    assert str(evolver.parse(text, "SantaFe-v0")) == "(if-food-ahead move (progn2 left right))"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the program is empty"),
+        ("; move", "the program is empty"),
+        ("(progn2 move\n  lefft)", "line 2, column 3: unknown name 'lefft'; did you mean 'left'"),
+        ("; a\r\n(progn2 move)", "line 2, column 2: progn2 takes 2 children, not 1"),
+        ("(move left)", "column 2: move takes no children, not 1"),
+        ("(progn2 move left", "column 2: '\\(progn2' is never closed"),
+        ("move)", "column 5: this '\\)' closes nothing"),
+        ("move left", "column 6: more text follows"),
+        ("((move))", "column 1: a name must follow"),
+        ("(", "column 1: a name must follow"),
+        ("(progn move)", "progn takes 2 to 4 children"),
+        ("(cycle)", "at least one"),
+        ("(cycle move)", "column 8: expected \\(for P TREE\\)"),
+        ("(cycle (for 0 move))", "column 13: P must be a whole number from 1"),
+        ("(cycle (for 1.5 move))", "P must be a whole number"),
+        ("(progn2 move (cycle (for 1 move)))", "a cycle can only be the whole program"),
+        ("(network (for 1 b) (a (move a)))", "unknown node 'b'"),
+        ("(network (for 1 a) (a (move a)) (a (left a)))", "'a' is defined twice"),
+        ("(network (for 1 a) (a (progn2 a a)))", "a network has no progn"),
+        ("(network (for 1 a) (a move))", "move takes 1 child, not 0"),
+        ("(network (a (move a)))", "a network needs a \\(for P NODE\\)"),
+        ("__import__('os')", "more text follows"),
+    ],
+)
+def test_errors_give_the_place_and_the_cause(text, message):
+    with pytest.raises(EvolverError, match=message):
+        read_program(text, ANT)
+
+
+def test_the_limits_are_exact():
+    def deep(levels):
+        return "(progn2 move " * levels + "(left)" + ")" * levels
+
+    assert read_program(f"(cycle (for 1 {deep(500)}))", ANT).trees[0].depth == 500
+    for text in (deep(501), deep(100_000)):
+        with pytest.raises(EvolverError, match="more than 500 levels"):
+            read_program(text, ANT)
+    with pytest.raises(EvolverError, match="more than 1,000,000 nodes"):
+        read_program("(progn2 " + "move " * 1_000_000 + ")", ANT)
+
+
+def test_mangled_text_is_refused_or_runs_as_it_prints():
+    rng, language, accepted = random.Random(1), LANGUAGES["ant"], 0
+    scraps = [*"()()  ;\n\r\0é-0", "for", "cycle", "network", "progn", "act1", "node0", "9" * 20]
+    for _ in range(3000):
+        words = random_text(rng, language, rng.choice(KINDS), 2).replace(")", " )").split()
+        start = rng.randrange(len(words))
+        words[start : start + rng.randint(0, 2)] = rng.choices(scraps + words, k=rng.randint(0, 2))
+        try:
+            controller = Controller(read_program(" ".join(words), language), language)
+        except EvolverError as error:
+            assert "\n" not in str(error)
+            continue
+        accepted += 1
+        readings = random_readings(rng, language, 8)
+        assert list(map(controller.act, readings)) == actions_of(controller, language, readings)
+    assert 100 < accepted < 2000
+
+
+def tower(levels):
+    tree = Tree("move")
+    for _ in range(levels):
+        tree = Tree("progn2", (tree, Tree("move")))
+    return tree
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        Program.of(tower(2000)),
+        Program.of(Tree("jump")),
+        Program.of(Tree("progn2", (Tree("move"),))),
+        Program("cycle", (), ()),
+        Program("cycle", (Tree("move"),), (-1,)),
+        Program("cycle", (Tree("move"),), (1, 1)),
+        Program("network", (Tree("move", (Tree("n7"),)), Tree("n0")), (0, 5)),
+    ],
+    ids=range(7),
+)
+def test_a_malformed_program_built_in_python_is_refused(program):
+    with pytest.raises(EvolverError):
+        Controller(program, ANT)

@@ -1,0 +1,31 @@
+"""Runs that take milliseconds, and what must be equal between two of them."""
+
+from evolver.methods.catalogue import METHODS
+
+SHORT = {"max_episode_steps": 60}
+STEADY = {"replacement": "steady-state", "offspring": 7}
+# Every named method, and the one other way to go through a generation.
+SEARCHES = {name: (name, {}) for name in METHODS} | {"steady-state": ("gp-cn-cp-e", STEADY)}
+
+
+def small(method, **more):
+    """Keyword arguments of `evolve`, with those of the small settings that `method` has."""
+    wanted = {"population": 24, "generations": 6, "cases": 2, "test_cases": 5}
+    known = {k: v for k, v in wanted.items() if k in METHODS[method].settings.model_fields}
+    return {"method": method, "env_kwargs": SHORT, "stop_at_goal": False, **known, **more}
+
+
+def small_search(name, **more):
+    method, settings = SEARCHES[name]
+    return small(method, **(settings | more))
+
+
+def result(run):
+    """All of a run but its times and its cache misses."""
+    history = {name: column.tolist() for name, column in run.history.items() if name != "seconds"}
+    return run.text, run.summary.model_dump(exclude={"seconds", "simulated"}), history
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
