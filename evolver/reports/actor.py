@@ -45,11 +45,13 @@ class Actor:
         score = f"return {self.score:.6g}"
         if self.done:
             return f"{score} after {self.steps:,} step{'s' * (self.steps > 1)}"
-        return f"{score}; in a loop of branch nodes" if self._tracer and self.node is None else score
+        return (
+            f"{score}; in a loop of branch nodes" if self._tracer and self.node is None else score
+        )
 
     def reset(self, seed: int) -> None:
         self.steps, self.score, self.done = 0, 0.0, False
-        self._state = None
+        self._state: Any = None
         if isinstance(self.policy, Player):
             self.policy.seed(seed)
         if self._tracer:
@@ -80,7 +82,8 @@ class Actor:
 
     def _choose(self, observation: Any) -> None:
         space = self.task.observation_space
-        batch = concatenate(space, [observation], create_empty_array(space, 1))
+        empty: Any = create_empty_array(space, 1)
+        batch = concatenate(space, [observation], empty)
         starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
         actions, self._state = self.policy.predict(batch, self._state, starts, greedy)
         self._action = actions[0]

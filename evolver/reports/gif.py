@@ -44,7 +44,7 @@ def encode(frames: Iterable[tuple[Image.Image, int]]) -> bytes:
         if last is None:
             patch, corner = frame.quantize(255), (0, 0)
             chunks += GifImagePlugin.getheader(patch, info={"loop": 0})[0]
-            options = {}
+            options: dict[str, int] = {}
         else:
             patch, corner = _changes(last, frame)
             options = {"transparency": 0, "include_color_table": True}

@@ -1,0 +1,196 @@
+import io
+import random
+import re
+from collections import Counter
+from itertools import combinations, pairwise
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from PIL import Image, ImageColor
+
+import evolver
+from evolver import Program, Tree
+from evolver.language import Language
+from evolver.reports.actor import Tracer
+from evolver.reports.drawing import LIT, program_png, program_svg
+from evolver.reports.layout import BOX_HEIGHT, lay_out
+from evolver.reports.outline import Outline
+from evolver.reports.panel import Panel
+from tests.evolver.samples import (
+    KINDS,
+    LANGUAGES,
+    controller_of,
+    random_branch,
+    random_readings,
+    random_text,
+)
+
+ANT, GARBAGE = LANGUAGES["ant"], LANGUAGES["garbage"]
+
+
+def words(svg):
+    return [text.text for text in ElementTree.fromstring(svg).findall("{*}text")]
+
+
+def bushy(rng, depth):
+    if depth == 0:
+        return rng.choice(GARBAGE.actions)
+    return random_branch(rng, GARBAGE, lambda: bushy(rng, depth - 1))
+
+
+def samples(kind, count=12):
+    rng = random.Random(0)
+    for language in LANGUAGES.values():
+        for _ in range(count):
+            yield rng, controller_of(random_text(rng, language, kind), language)
+
+
+def deep():
+    return controller_of("(if-obs0 " * 500 + "act0" + " act1)" * 500, ANT)
+
+
+def large():
+    return controller_of(f"(cycle (for 9 {bushy(random.Random(0), 4)}) (for 2 act1))", GARBAGE)
+
+
+def values_on(edge):
+    if edge in ("yes", "no"):
+        return [int(edge == "yes")]
+    spans = ([int(end) for end in span.split("–")] for span in edge.split(","))
+    return [value for span in spans for value in range(span[0], span[-1] + 1)]
+
+
+def test_edges_show_sensor_values_and_like_leaves_share_one():
+    program = controller_of("(obs2 act0 act0 act1 act1 act1 act2 act2 act0)", GARBAGE).program
+    assert words(program_svg(program))[:-1] == ["act0", "act1", "act2", "0,1,7", "2–4", "5,6"]
+
+
+def test_edges_show_the_observation_where_a_space_does_not_start_at_zero():
+    space = spaces.MultiDiscrete([3, 2], start=[-3, 5])
+    language = Language.of(space, spaces.Discrete(2), {})
+    program = controller_of("(obs0 act0 act0 (if-obs1 act0 act1))", language).program
+    edges = [item.edge for item in Outline(program, language).roots[0].walk()]
+    assert edges == ["", "-3,-2", "-1", "6", "5"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_boxes_lie_inside_the_picture_and_apart(kind):
+    for _, controller in samples(kind, 5):
+        diagram = lay_out(Outline(controller.program).parts())
+        for box in diagram.boxes:
+            assert 0 < box.x < box.x + box.width < diagram.width
+            assert BOX_HEIGHT / 2 < box.y < diagram.height - BOX_HEIGHT / 2
+        for a, b in combinations(diagram.boxes, 2):
+            assert abs(a.y - b.y) >= BOX_HEIGHT or a.x + a.width <= b.x or b.x + b.width <= a.x
+
+
+@pytest.mark.parametrize("make", [deep, large])
+def test_a_large_program_is_cut_into_parts_that_lose_nothing(make):
+    program = make().program
+    parts = Outline(program).parts()
+    items = [item for part in parts for item in part.walk()]
+    nodes = [node for item in items if item.kind != "title" for node in item.nodes]
+    assert sorted(nodes) == list(range(program.size))
+    references = Counter(item.label[2:] for item in items if item.kind == "link")
+    assert references == Counter(part.label for part in parts[len(program.trees) :])
+    diagram = lay_out(parts)
+    assert 1 / 3 < diagram.width / diagram.height < 3
+
+
+def test_the_drawn_network_has_exactly_the_programs_edges():
+    for _, controller in samples("network"):
+        program, drawn, true = controller.program, set(), set()
+        for item in (item for root in Outline(program).roots for item in root.walk()):
+            for child in item.children if item.kind != "title" else ():
+                target = re.search(r"n\d+", child.label)[0]
+                drawn |= {(item.label, value, target) for value in values_on(child.edge or "0")}
+        for index, node in enumerate(program.trees):
+            links = node.children[::-1] if node.name.startswith("if-") else node.children
+            true |= {(f"n{index}: {node.name}", v, link.name) for v, link in enumerate(links)}
+        assert drawn == true
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_lit_node_is_the_action_taken(kind):
+    for rng, controller in samples(kind):
+        language, tracer = controller.language, Tracer(controller)
+        outline = Outline(controller.program, language)
+        for reading in random_readings(rng, language, 30):
+            action, node = language.actions[controller.act(reading)], tracer.act(reading)
+            if node is None:
+                assert (kind, action) == ("network", "act0")
+                continue
+            path = outline.path(node)
+            assert path[-1].label.split()[-1] == action
+            assert len(outline.lit(node)) == (
+                1 if kind == "network" else len(path) - (kind != "tree")
+            )
+
+
+def test_the_lit_edges_are_the_readings():
+    controller, rng = controller_of(bushy(random.Random(1), 3), GARBAGE), random.Random(2)
+    tracer, outline = Tracer(controller), Outline(controller.program)
+    for reading in random_readings(rng, GARBAGE, 50):
+        path = outline.path(tracer.act(reading))
+        for sensor, child in pairwise(path):
+            assert reading[GARBAGE.sensors.index(sensor.label)] in values_on(child.edge)
+
+
+def test_a_networks_loop_is_not_taken_for_its_first_node():
+    tracer = Tracer(controller_of("(network (for 9 b) (a (act0 b)) (b (if-obs0 a b)))", ANT))
+    assert [tracer.act([0]), tracer.act([1])] == [None, 0]
+
+
+def fills_a_leaf(picture):
+    """Whether there is a patch of the lit colour wider and taller than any wire or outline."""
+    lit = (np.asarray(picture) == ImageColor.getrgb(LIT)).all(axis=2)
+    rows = lit[:-2] & lit[1:-1] & lit[2:]
+    return bool((rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]).any())
+
+
+def wide():
+    language = Language.of(spaces.Discrete(300), spaces.Discrete(300), {})
+    return controller_of(f"(obs0 {' '.join(language.actions)})", language)
+
+
+@pytest.mark.parametrize(
+    "make", [deep, wide, lambda: controller_of(bushy(random.Random(0), 4), GARBAGE)]
+)
+def test_a_folded_panel_keeps_the_action_in_view(make):
+    controller = make()
+    tracer, panel = Tracer(controller), Panel(Outline(controller.program), (500, 400))
+    assert panel.folds
+    assert not fills_a_leaf(panel.draw(None))
+    for reading in random_readings(random.Random(0), controller.language, 12):
+        picture = panel.draw(tracer.act(reading))
+        assert picture.size == (500, 400)
+        assert fills_a_leaf(picture)
+
+
+def test_names_stay_text_in_svg():
+    names = ["<script>alert`1`</script>", "a&b\"'", "]]><!--"]
+    program = Program.of(Tree(names[0], (Tree(names[1]), Tree(names[2]), Tree("x\0\ud800"))))
+    svg = program_svg(program).encode()
+    assert {*names, "x\ufffd\ufffd"} <= set(words(svg))
+    assert not ElementTree.fromstring(svg).findall(".//{*}script")
+
+
+def test_any_way_of_combining_trees_is_drawn():
+    trees = Tree("+", (Tree("x0"), Tree("-1.5"))), Tree("0.25")
+    drawn = words(program_svg(Program("largest", trees, (0, 0))))
+    assert sorted(drawn) == ["+", "-1.5", "0.25", "tree 1", "tree 2", "x0"]
+
+
+def test_png_and_svg_have_one_shape():
+    program = evolver.load("scripted", "SantaFe-v0").program
+    svg = ElementTree.fromstring(program_svg(program))
+    size = Image.open(io.BytesIO(program_png(program))).size
+    assert size == (3 * int(svg.get("width")), 3 * int(svg.get("height")))
+
+
+def test_a_png_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("evolver.reports.drawing.MAX_PNG_PIXELS", 1_000_000)
+    with pytest.raises(evolver.EvolverError, match=r"save it as \.svg"):
+        program_png(large().program)

@@ -1,0 +1,225 @@
+import io
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pygame
+import pytest
+from PIL import Image, ImageSequence
+from typer.testing import CliRunner
+
+import evolver
+from evolver import EvolverError
+from evolver.cli import app
+from evolver.reports import window
+from evolver.reports.actor import Actor
+from evolver.reports.gif import encode
+from evolver.reports.stage import CAPTION_HEIGHT, Stage
+from evolver.reports.viewer import episode_gif
+from evolver.task import Task
+from tests.evolver.worlds import Echo
+
+ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
+SHORT = {"max_episode_steps": 12}
+
+
+def frames(gif):
+    pictures = ImageSequence.Iterator(Image.open(io.BytesIO(gif)))
+    return [np.asarray(picture.convert("RGB")).astype(int) for picture in pictures]
+
+
+def stage_of(*names, seed=0, **arguments):
+    task = Task.of(GARBAGE, arguments)
+    return Stage([Actor(name, evolver.load(name, task), task) for name in names], seed)
+
+
+class Lamp(Echo):
+    """Shines as brightly as its digit, and has no step limit of its own."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, render_mode=None):
+        super().__init__()
+        self.render_mode = render_mode
+
+    def render(self):
+        return np.full((8, 8, 3), 100 * self._digit, np.uint8)
+
+
+class Parrot:
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        return observation, None
+
+
+def test_actors_play_the_episodes_that_evaluate_scores():
+    stage = stage_of("scripted", "scripted")
+    for seed in (3, 4):
+        stage.reset(seed)
+        while not stage.done:
+            stage.step()
+        result = evolver.evaluate(evolver.load("scripted", GARBAGE), GARBAGE, [seed])
+        for actor in stage.actors:
+            assert (actor.score, actor.steps) == (result.returns[0], result.lengths[0])
+
+
+def test_a_gif_shows_the_environments_own_frames():
+    task = Task.of(ANT, SHORT)
+    controller = evolver.load("scripted", task)
+    shown = frames(episode_gif(controller, task))
+    assert len(shown) == 13
+    env = task.make(render_mode="rgb_array")
+    observation, _ = env.reset()
+    for frame in shown:
+        true = env.render()
+        field = frame[CAPTION_HEIGHT:, 10:][: len(true), : true.shape[1]]
+        assert np.abs(field - true).mean() < 0.3
+        observation, *_ = env.step(controller.act(observation))
+
+
+def test_encoding_keeps_every_frame_and_its_time():
+    rng, pictures = np.random.default_rng(0), [np.zeros((20, 30, 3), np.uint8)]
+    for changes in (5, 0, 40, 1):
+        pictures.append(pictures[-1].copy())
+        places = rng.integers(20, size=changes), rng.integers(30, size=changes)
+        pictures[-1][places] = rng.integers(256, size=(changes, 3))
+    gif = encode((Image.fromarray(picture), 50) for picture in pictures)
+    assert np.array_equal(frames(gif), pictures)
+    assert Image.open(io.BytesIO(gif)).info.items() >= {"duration": 50, "loop": 0}.items()
+
+
+def test_a_long_episode_skips_steps_but_not_its_end():
+    task = Task.of(GARBAGE, {"max_episode_steps": 23, "render_size": 256})
+    policy = evolver.load("random", task)
+    every, some = (frames(episode_gif(policy, task, most_frames=most)) for most in (99, 6))
+    assert (len(every), len(some)) == (24, 6)
+    assert np.abs(every[-1] - some[-1]).mean() < 0.1
+
+
+@pytest.mark.parametrize("make", [Lamp, lambda: Lamp("rgb_array")])
+def test_any_policy_on_any_environment_that_renders(make, tmp_path):
+    path = tmp_path / "lamp.GIF"
+    evolver.watch(Parrot(), env=make, env_kwargs={"max_episode_steps": 3}, seed=1, save=path)
+    assert [frame[100, 100, 0] for frame in frames(path.read_bytes())] == [100, 200, 0, 100]
+
+
+def test_a_run_and_its_folder_side_by_side_on_frozen_lake(tmp_path):
+    folder, path = tmp_path / "run", tmp_path / "lake.gif"
+    run = evolver.evolve("FrozenLake-v1", population=10, generations=1, out=folder)
+    evolver.watch(run, folder, env_kwargs={"max_episode_steps": 4}, names=["a", "a"], save=path)
+    for frame in frames(path.read_bytes()):
+        left, right = np.split(frame[:, 10:], 2, axis=1)
+        assert np.abs(left - right).mean() < 0.1 < left.std()
+
+
+def test_watching_leaves_a_controller_where_it_was():
+    controller = evolver.parse("(progn3 move left right)", ANT)
+    controller.act(0)
+    episode_gif(controller, Task.of(ANT, SHORT))
+    assert [controller.act(0), controller.act(0)] == [2, 1]
+
+
+class Blank(Lamp):
+    def render(self):
+        return None
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [(Echo, "render_modes"), (lambda: Lamp(), "must take render_mode"), (Blank, "RGB picture")],
+)
+def test_an_environment_that_cannot_render_says_why(make, cause):
+    with pytest.raises(EvolverError, match=f"cannot watch .*{cause}"):
+        episode_gif(Parrot(), Task.of(make, SHORT))
+
+
+@pytest.mark.parametrize(
+    ("policies", "options", "cause"),
+    [
+        ([], {}, "between 1 and"),
+        ([Parrot()], {}, "env="),
+        ([3], {"env": ANT}, "no policy"),
+        (["scripted"], {"env": ANT, "seed": -1}, "seed"),
+        (["scripted"], {"env": ANT, "names": "a"}, "names"),
+    ],
+)
+def test_bad_calls_name_their_cause(policies, options, cause):
+    with pytest.raises(EvolverError, match=cause):
+        evolver.watch(*policies, **options)
+
+
+@pytest.mark.parametrize(("command", "suffix"), [("watch", "gif"), ("show", "py")])
+def test_a_bad_target_is_refused_before_anything_is_opened(command, suffix, tmp_path):
+    (tmp_path / f"folder.{suffix}").mkdir()
+    (mine := tmp_path / f"mine.{suffix}").write_text("mine")
+    causes = {
+        "x.txt": "must end in",
+        f"missing/x.{suffix}": "cannot write",
+        f"folder.{suffix}": "is a folder",
+        mine.name: "--force",
+    }
+    for name, cause in causes.items():
+        result = CliRunner().invoke(app, [command, "no-such-run", "--save", str(tmp_path / name)])
+        assert isinstance(result.exception, EvolverError)
+        assert cause in str(result.exception)
+    assert mine.read_text() == "mine"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "start"),
+    [
+        ("watch", "a.gif", b"GIF89a"),
+        ("show", "a.svg", b"<svg"),
+        ("show", "a.PNG", b"\x89PNG"),
+        ("show", "a.py", b'"""'),
+    ],
+)
+def test_force_replaces_a_file_with_its_suffixs_format(command, name, start, tmp_path):
+    (path := tmp_path / name).write_text("old")
+    options = ["--env", ANT, "--env-arg", "max_episode_steps=2", "--save", str(path), "--force"]
+    result = CliRunner().invoke(app, [command, "scripted", *options], catch_exceptions=False)
+    assert result.stdout == f"saved {path}\n"
+    assert path.read_bytes().startswith(start)
+
+
+def test_no_display_is_one_line_that_names_save():
+    command = [sys.executable, "-m", "evolver", "watch", "random", "--env", "FrozenLake-v1"]
+    env = os.environ | {"SDL_VIDEODRIVER": "dummy"}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    (line,) = (done.stdout + done.stderr).splitlines()
+    assert done.returncode == 1
+    assert "no display" in line
+    assert "--save" in line
+
+
+def test_the_keys_pause_step_change_speed_and_layout():
+    stage = stage_of("scripted", seed=5)
+    playback, (actor,) = window.Playback(stage), stage.actors
+    first = stage.frame()
+    playback.speed = 8
+    playback.advance(0.125)
+    playback.press(pygame.K_SPACE)
+    playback.advance(1)
+    assert actor.steps == 1
+    playback.press(pygame.K_RIGHT)
+    assert actor.steps == 2
+    for key in (pygame.K_SPACE, pygame.K_UP, pygame.K_DOWN, pygame.K_DOWN):
+        playback.press(key)
+    assert [playback.advance(0.125), playback.advance(0.125), actor.steps] == [False, True, 3]
+    playback.press(pygame.K_n)
+    assert (stage.seed, actor.steps) == (6, 0)
+    assert stage.frame() != first
+    playback.press(pygame.K_p)
+    assert stage.frame() == first
+
+
+def test_the_window_takes_keys_until_it_is_closed(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    stage = stage_of("scripted", "random")
+    pygame.display.init()
+    for key in (pygame.K_n, pygame.K_RIGHT, pygame.K_RIGHT, pygame.K_q):
+        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key))
+    window.show(stage)
+    pygame.display.quit()
+    assert (stage.seed, [actor.steps for actor in stage.actors]) == (1, [2, 2])
