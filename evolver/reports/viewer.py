@@ -1,6 +1,7 @@
 """Watching policies play, in a window or as a GIF."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeAlias
@@ -22,6 +23,7 @@ Watchable: TypeAlias = "Policy | Run | Location"
 Entry: TypeAlias = tuple[str, Policy, Task]
 
 MAX_POLICIES = 12
+_DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"
 
 
 def watch(
@@ -92,4 +94,8 @@ def _entry(
 def _staged(entries: Sequence[Entry], seed: int | None) -> Iterator[Stage]:
     (first,) = checked_seeds([FIRST_UNSEEN_SEED if seed is None else seed]).tolist()
     with ExitStack() as stack:
+        if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
+            # SDL would look for Wayland, which prints an error of its own.
+            os.environ["SDL_VIDEODRIVER"] = "dummy"
+            stack.callback(os.environ.pop, "SDL_VIDEODRIVER", None)
         yield Stage([stack.enter_context(closing(Actor(*entry))) for entry in entries], first)

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import subprocess
 import sys
 
@@ -185,7 +186,9 @@ def test_force_replaces_a_file_with_its_suffixs_format(command, name, start, tmp
 
 def test_no_display_is_one_line_that_names_save():
     command = [sys.executable, "-m", "evolver", "watch", "random", "--env", "FrozenLake-v1"]
-    env = os.environ | {"SDL_VIDEODRIVER": "dummy"}
+    env = {key: value for key, value in os.environ.items() if not re.search("DISPLAY|XDG|SDL", key)}
+    if sys.platform != "linux":
+        env["SDL_VIDEODRIVER"] = "dummy"
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     (line,) = (done.stdout + done.stderr).splitlines()
     assert done.returncode == 1
