@@ -1,0 +1,58 @@
+"""Evolve a controller for an environment of your own.
+
+    python examples/own_environment.py
+
+From this folder the command works too: evolver run own_environment:Corridor-v0
+"""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+import evolver
+
+LENGTH = 12
+WALK, OPEN, JUMP = range(3)
+FLOOR, DOOR, PIT = range(3)
+
+
+class Corridor(gym.Env):
+    """Reach the end of a random corridor: open its doors, and jump its pits but nothing else."""
+
+    # All optional. Without names, programs would say obs0 and act0.
+    metadata = {  # noqa: RUF012
+        "action_names": ["walk", "open", "jump"],
+        "sensor_names": ["door-ahead", "pit-ahead"],
+        "max_return": LENGTH,
+    }
+
+    def __init__(self):
+        self.action_space = spaces.Discrete(3)
+        self.observation_space = spaces.MultiDiscrete([2, 2])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cells = self.np_random.integers(3, size=LENGTH).tolist()
+        return self.look(), {}
+
+    def step(self, action):
+        ahead = self.cells[0]
+        advances = (ahead, action) in ((FLOOR, WALK), (PIT, JUMP))
+        falls = not advances and (action == JUMP or (ahead, action) == (PIT, WALK))
+        if advances:
+            self.cells.pop(0)
+        elif (ahead, action) == (DOOR, OPEN):
+            self.cells[0] = FLOOR
+        return self.look(), float(advances), bool(falls or not self.cells), False, {}
+
+    def look(self):
+        ahead = self.cells[0] if self.cells else FLOOR
+        return np.array([ahead == DOOR, ahead == PIT], np.int64)
+
+
+gym.register("Corridor-v0", Corridor, max_episode_steps=2 * LENGTH)
+
+if __name__ == "__main__":
+    run = evolver.evolve("Corridor-v0", seed=0)
+    print(run.best)
+    print(f"Mean return on unseen corridors: {run.unseen:g} of {LENGTH}")
