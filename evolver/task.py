@@ -151,4 +151,5 @@ def _make(
         return gym.make(source, **kwargs)
     except (TypeError, ValueError, LookupError, OSError, ImportError, gym.error.Error) as error:
         cause = error.__cause__ if isinstance(error, TypeError) and error.__cause__ else error
-        raise EvolverError(f"cannot make {source.id}: {cause}") from error
+        said = f"it knows no {cause}" if isinstance(cause, KeyError) else cause
+        raise EvolverError(f"cannot make {source.id}: {said}") from error

@@ -19,8 +19,9 @@ FLOOR, DOOR, PIT = range(3)
 class Corridor(gym.Env):
     """Reach the end of a random corridor: open its doors, and jump its pits but nothing else."""
 
-    # All optional. Without names, programs would say obs0 and act0.
     metadata = {  # noqa: RUF012
+        "render_modes": [],
+        # All optional. Without names, programs would say obs0 and act0.
         "action_names": ["walk", "open", "jump"],
         "sensor_names": ["door-ahead", "pit-ahead"],
         "max_return": LENGTH,
@@ -53,6 +54,6 @@ class Corridor(gym.Env):
 gym.register("Corridor-v0", Corridor, max_episode_steps=2 * LENGTH)
 
 if __name__ == "__main__":
-    run = evolver.evolve("Corridor-v0", seed=0)
+    run = evolver.evolve("Corridor-v0", method="gp", seed=0)
     print(run.best)
     print(f"Mean return on unseen corridors: {run.unseen:g} of {LENGTH}")

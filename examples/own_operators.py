@@ -31,5 +31,5 @@ run = evolver.evolve(
     variation=wrap_in_a_decision,
     variation_rate=0.05,
 )
-print(run.text)
+print(run.text, end="")
 print(f"Food eaten: {run.score:g} of 89")

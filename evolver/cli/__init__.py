@@ -1,5 +1,6 @@
 """The `evolver` command. Commands import what they need when they run, to keep --help quick."""
 
+import re
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -30,7 +31,7 @@ app.command()(studying.report)
 
 
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
+    warnings.showwarning = _note
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="evolver", standalone_mode=False)
     except _UsageError as error:
@@ -40,6 +41,11 @@ def main() -> None:
     except MemoryError:
         _fail("out of memory; lower population, cases or the programs' size")
     sys.exit(status or 0)
+
+
+def _note(message: Warning | str, *_: object, **__: object) -> None:
+    plain = re.sub(r"\x1b\[[\d;]*m(WARN: )?", "", str(message))  # Gymnasium colours its warnings
+    print(f"note: {plain}", file=sys.stderr)
 
 
 def _fail(cause: str, status: int = 1) -> NoReturn:

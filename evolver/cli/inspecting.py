@@ -18,21 +18,26 @@ def methods(
 
     from evolver.methods.catalogue import METHODS, find_method
     from evolver.methods.resolve import fields, flattened
+    from evolver.search.settings import Settings
     from evolver.task import Task
 
     importable(env)
     task = Task.of(env)
     if method is None:
-        table = Table("method", "what it is", "its own settings", box=None)
+        table = Table("method", "what it is, and its own settings", box=None)
         for name, each in METHODS.items():
-            own = (key if value == {} else f"{key}={value}" for key, value in each.values.items())
-            table.add_row(name, each.summary, Text(" ".join(own)))
+            own = " ".join(
+                key if value == {} else f"{key}={str(value).lower()}"
+                for key, value in each.values.items()
+            )
+            table.add_row(name, Text.assemble(each.summary, (own and f"\n{own}", "dim")))
         table.caption = "`evolver methods NAME --env ID` lists every setting and its default."
     else:
         settings = find_method(method).settings_for(task, {})
         values = flattened(settings.model_dump())
         table = Table("setting", f"on {task.name}", "meaning", box=None)
-        for name, field in fields(type(settings)):
+        first = {*Settings.model_fields, "population"}
+        for name, field in sorted(fields(type(settings)), key=lambda each: each[0] not in first):
             value = "on" if any(key.startswith(f"{name}.") for key in values) else values.get(name)
             shown = str(value).lower() if name in values or value else ""
             table.add_row(name, Text(shown), Text(field.description or ""))

@@ -1,0 +1,26 @@
+"""The examples that extend the evolver."""
+
+import re
+import runpy
+
+import gymnasium as gym
+import pytest
+
+from tests.evolver.commands import ROOT
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "score", "least"),
+    [
+        ("own_environment", r"unseen corridors: (\S+) of 12", 12),
+        ("own_operators", r"Food eaten: (\S+) of 89", 45),
+        ("ask_and_tell", r"generation 10: best (\S+),", 10),
+    ],
+)
+def test_the_example_finds_a_good_program(name, score, least, capsys):
+    try:
+        runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    finally:
+        gym.registry.pop("Corridor-v0", None)
+    assert float(re.search(score, capsys.readouterr().out)[1]) >= least
