@@ -5,6 +5,7 @@ import copy
 import hashlib
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,9 +15,10 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from gym_gridagents.game import Game, keywords_of, whole_number
+from gym_gridagents.jit import bind
 from gym_gridagents.lanes import (
     ACTION_COUNT,
-    BAD_ACTION,
+    BAD_ACTIONS,
     ENDED,
     EPISODE_KEY,
     GAME_ENTRIES,
@@ -26,14 +28,14 @@ from gym_gridagents.observations import Observer
 from gym_gridagents.rendering.renderer import RENDER_MODES, Renderer
 
 Array = NDArray[Any]
-Outputs = tuple[Array, Array, Array, Array]
+Step = tuple[Array, Array, Array, Array, dict[str, Any]]
 Seeds = int | Sequence[int | None] | Array | None
 
 METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 15}
 
+_NDARRAY = np.ndarray
 _INT64 = np.dtype(np.int64)
-_OUTPUT_TYPES = (_INT64, np.dtype(np.float64), np.dtype(bool), np.dtype(bool))
-_BLOCK_BYTES = 48 * 1024
+_BLOCK_BYTES = 64 * 1024
 _CACHE_LINE = 16  # In int32s.
 
 
@@ -71,21 +73,22 @@ class Batch:
         if observer.names is not None:
             self.metadata["sensor_names"] = observer.names
 
-        # Rows a power of two apart would fight over the same cache sets, so each is an odd number
-        # of cache lines long.
-        width = lanes if lanes < 8 * _CACHE_LINE else (-(-lanes // _CACHE_LINE) | 1) * _CACHE_LINE
-        self.state = np.zeros((self.game.fields, width), np.int32)
+        self.state = _new_state(self.game.fields, lanes)
         self.table = np.concatenate([np.zeros(GAME_ENTRIES, np.int32), self.game.table])
         self.table[ACTION_COUNT] = len(self.game.action_names)
         self.action_shape = (lanes, *self.game.action_space.shape)
-        #: How many lanes wait for a new episode, or None before the first reset.
-        self.ended: int | None = None
+        self._narrow_actions = np.empty(self.action_shape, np.int32)
+        self._action_strides = np.empty(self.action_shape, _INT64).strides
+        self._only_sensors = self.renderer is None and self._observer is None
+        self._was_reset = False
+        #: How many lanes wait for a new episode. Set it to 0 and they play on instead.
+        self.ended = 0
         self._attach()
 
     def _attach(self) -> None:
         """Make what is not copied or pickled."""
-        self._kernel = self.game.kernels.step
-        self._outputs = _fresh_outputs(self.lanes, self.game.sensor_space.shape)
+        self._kernel: Callable[..., int] | None = None
+        self._outputs = _fresh_outputs(self.lanes, self.game.sensor_space.shape or ())
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kernel": None, "_outputs": None}
@@ -105,7 +108,7 @@ class Batch:
         """
         keys, seeded = _episode_keys(seeds, self.lanes)
         state = self.state[:, : self.lanes]
-        if self.ended is None:
+        if not self._was_reset:
             if mask is not None and not mask.all():
                 raise ResetNeeded("reset every lane once before using reset_mask")
             if seeded is not True:
@@ -121,52 +124,65 @@ class Batch:
         sensors = next(self._outputs)[0]
         self.game.kernels.reset(self.state, self.table, sensors)
         state[ENDED] = waiting
-        self.ended = int(np.count_nonzero(waiting))
+        self.ended, self._was_reset = int(np.count_nonzero(waiting)), True
         if self.renderer:
             self.renderer.record(self.state, np.flatnonzero(started))
         if self._observer:
             return self._observer.after_reset(self.state, self.table, sensors, started)
         return sensors
 
-    def step(self, actions: Any, autoreset: bool) -> Outputs:
-        """Return observations, rewards, terminations and truncations, as arrays never used again.
+    def step(self, actions: Any) -> Step:
+        """Return observations, rewards, terminations, truncations and an empty info, all new.
 
-        With `autoreset`, lanes that have ended ignore their action and start a new episode.
+        Lanes that have ended ignore their action and start a new episode.
         """
         if not (
-            type(actions) is np.ndarray
+            type(actions) is _NDARRAY
             and actions.dtype is _INT64
-            and actions.shape == self.action_shape
-            and actions.flags.carray
+            and actions.strides == self._action_strides
+            and (actions.ndim == 1 or actions.shape == self.action_shape)  # The kernel counts rows.
         ):
             actions = self._as_int64(actions)
-        if self.ended is None:
-            raise ResetNeeded("call reset before step")
-        outputs = sensors, rewards, terminated, truncated = next(self._outputs)
-        autoreset = autoreset and self.ended > 0
-        ended = self._kernel(
-            self.state, self.table, actions, autoreset, sensors, rewards, terminated, truncated
+        outputs = sensors, rewards, terminated, truncated, info = next(self._outputs)
+        ended = (self._kernel or self._bind_kernel)(
+            self.state,
+            self.table,
+            actions,
+            self._narrow_actions,
+            self.ended,
+            sensors,
+            rewards,
+            terminated,
+            truncated,
         )
-        if ended == BAD_ACTION:
-            count = len(self.game.action_names)
-            raise self.bad_action(actions[(actions < 0) | (actions >= count)].item(0))
+        if ended == BAD_ACTIONS:
+            given, count = self._as_int64(actions), len(self.game.action_names)
+            raise self._bad_action(given[(given < 0) | (given >= count)].item(0))
         self.ended = ended
+        if self._only_sensors:
+            return outputs
         if self.renderer:
             self.renderer.record(self.state, range(self.lanes), rewards)
         if self._observer:
-            observations = self._observer.after_step(self.state, self.table, sensors, actions)
-            return observations, rewards, terminated, truncated
-        return outputs
+            sensors = self._observer.after_step(self.state, self.table, sensors, actions)
+        return sensors, rewards, terminated, truncated, info
+
+    def _bind_kernel(self, state: Array, table: Array, actions: Array, *others: Any) -> int:
+        """Take the first step, and keep the machine code for arguments of these types."""
+        if not self._was_reset:
+            raise ResetNeeded("call reset before step")
+        self._kernel = bound = bind(self.game.kernels.step, state, table, actions.copy(), *others)
+        return int(bound(state, table, actions, *others))
 
     def _as_int64(self, actions: Any) -> Array:
         given = np.asarray(actions)
         if given.shape != self.action_shape:
             raise ValueError(f"actions must have shape {self.action_shape}, not {given.shape}")
         if given.dtype.kind not in "iu":
-            raise self.bad_action(given.item(0))
+            raise self._bad_action(given.item(0))
         return given.astype(_INT64, order="C")
 
-    def bad_action(self, action: Any) -> ValueError:
+    def _bad_action(self, action: Any) -> ValueError:
         names = ", ".join(
             f"{number} ({name})" for number, name in enumerate(self.game.action_names)
         )
@@ -176,7 +192,7 @@ class Batch:
         """Each lane's frame or text; None for a window, or with no render mode."""
         if self.renderer is None:
             return None
-        if self.ended is None:
+        if not self._was_reset:
             raise ResetNeeded("call reset before render")
         return self.renderer.render(self.state, self.metadata["render_fps"])
 
@@ -185,22 +201,33 @@ class Batch:
             self.renderer.close()
 
 
-def _fresh_outputs(lanes: int, sensor_shape: tuple[int, ...]) -> Iterator[Outputs]:
+def _new_state(fields: int, lanes: int) -> Array:
+    """Zeros, in rows that start on a cache line. They may have spare columns after `lanes`."""
+    # Rows a power of two apart would fight over the same cache sets: take an odd number of lines.
+    width = lanes if lanes <= _CACHE_LINE else (math.ceil(lanes / _CACHE_LINE) | 1) * _CACHE_LINE
+    memory = np.zeros(fields * width + _CACHE_LINE, np.int32)
+    start = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
+    return memory[start : start + fields * width].reshape(fields, width)
+
+
+def _fresh_outputs(lanes: int, sensor_shape: tuple[int, ...]) -> Iterator[Step]:
     """Arrays for a step's results, each handed out once.
 
     For a few lanes, allocating costs more than stepping, so these are the rows of larger blocks.
+    No Python code runs between one step's arrays and the next.
     """
-    rows = max(1, min(64, _BLOCK_BYTES // (lanes * (8 * math.prod(sensor_shape) + 10))))
-    shapes = [(rows, lanes, *sensor_shape), *[(rows, lanes)] * 3]
-    columns = [
-        itertools.chain.from_iterable(
-            map(np.empty, itertools.repeat(shape), itertools.repeat(kind))
-        )
-        if rows > 1
-        else map(np.empty, itertools.repeat(shape[1:]), itertools.repeat(kind))
-        for shape, kind in zip(shapes, _OUTPUT_TYPES, strict=True)
-    ]
-    return zip(*columns, strict=False)
+    rows = min(64, _BLOCK_BYTES // (lanes * (8 * math.prod(sensor_shape) + 10)))
+
+    def endless(dtype: type, *shape: int) -> Iterator[Array]:
+        dtypes = itertools.repeat(np.dtype(dtype))
+        if rows < 4:
+            return map(np.empty, itertools.repeat(shape), dtypes)
+        blocks = map(np.empty, itertools.repeat((rows, *shape)), dtypes)
+        return itertools.chain.from_iterable(map(operator.itemgetter(*range(rows)), blocks))
+
+    sensors, rewards = endless(np.int64, lanes, *sensor_shape), endless(np.float64, lanes)
+    infos: Iterator[dict[str, Any]] = map(dict.copy, itertools.repeat({}))
+    return zip(sensors, rewards, endless(bool, lanes), endless(bool, lanes), infos, strict=False)
 
 
 def _episode_keys(seeds: Seeds, lanes: int) -> tuple[Array, Array | bool]:

@@ -44,7 +44,8 @@ class GridEnv(gym.Env[Any, Any]):
             if actions.shape != self._actions.shape:
                 shape = self.action_space.shape
                 raise ValueError(f"an action must have shape {shape}, not {actions.shape[1:]}")
-        observations, rewards, terminated, _ = self._batch.step(actions, False)
+        self._batch.ended = 0  # Only `reset` starts an episode.
+        observations, rewards, terminated, _, _ = self._batch.step(actions)
         observation, info = self._show(observations)
         return observation, rewards.item(), terminated.item(), False, info
 

@@ -56,9 +56,9 @@ class Game(ABC):
     #: `info(state)` gives an array for each key, with a value for each column of the state.
     info: Callable[[NDArray[Any]], dict[str, NDArray[Any]]] | None = None
 
-    @abstractmethod
     def views(self, side: int) -> dict[str, View]:
         """The observation modes besides `"sensors"`, given the side of the local window."""
+        return {}
 
     @abstractmethod
     def cells(self, lane: NDArray[Any]) -> NDArray[Any]:

@@ -45,9 +45,20 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
+def bind(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like `examples`.
+
+    Calling it skips numba's look at each argument's type, a third of a small step's time. The
+    caller must pass only arrays of the same dtypes, dimensions and order.
+    """
+    bound: Callable[..., Any] = compiled.compile(tuple(map(numba.typeof, examples)))
+    return bound
+
+
 @functools.cache
 def _source_digest() -> str:
     """A digest of `gym_gridagents.jit` and its importers, which hold all that kernels use."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     compiled = b"".join(source for source in sources if b"gym_gridagents.jit" in source)
-    return hashlib.sha256(compiled).hexdigest()[:12]
+    checked = b"checked" if numba.config.BOUNDSCHECK else b""  # The cache ignores that setting too.
+    return hashlib.sha256(compiled + checked).hexdigest()[:12]

@@ -28,7 +28,7 @@ ACTION_COUNT = 0
 STEP_LIMIT = 1  # 0 for none.
 GAME_ENTRIES = 2
 
-BAD_ACTION = -1
+BAD_ACTIONS = -1
 
 MOVE, RIGHT, LEFT, STAY = range(4)
 EAST, SOUTH, WEST, NORTH = range(4)
@@ -52,7 +52,7 @@ def build_kernels(
 
     - `start(state, table, lane)` lays out a new episode in one lane.
     - `advance(state, table, actions, rewards, terminated)` plays one step in every lane, even in
-      those whose episode is over.
+      those whose episode is over. The actions are valid, and int32.
     - `sense(state, table, sensors)` writes every lane's default observation. It runs after every
       `start` and `advance`, so it may leave notes in `state` for the next `advance`.
     """
@@ -69,20 +69,23 @@ def build_kernels(
         state: Array,
         table: Array,
         actions: Array,
-        autoreset: bool,
+        narrow_actions: Array,
+        waiting: int,
         sensors: Array,
         rewards: Array,
         terminated: Array,
         truncated: Array,
     ) -> int:
-        """Play a step; return how many episodes it ended, or `BAD_ACTION` with nothing changed.
+        """Play a step; return how many episodes it ended, or `BAD_ACTIONS` with nothing changed.
 
-        With `autoreset`, lanes that ended on the step before start again instead.
+        If any are `waiting`, the lanes marked `ENDED` start again instead.
         """
-        if not _all_below(actions, table[ACTION_COUNT]):
-            return BAD_ACTION
-        advance(state, table, actions, rewards, terminated)
-        if autoreset:
+        if len(actions) != len(rewards) or not _narrow(
+            actions, narrow_actions, table[ACTION_COUNT]
+        ):
+            return BAD_ACTIONS
+        advance(state, table, narrow_actions, rewards, terminated)
+        if waiting:
             _forget_twins(state)
             for lane in range(len(rewards)):
                 if state[ENDED, lane]:
@@ -100,10 +103,11 @@ def build_kernels(
 
 
 @helper
-def _all_below(actions: Array, count: int) -> bool:
+def _narrow(actions: Array, out: Array, count: int) -> bool:
+    """Copy actions to int32, as one int64 array halves a pass's speed; say if all are valid."""
     outside = 0
     for index in range(actions.size):
-        action = actions.flat[index]
+        out.flat[index] = action = actions.flat[index]
         outside |= action | (count - 1 - action)  # Negative if the action is out of range.
     return outside >= 0
 
@@ -179,6 +183,15 @@ def _load(state: Array, field: int, lane: int) -> Any:
 def _store(state: Array, field: int, lane: int, bits: Any) -> None:
     state[field, u32(lane)] = i32(bits)
     state[field + 1, u32(lane)] = i32(bits >> u64(32))
+
+
+@helper
+def move_mask(action: Any) -> Any:
+    """All bits set for `MOVE`, and none for the other three actions.
+
+    From a comparison, LLVM would make masked stores, which are slow on AMD processors.
+    """
+    return i32(i32(action - 1) >> 2)
 
 
 @helper

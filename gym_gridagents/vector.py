@@ -10,10 +10,8 @@ from gymnasium.spaces import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gym_gridagents.batch import METADATA, Array, Batch, Seeds
+from gym_gridagents.batch import METADATA, Array, Batch, Seeds, Step
 from gym_gridagents.game import Game, whole_number
-
-Step = tuple[Array, Array, Array, Array, dict[str, Any]]
 
 
 class GridVectorEnv(VectorEnv[Any, Any, Any]):
@@ -89,13 +87,12 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
 
     def step(self, actions: Any) -> Step:
         if self._only_steps:
-            observations, rewards, terminated, truncated = self._batch.step(actions, True)
-            return observations, rewards, terminated, truncated, {}
+            return self._batch.step(actions)
 
         batch, mode = self._batch, self.autoreset_mode
         if batch.ended and mode is AutoresetMode.DISABLED:
             raise ResetNeeded("an episode has ended; reset its lane with options={'reset_mask': …}")
-        observations, rewards, terminated, truncated = batch.step(actions, True)
+        observations, rewards, terminated, truncated, _ = batch.step(actions)
         if self.render_mode == "human":
             self.render()
         if batch.ended and mode is AutoresetMode.SAME_STEP:

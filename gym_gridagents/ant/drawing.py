@@ -15,7 +15,8 @@ _LEGS = [
 
 
 class AntArtist(Artist):
-    agent_cells = 2.25
+    agent_cells = 2.2
+    margin_share = 1 / 32  # Room for the ant to overhang the edge.
 
     def draw_cell(self, pen: Pen, symbol: str, first: str) -> None:
         if first == "#":

@@ -53,7 +53,8 @@ class Ant(Game):
         self.shape = can_hold_food.shape
         self._slot_cells = np.flatnonzero(can_hold_food)
         self.table = rules.build_table(can_hold_food, pose)
-        self.fields = rules.FOOD + len(self._slot_cells) // 32 + 1
+        words = len(self._slot_cells) // 32 + 1
+        self.fields = rules.FOOD + words + -words % rules.GROUP
         self.action_names = ACTION_NAMES[: 4 if stay else 3]
         self.action_space = Discrete(len(self.action_names))
         self.sensor_names = ["food-ahead"]
@@ -73,7 +74,8 @@ class Ant(Game):
         return cells
 
     def agents(self, lane: NDArray[Any]) -> list[Agent]:
-        return [Agent(lane.item(rules.ROW), lane.item(rules.COLUMN), lane.item(rules.HEADING))]
+        row, column = divmod(lane.item(rules.CELL), 1 << rules.COLUMN_BITS)
+        return [Agent(row, column, lane.item(rules.HEADING))]
 
     def artist(self) -> "Artist":
         from gym_gridagents.ant.drawing import AntArtist
@@ -98,25 +100,25 @@ class FixedTrail(Ant):
 
 
 class SantaFe(FixedTrail):
-    """Koza's Santa Fe Trail, 32×32."""
+    """The Santa Fe Trail, 32×32."""
 
     published = "santa_fe"
 
 
 class JohnMuir(FixedTrail):
-    """The John Muir Trail of Jefferson et al., 32×32."""
+    """The John Muir Trail, 32×32."""
 
     published = "john_muir"
 
 
 class LosAltos(FixedTrail):
-    """Koza's Los Altos Hills Trail, 100×100."""
+    """The Los Altos Hills Trail, 100×100."""
 
     published = "los_altos"
 
 
 class RandomTrail(Ant):
-    """A new trail like Santa Fe's for each seed, 32×32."""
+    """A new trail for each seed, 32×32."""
 
     kernels = random_trail.KERNELS
 

@@ -12,20 +12,27 @@ from gym_gridagents.jit import Array, helper, i32, kernel, u32
 from gym_gridagents.lanes import (
     GAME_ENTRIES,
     GAME_FIELDS,
-    MOVE,
     build_kernels,
     forward,
+    move_mask,
     turned,
 )
 
-# AHEAD is the slot of the cell in front and SEES_FOOD its bit. The food bits fill the fields from
-# FOOD on, 32 slots in each.
-ROW, COLUMN, HEADING, REMAINING, AHEAD, SEES_FOOD, FOOD = range(GAME_FIELDS, GAME_FIELDS + 7)
+# CELL packs the ant's cell as `row << 16 | column`, and SLOT is that cell's slot. `sense` notes
+# both for the cell in front, and FOOD_AHEAD, not 0 if it holds food. The food bits fill the fields
+# from FOOD on, 32 slots to a *word*, padded to whole groups.
+CELL, SLOT, HEADING, REMAINING, CELL_AHEAD, SLOT_AHEAD, FOOD_AHEAD, FOOD = range(
+    GAME_FIELDS, GAME_FIELDS + 8
+)
+COLUMN_BITS = 16
 
 # From SLOT_OF_CELL on come each cell's slot, then each slot's cell, then the game's scratch space.
 HEIGHT, WIDTH, SLOTS, START_ROW, START_COLUMN, START_HEADING, SLOT_OF_CELL = range(
     GAME_ENTRIES, GAME_ENTRIES + 7
 )
+
+GROUP = 3  # Words that share a pass over the lanes.
+_FEW_WORDS = 9  # Up to here, a SIMD pass over every word beats looking up one word a lane.
 
 
 def build_table(can_hold_food: Array, pose: tuple[int, int, int]) -> Array:
@@ -38,15 +45,10 @@ def build_table(can_hold_food: Array, pose: tuple[int, int, int]) -> Array:
 
 
 @helper
-def cell_of_slot(table: Array) -> Array:
-    first = SLOT_OF_CELL + table[HEIGHT] * table[WIDTH]
-    return table[first : first + table[SLOTS]]
-
-
-@helper
 def place_ant(state: Array, table: Array, lane: int, pellets: int) -> None:
-    state[ROW, lane] = table[START_ROW]
-    state[COLUMN, lane] = table[START_COLUMN]
+    row, column = table[START_ROW], table[START_COLUMN]
+    state[CELL, lane] = row << COLUMN_BITS | column
+    state[SLOT, lane] = table[SLOT_OF_CELL + row * table[WIDTH] + column]
     state[HEADING, lane] = table[START_HEADING]
     state[REMAINING, lane] = pellets
 
@@ -56,53 +58,91 @@ def start(state: Array, table: Array, lane: int) -> None:
     """Put food in every slot."""
     pellets = table[SLOTS]
     place_ant(state, table, lane, pellets)
-    for word in range(pellets >> 5):
-        state[FOOD + word, lane] = -1
-    state[FOOD + (pellets >> 5), lane] = (1 << (pellets & 31)) - 1
+    for word in range(len(state) - FOOD):
+        state[FOOD + word, lane] = (1 << min(max(pellets - 32 * word, 0), 32)) - 1
 
 
 @helper
 def advance(state: Array, table: Array, actions: Array, rewards: Array, terminated: Array) -> None:
-    """Turn or move, and eat the food that `sense` saw in front."""
-    rows, columns, headings = state[ROW], state[COLUMN], state[HEADING]
-    height, width = table[HEIGHT], table[WIDTH]
+    """Turn, or move to the cell in front and score its food."""
+    cells, slots, headings = state[CELL], state[SLOT], state[HEADING]
+    cells_ahead, slots_ahead, food_ahead = state[CELL_AHEAD], state[SLOT_AHEAD], state[FOOD_AHEAD]
     for lane in range(len(actions)):
-        action, heading = i32(actions[lane]), headings[lane]
-        down, across = forward(heading)
-        moves = action == MOVE
-        rows[lane] = _wrapped(rows[lane] + (down if moves else 0), height)
-        columns[lane] = _wrapped(columns[lane] + (across if moves else 0), width)
-        headings[lane] = turned(heading, action)
+        action = actions[lane]
+        moves = move_mask(action)
+        headings[lane] = turned(headings[lane], action)
+        cells[lane] += (cells_ahead[lane] - cells[lane]) & moves
+        slots[lane] += (slots_ahead[lane] - slots[lane]) & moves
 
-    eats, remaining = state[SEES_FOOD], state[REMAINING]
+    remaining, eats = state[REMAINING], food_ahead  # `sense` is about to write that field anew.
     for lane in range(len(actions)):
-        eaten = i32(eats[lane] & (i32(actions[lane]) == MOVE))
+        eaten = i32((food_ahead[lane] & move_mask(actions[lane])) != 0)
         left = i32(remaining[lane] - eaten)
-        eats[lane], remaining[lane] = eaten, left
-        rewards[lane] = eaten
-        terminated[lane] = left == 0
-
-    ahead = state[AHEAD]
-    for lane in range(len(actions)):
-        slot = u32(ahead[lane])
-        state[u32(FOOD + (slot >> 5)), lane] ^= eats[lane] << (slot & 31)
+        eats[lane], remaining[lane], terminated[lane] = eaten, left, left == 0
+    for lane in range(len(actions)):  # Apart, as a 64-bit array halves a pass's speed.
+        rewards[lane] = eats[lane]
 
 
 @helper
 def sense(state: Array, table: Array, sensors: Array) -> None:
-    """Find the cell in front, then look it up in a second pass: look-ups do not vectorise."""
-    rows, columns, headings, ahead = state[ROW], state[COLUMN], state[HEADING], state[AHEAD]
-    height, width = table[HEIGHT], table[WIDTH]
+    """Clear the food under the ant, and look for more in front."""
+    _find_cell_ahead(state, table, len(sensors))
+    if len(state) - FOOD <= _FEW_WORDS:
+        _visit_every_word(state, len(sensors))
+    else:
+        _visit_two_words(state, len(sensors))
     for lane in range(len(sensors)):
-        down, across = forward(headings[lane])
-        row, column = _wrapped(rows[lane] + down, height), _wrapped(columns[lane] + across, width)
-        ahead[lane] = row * width + column
+        sensors[lane] = state[FOOD_AHEAD, lane] != 0
 
-    slot_of_cell, sees_food = table[SLOT_OF_CELL:], state[SEES_FOOD]
-    for lane in range(len(sensors)):
-        slot = slot_of_cell[u32(ahead[lane])]
-        food = _food_in(state, lane, slot)
-        ahead[lane], sees_food[lane], sensors[lane] = slot, food, food
+
+@helper
+def _find_cell_ahead(state: Array, table: Array, lanes: int) -> None:
+    cells, headings = state[CELL], state[HEADING]
+    cells_ahead, slots_ahead = state[CELL_AHEAD], state[SLOT_AHEAD]
+    height, width = table[HEIGHT], table[WIDTH]
+    for lane in range(lanes):
+        row, column = unpack(cells[lane])
+        down, across = forward(headings[lane])
+        row, column = _wrapped(row, down, height), _wrapped(column, across, width)
+        cells_ahead[lane], slots_ahead[lane] = row << COLUMN_BITS | column, row * width + column
+    slot_of_cell = table[SLOT_OF_CELL:]
+    for lane in range(lanes):  # A look-up does not vectorise, so it has a pass of its own.
+        slots_ahead[lane] = slot_of_cell[u32(slots_ahead[lane])]
+
+
+@helper
+def _visit_two_words(state: Array, lanes: int) -> None:
+    for lane in range(lanes):
+        slot = u32(state[SLOT, lane])
+        state[u32(FOOD + (slot >> 5)), lane] &= ~(1 << (slot & 31))
+        state[FOOD_AHEAD, lane] = _food_in(state, lane, state[SLOT_AHEAD, lane])
+
+
+@helper
+def _visit_every_word(state: Array, lanes: int) -> None:
+    slots, slots_ahead, food_ahead = state[SLOT], state[SLOT_AHEAD], state[FOOD_AHEAD]
+    for group in range(FOOD, len(state), GROUP):
+        words = state[group : group + GROUP]
+        carried = i32(-(group > FOOD))  # The first group ignores what the last step saw.
+        for lane in range(lanes):
+            word_here, bit_here = _word_and_bit(slots[lane], group - FOOD)
+            word_ahead, bit_ahead = _word_and_bit(slots_ahead[lane], group - FOOD)
+            seen = i32(0)
+            for word in range(GROUP):
+                food = i32(words[word, lane] & ~(bit_here if word_here == word else i32(0)))
+                words[word, lane] = food
+                seen = food if word_ahead == word else seen
+            food_ahead[lane] = food_ahead[lane] & carried | seen & bit_ahead
+
+
+@helper
+def unpack(cell: Any) -> tuple[Any, Any]:
+    return i32(cell >> COLUMN_BITS), i32(cell & (1 << COLUMN_BITS) - 1)
+
+
+@helper
+def _word_and_bit(slot: Any, first_word: int) -> tuple[Any, Any]:
+    return i32(i32(u32(slot) >> u32(5)) - i32(first_word)), i32(1 << (slot & 31))
 
 
 @helper
@@ -111,11 +151,10 @@ def _food_in(state: Array, lane: int, slot: Any) -> Any:
 
 
 @helper
-def _wrapped(position: Any, side: Any) -> Any:
-    """`position % side` for a position at most one cell off the map, without a division."""
-    position = i32(position)
-    position = i32(side - 1) if position < 0 else position
-    return i32(0) if position == side else position
+def _wrapped(position: Any, change: Any, side: Any) -> Any:
+    """`(position + change) % side` for a change of at most 1. Unsigned, -1 is the largest value."""
+    moved = min(u32(position + change), u32(position + change + side))
+    return i32(min(moved, u32(i32(moved) - side)))
 
 
 @kernel
@@ -125,27 +164,30 @@ def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
     side = 2 * radius + 1
     for lane in range(len(out)):
         down, across = forward(state[HEADING, lane])
-        # The window's top left corner lies ahead and to the left.
-        first_row = i32(state[ROW, lane] + radius * (down - across)) % height
-        first_column = i32(state[COLUMN, lane] + radius * (across + down)) % width
+        first_row, first_column = unpack(state[CELL, lane])
+        for _ in range(radius):  # The window's first cell lies ahead and to the left.
+            first_row = _wrapped(first_row, down - across, height)
+            first_column = _wrapped(first_column, across + down, width)
         for line in range(side):
             row, column = first_row, first_column
             for place in range(side):
                 slot = slot_of_cell[u32(row * width + column)]
                 out[lane, u32(line * side + place)] = _food_in(state, lane, slot)
-                row, column = _wrapped(row + across, height), _wrapped(column - down, width)
-            first_row = _wrapped(first_row - down, height)
-            first_column = _wrapped(first_column - across, width)
+                row, column = _wrapped(row, across, height), _wrapped(column, -down, width)
+            first_row = _wrapped(first_row, -down, height)
+            first_column = _wrapped(first_column, -across, width)
 
 
 @kernel
 def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
     """Mark the food's plane, the ant's plane and the heading."""
-    area, cells = table[HEIGHT] * table[WIDTH], cell_of_slot(table)
+    area = table[HEIGHT] * table[WIDTH]
+    cells = table[SLOT_OF_CELL + area : SLOT_OF_CELL + area + table[SLOTS]]
     for lane in range(len(out)):
         for slot in range(len(cells)):
             out[lane, u32(cells[slot])] = _food_in(state, lane, slot)
-        out[lane, area + state[ROW, lane] * table[WIDTH] + state[COLUMN, lane]] = 1
+        row, column = unpack(state[CELL, lane])
+        out[lane, area + row * table[WIDTH] + column] = 1
         out[lane, 2 * area + state[HEADING, lane]] = 1
 
 

@@ -50,7 +50,7 @@ def _empty_field(shape: tuple[int, ...]) -> NDArray[np.uint8]:
 
 
 class GarbageCollection(Game):
-    """Carry scattered trash to the dump, 11×11."""
+    """Carry trash to the dump, 11×11."""
 
     kernels = rules.KERNELS
 
@@ -79,9 +79,9 @@ class GarbageCollection(Game):
             self.shape, trash = fixed.shape, len(fixed.places) - 2
             entries, portable = np.append(fixed.heading, fixed.places), {"layout": fixed.text}
 
-        settings = [*self.shape, self.capacity, layout is not None]
+        settings = [*self.shape, trash, self.capacity, layout is not None]
         self.table = np.concatenate([settings, entries], dtype=np.int32)
-        self.fields = rules.TRASH + trash
+        self.fields = rules.TRASH + trash + -trash % rules.GROUP
         self.action_names = ACTION_NAMES
         self.action_space = Discrete(4)
         self.sensor_names = SENSOR_NAMES

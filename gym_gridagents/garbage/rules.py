@@ -10,28 +10,28 @@ from gym_gridagents.jit import Array, helper, i32, kernel, u32
 from gym_gridagents.lanes import (
     GAME_ENTRIES,
     GAME_FIELDS,
-    MOVE,
     build_kernels,
     draw,
     forward,
+    move_mask,
     turned,
 )
 
 # REACH, NEAREST and SECOND carry values from one pass to the next. From TRASH on, each field is
-# the place of one piece.
+# the place of one piece, padded with GONE to whole groups.
 AGENT, HEADING, DUMP, CARRYING, UNDELIVERED, REACH, NEAREST, SECOND, TRASH = range(
     GAME_FIELDS, GAME_FIELDS + 9
 )
 
 # With FIXED set, LAYOUT holds the heading and the places of the agent, the dump and the pieces.
 # Otherwise it is scratch space, with a flag for each inner cell.
-HEIGHT, WIDTH, CAPACITY, FIXED, LAYOUT = range(GAME_ENTRIES, GAME_ENTRIES + 5)
+HEIGHT, WIDTH, PIECES, CAPACITY, FIXED, LAYOUT = range(GAME_ENTRIES, GAME_ENTRIES + 6)
 
 COLUMN_BITS = 10
 PLACE_BITS = 2 * COLUMN_BITS
-COORDINATE_MASK = (1 << COLUMN_BITS) - 1
-GONE = 2**31 - 1  # The place of a piece that was picked up. With every bit set, it is its own key.
-NOWHERE = 0  # A wall, so never the place of a piece.
+PLACE_MASK = (1 << PLACE_BITS) - 1
+GROUP = 5  # Pieces that share a pass over the lanes, and so its loads and stores.
+GONE = 2**31 - 1  # The place of a piece that was picked up: its key exceeds every other.
 
 NEAR, MIDWAY = 2, 5  # The longest distances that `dump-distance` reads as 0 and as 1.
 NO_TRASH = 8
@@ -45,13 +45,15 @@ def pack(row: Any, column: Any) -> Any:
 
 @helper
 def unpack(place: Any) -> tuple[Any, Any]:
-    return i32(place >> COLUMN_BITS & COORDINATE_MASK), i32(place & COORDINATE_MASK)
+    return i32(place >> COLUMN_BITS), i32(place & (1 << COLUMN_BITS) - 1)
 
 
 @helper
 def start(state: Array, table: Array, lane: int) -> None:
     """Copy the fixed layout, or draw a heading and then different inner cells for everything."""
-    pieces, layout = len(state) - TRASH, table[LAYOUT:]
+    pieces, layout = table[PIECES], table[LAYOUT:]
+    for field in range(TRASH + pieces, len(state)):
+        state[field, lane] = GONE
     state[CARRYING, lane], state[UNDELIVERED, lane] = 0, pieces
     if table[FIXED]:
         state[HEADING, lane] = layout[0]
@@ -85,12 +87,12 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
     agents, headings = state[AGENT], state[HEADING]
     last_row, last_column = i32(table[HEIGHT] - 2), i32(table[WIDTH] - 2)
     for lane in range(len(actions)):
-        action, heading, agent = i32(actions[lane]), headings[lane], agents[lane]
-        row, column = unpack(agent)
+        action, heading = actions[lane], headings[lane]
+        moves, (row, column) = move_mask(action), unpack(agents[lane])
         down, across = forward(heading)
-        row = min(max(i32(row + down), i32(1)), last_row)
-        column = min(max(i32(column + across), i32(1)), last_column)
-        agents[lane] = i32(pack(row, column)) if action == MOVE else agent
+        row = min(max(i32(row + (down & moves)), i32(1)), last_row)
+        column = min(max(i32(column + (across & moves)), i32(1)), last_column)
+        agents[lane] = pack(row, column)
         headings[lane] = turned(heading, action)
 
     # Standing on a cell does what entering it does: nothing is left to do there a second time.
@@ -105,14 +107,16 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
 
     reach, capacity = state[REACH], table[CAPACITY]
     for lane in range(len(actions)):
-        agent = agents[lane]
-        reach[lane] = agent if carrying[lane] < capacity else i32(NOWHERE)
-    for field in range(TRASH, len(state)):
-        pieces = state[field]
+        reach[lane] = agents[lane] * (carrying[lane] < capacity)  # 0 is a wall, with no trash.
+    for group in range(TRASH, len(state), GROUP):
+        pieces = state[group : group + GROUP]
         for lane in range(len(actions)):
-            taken = i32(pieces[lane] == reach[lane])
-            pieces[lane] |= i32(-taken) & GONE  # Not a branch, which would need masked stores.
-            carrying[lane] += taken
+            target, load = reach[lane], carrying[lane]
+            for piece in range(GROUP):
+                taken = i32(pieces[piece, lane] == target)
+                pieces[piece, lane] |= i32(-taken) & GONE
+                load = i32(load + taken)
+            carrying[lane] = load
 
 
 @helper
@@ -121,13 +125,16 @@ def sense(state: Array, table: Array, sensors: Array) -> None:
     agents, nearest, second = state[AGENT], state[NEAREST], state[SECOND]
     for lane in range(len(sensors)):
         nearest[lane] = second[lane] = GONE
-    for field in range(TRASH, len(state)):
-        pieces = state[field]
+    for group in range(TRASH, len(state), GROUP):
+        pieces = state[group : group + GROUP]
         for lane in range(len(sensors)):
-            piece, best = pieces[lane], nearest[lane]
-            key = i32(_distance(agents[lane], piece) << PLACE_BITS | piece)
-            second[lane] = min(second[lane], max(best, key))
-            nearest[lane] = min(best, key)
+            agent, least, next_least = agents[lane], u32(nearest[lane]), u32(second[lane])
+            for piece in range(GROUP):
+                place = pieces[piece, lane]
+                key = u32(_distance(agent, place) << PLACE_BITS | place)
+                next_least = min(next_least, max(least, key))
+                least = min(least, key)
+            nearest[lane], second[lane] = least, next_least
 
     # SIMD code cannot write across a lane's five sensors, so it packs the readings for a last pass.
     headings, dumps, readings = state[HEADING], state[DUMP], state[REACH]
@@ -164,11 +171,11 @@ def _distance(agent: Any, place: Any) -> Any:
 @helper
 def _direction(agent: Any, heading: Any, place: Any) -> Any:
     """Eighths of a turn, clockwise from the heading, to a place or a key."""
-    down, across = _offset(agent, place)
+    down, across = _offset(agent, place & PLACE_MASK)
     south = min(max(down, i32(-1)), i32(1))
     from_east = south if across > 0 else i32(4 - south) if across < 0 else i32(2 * south)
     relative = i32((from_east - 2 * heading) & 7) if i32(down | across) else i32(0)
-    return i32(NO_TRASH) if place == GONE else relative
+    return i32(NO_TRASH) if u32(place) >= u32(GONE) else relative
 
 
 @kernel
@@ -178,7 +185,7 @@ def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
     area = side * side
     for lane in range(len(out)):
         agent, (down, across) = state[AGENT, lane], forward(state[HEADING, lane])
-        for thing in range(1, len(state) - TRASH + 2):
+        for thing in range(1, table[PIECES] + 2):
             place = state[_field_of(thing), lane]
             south, east = _offset(agent, place)
             line = radius - (south * down + east * across)
@@ -205,7 +212,7 @@ def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
     width = table[WIDTH]
     area = table[HEIGHT] * width
     for lane in range(len(out)):
-        for thing in range(len(state) - TRASH + 2):
+        for thing in range(table[PIECES] + 2):
             place = state[_field_of(thing), lane]
             if place != GONE:
                 row, column = unpack(place)

@@ -3,3 +3,5 @@
 import os
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+# Or SDL would swallow SIGTERM once a window has opened, in forked workers too.
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")

@@ -26,8 +26,9 @@ class Artist(ABC):
 
     #: The side of an agent's sprite in cells. It grows on maps where it would be hard to find.
     agent_cells = 1.0
-    #: The colour around the field.
+    #: The colour around the field, and its least width as a share of the picture's.
     margin = GRID
+    margin_share = 0.0
 
     @abstractmethod
     def draw_cell(self, pen: Pen, symbol: str, first: str) -> None:
@@ -49,8 +50,11 @@ class Sprites:
         self.artist = artist
         longest = max(shape)
         self.width = max(size, longest + longest % 2)
-        self.cell = min(self.width // longest, max(1, self.width // 4))
-        self.field_height = min(self.width, shape[0] * self.cell + self.width % longest)
+        inner = self.width - round(2 * artist.margin_share * self.width)
+        self.cell = min(inner // longest, self.width // 4)
+        if self.cell < _SMALLEST_RULED_CELL:  # Every pixel counts.
+            self.cell = self.width // longest
+        self.field_height = self.width - (longest - shape[0]) * self.cell
         self.field_height += self.field_height % 2  # Video encoders want even sides.
         self.bar_height = max(14, self.width // 32 * 2)
         self.top = (self.field_height - shape[0] * self.cell) // 2

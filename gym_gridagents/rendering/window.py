@@ -1,6 +1,8 @@
 """A window of one environment's own, so that closing it leaves the others open."""
 
 import math
+import os
+import sys
 import weakref
 from typing import Any, ClassVar
 
@@ -15,6 +17,9 @@ _NO_DISPLAY = ("offscreen", "dummy")
 
 def has_display() -> bool:
     """Whether a window would be seen."""
+    settings = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+    if sys.platform == "linux" and not any(map(os.environ.get, settings)):
+        return False  # SDL would print its own complaints while it looks for one.
     try:
         pygame.display.init()
     except pygame.error:
@@ -29,13 +34,13 @@ class Window:
 
     def __init__(self, title: str) -> None:
         self.closed = False
-        self._title = title
+        self.title = title
         self._window: pygame.Window | None = None
         self._clock = pygame.time.Clock()
         self._all.add(self)
 
     def show(self, frames: list[NDArray[Any]], fps: float) -> list[pygame.Event]:
-        """Show frames in a grid, at most `fps` times a second; return the events since last time."""
+        """Show frames in a grid, at most `fps` times a second, and return the new events."""
         if self.closed:
             return []
         picture = _grid(frames)
@@ -44,6 +49,8 @@ class Window:
         screen.fill(INK)
         screen.blit(pygame.transform.smoothscale(picture, fitted.size), fitted)
         assert self._window is not None
+        if self._window.title != self.title:
+            self._window.title = self.title
         self._window.flip()
         self._clock.tick(fps)
 
@@ -60,7 +67,7 @@ class Window:
             pygame.display.init()
             shrink = min(1, _LONGEST_SIDE / max(size))
             size = round(size[0] * shrink), round(size[1] * shrink)
-            self._window = pygame.Window(self._title, size, resizable=True)
+            self._window = pygame.Window(self.title, size, resizable=True)
             pygame.register_quit(self._destroy)  # Gymnasium's own environments quit pygame.
         return self._window.get_surface()
 

@@ -1,0 +1,72 @@
+"""The `gridagents` command: list the tasks, or play one by keyboard."""
+
+import json
+from typing import Annotated, Any, NoReturn
+
+import gymnasium as gym
+import typer
+from gymnasium.envs.registration import load_env_creator
+from rich.console import Console
+from rich.table import Table
+
+from gym_gridagents import TASKS
+
+app = typer.Typer(help="Grid tasks for Gymnasium.", add_completion=False, no_args_is_help=True)
+
+
+@app.command("list")
+def list_tasks() -> None:
+    """List the environments."""
+    table = Table("id", "steps", "best return", "task", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for env_id, (game, step_limit, best_return) in TASKS.items():
+        summary = (load_env_creator(game).__doc__ or "").partition("\n")[0]
+        table.add_row(env_id, str(step_limit), str(best_return), summary)
+    Console().print(table)
+
+
+@app.command()
+def play(
+    env_id: Annotated[str, typer.Argument(metavar="ENV", help="An id from `gridagents list`.")],
+    seed: Annotated[int, typer.Option(min=0, help="The first layout's seed.")] = 0,
+    env_arg: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A keyword for the task, such as trail=my.trl."),
+    ] = None,
+) -> None:
+    """Play in a window: up moves, left and right turn, down stays; R retries, N next, Esc quits."""
+    from gym_gridagents.play import play_by_keyboard
+    from gym_gridagents.rendering.window import has_display
+
+    if env_id not in TASKS:
+        _fail(f"unknown environment {env_id!r}; choose from {', '.join(TASKS)}")
+    keywords: dict[str, Any] = dict(map(_keyword, env_arg or []), render_mode="rgb_array")
+    try:
+        env = gym.make(env_id, **keywords)
+    except (ValueError, TypeError, OSError, AssertionError) as error:
+        _fail(str(error.__cause__ or error))
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        _fail(f"{env_id} has several agents, and the keyboard steers one")
+    if not has_display():
+        _fail("no display to open a window on")
+    with env:
+        play_by_keyboard(env, env_id, seed)
+
+
+def _keyword(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        _fail(f"--env-arg takes KEY=VALUE, not {text!r}")
+    try:
+        return key, json.loads(value.lower())
+    except ValueError:
+        return key, value
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(2)
+
+
+def main() -> None:
+    app(prog_name="gridagents")

@@ -1,0 +1,128 @@
+"""Gymnasium vector environments as Stable-Baselines3 `VecEnv`s. Needs the `rl` extra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+
+from gym_gridagents import TASKS
+
+try:
+    from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(f"{error}; install gym-gridagents with its [rl] extra") from error
+
+
+def make_vec_env(id: str, num_envs: int, seed: int | None = None, **kwargs: Any) -> VecEnv:
+    """`num_envs` lanes of an environment, with episode statistics for SB3's logger.
+
+    This package's tasks run in their native vector form, and any other in a `SyncVectorEnv`. Lane
+    i is seeded with `seed` + i, and `kwargs` go to the environment.
+    """
+    same_step: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}
+    if id.removeprefix("gym_gridagents:") in TASKS:
+        envs = gym.make_vec(id, num_envs, **same_step, **kwargs)
+    else:
+        envs = gym.make_vec(id, num_envs, "sync", vector_kwargs=same_step, **kwargs)
+    adapted = VecEnvAdapter(envs)
+    if seed is not None:
+        adapted.seed(seed)
+    return VecMonitor(adapted)
+
+
+class VecEnvAdapter(VecEnv):
+    """Any `VectorEnv` in same-step autoreset mode, behaving as `DummyVecEnv` does."""
+
+    def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        mode = envs.metadata.get("autoreset_mode")
+        if mode is not AutoresetMode.SAME_STEP:
+            raise ValueError(f"SB3 needs autoreset_mode=AutoresetMode.SAME_STEP, not {mode}")
+        self.vector_env = envs
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata = envs.metadata
+
+    def reset(self) -> Any:
+        if any(options != self._options[0] for options in self._options):
+            raise ValueError("a VectorEnv takes the same reset options for every lane")
+        # `seed` numbers the lanes from the first, as a VectorEnv does itself.
+        observations, info = self.vector_env.reset(
+            seed=self._seeds[0], options=self._options[0] or None
+        )
+        self.reset_infos = [_info_of_lane(info, lane) for lane in range(self.num_envs)]
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self.vector_env.step(self._actions)
+        dones = terminated | truncated
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(len(dones))]
+        running = {key: value for key, value in info.items() if key.lstrip("_") not in _FINAL}
+        for lane in np.flatnonzero(~dones).tolist() if running else ():
+            infos[lane] |= _info_of_lane(running, lane)
+        for lane in np.flatnonzero(dones).tolist():
+            self.reset_infos[lane] = _info_of_lane(running, lane)
+            infos[lane] = _info_of_lane(info.get("final_info", {}), lane) | {
+                "TimeLimit.truncated": not terminated[lane],
+                "terminal_observation": info["final_obs"][lane],
+            }
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def close(self) -> None:
+        self.vector_env.close()
+
+    def get_images(self) -> Sequence[Any]:
+        return self.vector_env.render() or ()
+
+    def render(self, mode: str | None = None) -> NDArray[Any] | None:
+        if self.render_mode != "human":
+            return super().render(mode)
+        self.vector_env.render()
+        return None
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """An attribute of each lane's environment or, if lanes have none, of the vector one."""
+        envs: Any = self.vector_env.unwrapped
+        if hasattr(envs, "envs"):
+            return [envs.envs[i].get_wrapper_attr(attr_name) for i in self._get_indices(indices)]
+        name = f"single_{attr_name}" if attr_name.endswith("_space") else attr_name
+        return [getattr(envs, name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        for env in self._lane_envs(indices):
+            env.set_wrapper_attr(attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        envs = self._lane_envs(indices)
+        return [env.get_wrapper_attr(method_name)(*args, **kwargs) for env in envs]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        """False for each lane: wrap the `VecEnv` instead, as in `VecMonitor`."""
+        return [False for _ in self._get_indices(indices)]
+
+    def _lane_envs(self, indices: VecEnvIndices) -> list[gym.Env[Any, Any]]:
+        envs = getattr(self.vector_env.unwrapped, "envs", None)
+        if envs is None:
+            raise AttributeError("only a SyncVectorEnv has an environment object for each lane")
+        return [envs[index] for index in self._get_indices(indices)]
+
+
+_FINAL = ("final_obs", "final_info")
+
+
+def _info_of_lane(info: dict[str, Any], lane: int) -> dict[str, Any]:
+    """One lane's part of a vector info, where each key has a mask named `_key`."""
+    return {
+        key: _info_of_lane(values, lane) if isinstance(values, dict) else values[lane]
+        for key, values in info.items()
+        if f"_{key}" in info and info[f"_{key}"][lane]
+    }

@@ -1,0 +1,38 @@
+"""Shared by the environments' tests. It does not import the package, so workers have to."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+MODES = [
+    {},
+    {"history": 3},
+    {"obs_type": "local"},
+    {"obs_type": "local", "history": 2, "view_size": 3},
+    {"obs_type": "full"},
+]
+
+#: Keywords under which random actions soon finish the job, for the ids that have any.
+SHORT = {
+    "SantaFe-v0": {"trail": "S#.\n..#\n"},
+    "JohnMuir-v0": {"trail": ".#\nv.\n", "stay": True},
+    "LosAltos-v0": {"trail": "S#\n"},
+    "GarbageCollection-v0": {"size": 4, "trash": 1},
+}
+
+
+def assert_same(ours, theirs):
+    """Equal in value, type, dtype and shape, all the way down."""
+    assert data_equivalence(ours, theirs, exact=True), f"{ours!r}\n!=\n{theirs!r}"
+
+
+def random_actions(space, count, seed=0):
+    space.seed(seed)
+    return [space.sample() for _ in range(count)]
+
+
+def short_episode(env_id):
+    env = gym.make(env_id, render_mode="ansi")
+    env.reset(seed=5)
+    steps = [env.step(action) for action in random_actions(env.action_space, 30)]
+    return [np.ravel(step[0]).tolist() for step in steps], env.render()

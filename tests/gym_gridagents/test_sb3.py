@@ -1,0 +1,85 @@
+"""Stable-Baselines3 on the plain environments, and the adapter against `DummyVecEnv`."""
+
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from gym_gridagents import TASKS
+from gym_gridagents.sb3 import VecEnvAdapter, make_vec_env
+from tests.gym_gridagents.common import MODES, SHORT, assert_same
+
+every_id = pytest.mark.parametrize("env_id", TASKS)
+TINY = {"policy_kwargs": {"net_arch": [8]}, "device": "cpu", "seed": 0}
+
+
+@every_id
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_sb3s_checker_has_nothing_to_say(env_id, mode):
+    with warnings.catch_warnings(action="error"):
+        check_env(gym.make(env_id, **mode))
+
+
+@pytest.mark.parametrize("env_id", [*TASKS, "FrozenLake-v1"])
+def test_the_adapter_equals_dummy_vec_env(env_id):
+    keywords = SHORT.get(env_id, {}) | {"max_episode_steps": 7}
+    keywords |= {} if env_id in TASKS else {"is_slippery": False}
+    ours = make_vec_env(env_id, 4, seed=3, **keywords).venv
+    theirs = DummyVecEnv([lambda: gym.make(env_id, **keywords)] * 4)
+    theirs.seed(3)
+    assert (ours.observation_space, ours.action_space) == (
+        theirs.observation_space,
+        theirs.action_space,
+    )
+    rng, truncations = np.random.default_rng(0), set()
+    for step in range(120):
+        if step % 50 == 0:
+            assert_same(ours.reset(), theirs.reset())
+        actions = rng.integers(3, size=4)
+        our_step, their_step = ours.step(actions), theirs.step(actions)
+        assert_same(our_step[:3], their_step[:3])
+        np.testing.assert_equal(our_step[3], their_step[3])
+        assert ours.reset_infos == theirs.reset_infos
+        truncations |= {our_step[3][i]["TimeLimit.truncated"] for i in np.flatnonzero(our_step[2])}
+    assert truncations == ({True} if env_id == "RandomTrail-v0" else {True, False})
+
+
+def test_the_adapter_needs_same_step_autoreset():
+    with pytest.raises(ValueError, match="SAME_STEP"):
+        VecEnvAdapter(gym.make_vec("SantaFe-v0", 2))
+
+
+def test_the_adapter_renders_and_reads_attributes():
+    envs = make_vec_env("SantaFe-v0", 4, render_mode="rgb_array", render_size=64)
+    envs.reset()
+    assert envs.render().shape == (2 * envs.get_images()[0].shape[0], 128, 3)
+    assert envs.get_attr("action_space", [0]) == [gym.spaces.Discrete(3)]
+    assert not envs.has_attr("action_masks")
+
+
+def assert_learning_moves_weights(model):
+    before = model.policy.parameters_to_vector()
+    after = model.learn(32).policy.parameters_to_vector()
+    assert np.isfinite(after).all()
+    assert (after != before).any()
+
+
+@every_id
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [(PPO, {"n_steps": 32, "batch_size": 32}), (A2C, {}), (DQN, {"learning_starts": 8})],
+)
+def test_stock_algorithms_train(env_id, algorithm, settings):
+    assert_learning_moves_weights(algorithm("MlpPolicy", gym.make(env_id), **settings, **TINY))
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_ppo_trains_through_the_adapter(mode):
+    envs = make_vec_env("GarbageCollection-v0", 2, max_episode_steps=5, **mode)
+    model = PPO("MlpPolicy", envs, n_steps=16, batch_size=32, **TINY)
+    assert_learning_moves_weights(model)
+    assert {episode["l"] for episode in model.ep_info_buffer} == {5}
