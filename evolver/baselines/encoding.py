@@ -64,5 +64,5 @@ def batch_size(space: spaces.Space[Any], observations: Any) -> int | None:
     return len(observations) if np.ndim(observations) > len(space.shape or ()) else None
 
 
-def _parts(space: spaces.Tuple | spaces.Dict) -> dict[Any, spaces.Space[Any]]:
+def _parts(space: "spaces.Tuple[Any] | spaces.Dict") -> dict[Any, spaces.Space[Any]]:
     return dict(space.spaces if isinstance(space, spaces.Dict) else enumerate(space.spaces))

@@ -14,15 +14,37 @@ from evolver.task import Task
 Values = Mapping[str, Any]
 
 METHODS = ("ppo", "recurrent-ppo")
+MAX_BYTES = 4 << 30
 
+# A pellet pays for the last few actions only, so short horizons learn much sooner than the usual
+# ones. Wide batches spread torch's cost for each call.
 _ANT: Values = {
     "steps": 2_000_000,
-    "history": 8,
+    "history": 12,
+    "n_envs": 64,
+    "n_steps": 100,
+    "batch_size": 800,
     "n_epochs": 4,
-    "ent_coef": 0.03,
+    "learning_rate": 3e-3,
+    "anneal": True,
+    "gamma": 0.9,
+    "gae_lambda": 0.7,
+    "ent_coef": 0.07,
+    "activation": "relu",
+    "round_episodes": 2,
     "validation_cases": 100,
 }
-_GARBAGE: Values = {**_ANT, "history": 2, "ent_coef": 0.01}
+_GARBAGE: Values = {
+    **_ANT,
+    "steps": 500_000,
+    "history": 1,
+    "n_steps": 64,
+    "batch_size": 1024,
+    "gamma": 0.95,
+    "gae_lambda": 0.9,
+    "ent_coef": 0.01,
+    "round_episodes": 1,
+}
 _RECURRENT: Values = {"history": 1, "steps": 500_000}
 
 #: id -> method -> settings
@@ -52,12 +74,16 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
     elif recipe:
         for name in task.kwargs.keys() & OBSERVING:
             if given.setdefault(name, task.kwargs[name]) != task.kwargs[name]:
-                raise EvolverError(
-                    f"{name} is both a setting and an environment argument; give one"
-                )
+                raise EvolverError(f"{name} is both a setting and an environment argument")
     defaults = {"goal": task.goal, "normalize_obs": False}
-    observed = resolve(PPOSettings, defaults, recipe, given).observed(task)
-    defaults["normalize_obs"] = Encoder(observed.observation_space).has_scales
+    settings = resolve(PPOSettings, defaults, recipe, given)
+    encoder = Encoder(settings.observed(task).observation_space)
+    if 4 * encoder.width * max(settings.rollout, *settings.net_arch, 1) > MAX_BYTES:
+        raise EvolverError(
+            f"with {encoder.width:,} inputs, a rollout or the first layer would take over "
+            f"{MAX_BYTES >> 30} GiB; lower n_envs, n_steps or net_arch, or observe less"
+        )
+    defaults["normalize_obs"] = encoder.has_scales
     return resolve(PPOSettings, defaults, recipe, given)
 
 

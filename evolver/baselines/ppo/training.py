@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -63,12 +63,11 @@ class _Standing:
 
     @classmethod
     def of(cls, arrays: Arrays) -> "_Standing":
-        return cls(
-            **{
-                name: under(f"{name}/", arrays) if name in _GROUPS else type(blank)(arrays[name])
-                for name, blank in asdict(cls()).items()
-            }
-        )
+        values: dict[str, Any] = {
+            name: under(f"{name}/", arrays) if name in _GROUPS else type(blank)(arrays[name])
+            for name, blank in asdict(cls()).items()
+        }
+        return cls(**values)
 
 
 class Training:
