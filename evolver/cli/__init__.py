@@ -1,5 +1,7 @@
 """The `evolver` command. Commands import what they need when they run, to keep --help quick."""
 
+import atexit
+import gc
 import re
 import sys
 import warnings
@@ -31,6 +33,7 @@ app.command()(studying.report)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last sweep over numba's objects would hold up every exit
     warnings.showwarning = _note
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="evolver", standalone_mode=False)

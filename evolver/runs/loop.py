@@ -137,8 +137,8 @@ def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None)
             runs += error.runs
         elif isinstance(error, BrokenExecutor) and not stopped:
             raise EvolverError(
-                "a worker process died, perhaps for lack of memory; runs that have a folder "
-                "can be resumed from their last checkpoint"
+                "a worker process died, perhaps for lack of memory; a run that had reached "
+                "a checkpoint can be resumed"
             ) from error
         elif isinstance(error, EvolverError) or not (error and stopped):
             runs += future.result()

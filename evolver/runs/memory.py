@@ -10,7 +10,7 @@ from evolver.search.settings import GPSettings, NetworkSettings, Settings
 _BATCH_BYTES = 1 << 29
 _WORKER_BYTES = 100 << 20
 # A word is 8 bytes. Growing a forest holds two copies, and a generation has parents and children.
-_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 16, 48
+_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 24, 48
 
 
 def least_bytes(settings: Settings, language: Language) -> float:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import tracemalloc
 
 import gymnasium as gym
@@ -59,6 +60,11 @@ def test_workers_give_the_same_runs_and_take_lambdas(tmp_path):
     assert [run.folder.name for run in shared] == ["seed-5", "seed-1", "seed-8"]
     assert {each.seed for each in news} <= set(seeds)
     assert news
+
+
+def test_a_worker_that_dies_is_named():
+    with pytest.raises(evolver.EvolverError, match="a worker process died"):
+        evolver.evolve_many(ANT, [0, 1], workers=2, **small("gp", selection=lambda *_: os._exit(1)))
 
 
 def test_more_runs_than_share_a_batch():
