@@ -42,7 +42,9 @@ class Verdict(NamedTuple):
 
 
 def contenders(contest: Contest) -> list[Entrant]:
-    return [entrant for entrant in contest.entrants if len(entrant.results) > 1]
+    """The methods that can be tested: those with more than one finished run."""
+    several = [entrant for entrant in contest.entrants if len(entrant.results) > 1]
+    return [entrant for entrant in several if entrant.results[0].run.summary.stopped]
 
 
 def every_pair(contest: Contest, measure: Measure) -> list[Comparison]:

@@ -11,7 +11,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from evolver.arrays import Floats
 from evolver.reports.curves import Chart, Curve
@@ -230,7 +230,7 @@ def _frame(axes: Axes, contest: Contest, chart: Chart, levels: Sequence[float]) 
         axes.axhline(level, color=_GREY, linewidth=0.7, dashes=(1, 2), zorder=1)
     if chart.axis == "generation":
         last = max(1, *(curve.x[-1] for curve in chart.curves))
-        axes.set_xlim(0, last + 1 if last > 50 else last)
+        axes.set_xlim(0, last + 1 if last > 10 else last)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:,.0f}")
     else:
@@ -240,8 +240,8 @@ def _frame(axes: Axes, contest: Contest, chart: Chart, levels: Sequence[float]) 
 def _log_x(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    if high / low < 20:  # too few powers of ten to read the axis by
-        axes.set_xlim(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
+    if high / low < 200:  # too few powers of ten to read the axis by
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     prefixed = EngFormatter(sep="")
     axes.xaxis.set_major_formatter(lambda x, _: prefixed(x) if x >= 1000 else f"{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -46,8 +46,10 @@ class Result:
 
     @property
     def unseen(self) -> float:
-        """Where there is no test, seeds change nothing, and so it would repeat the training."""
-        return self.training if self.run.summary.unseen is None else self.run.summary.unseen
+        """A finished run has no test where seeds change nothing: it would repeat the training."""
+        if self.run.summary.unseen is not None:
+            return self.run.summary.unseen
+        return self.training if self.run.summary.stopped else np.nan
 
     @property
     def size(self) -> int | None:
@@ -184,6 +186,7 @@ class Results:
     def _finished(self, entrant: Entrant, environment: str, planned: int) -> list[Entrant]:
         """Unfinished runs would drag a method down, so they count only if there are no others."""
         results = [result for result in entrant.results if result.run.summary.stopped]
+        results = [each for each in results if each.run.summary.unseen is not None] or results
         if len(results) < planned:
             self.notes.append(
                 f"{entrant.label} on {environment}: {len(results)} of {planned} runs have finished."

@@ -1,6 +1,7 @@
 """Each method's best policy on an environment: as text, drawn, and playing."""
 
 from dataclasses import dataclass
+from math import inf
 
 from evolver.controllers.controller import Controller
 from evolver.errors import EvolverError
@@ -43,7 +44,8 @@ def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
 
 
 def _merit(result: Result) -> tuple[float, float, int]:
-    return result.unseen, result.training, -(result.size or 0)
+    unseen = result.unseen if result.run.summary.stopped else -inf
+    return unseen, result.training, -(result.size or 0)
 
 
 def _illustrate(exhibit: Exhibit, animate: bool) -> None:

@@ -24,11 +24,20 @@ class Cell:
 
 
 def plan_cells(design: Design, quick: bool) -> list[Cell]:
-    if quick and design.quick is None and not any(entry.quick for entry in design.methods):
-        raise EvolverError("this study has no quick form; a [quick] table gives it one")
-    runs = sum(len(entry.seeds or design.seeds) for entry in design.methods)
-    if runs * len(design.environments) > MAX_RUNS:
-        raise EvolverError(f"a study can have at most {MAX_RUNS:,} runs")
+    """The cells of the full form or of the quick one. Both forms are checked."""
+    full = _cells(design, False)
+    if design.quick is None and not any(entry.quick for entry in design.methods):
+        if quick:
+            raise EvolverError("this study has no quick form; a [quick] table gives it one")
+        return full
+    try:
+        short = _cells(design, True)
+    except EvolverError as error:
+        raise EvolverError(f"in the quick form, {error}") from error
+    return short if quick else full
+
+
+def _cells(design: Design, quick: bool) -> list[Cell]:
     cells = []
     for environment in design.environments:
         task = Task.of(environment.id, _keywords(environment.args))
@@ -37,6 +46,8 @@ def plan_cells(design: Design, quick: bool) -> list[Cell]:
                 cells.append(_cell(design, quick, environment, task, method))
             except EvolverError as error:
                 raise EvolverError(f"{method.name} on {environment.name}: {error}") from error
+    if sum(len(cell.listing.seeds) for cell in cells) > MAX_RUNS:
+        raise EvolverError(f"a study can have at most {MAX_RUNS:,} runs")
     return cells
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from evolver.errors import EvolverError
 from evolver.workers import Workers
@@ -76,9 +76,10 @@ class ClusterPool(Pool):
             warnings.warn(f"{address} has no workers yet; the study waits for them", stacklevel=2)
 
     def slots(self) -> int:
-        if self._client.status != "running":
-            raise EvolverError("the Dask scheduler is gone; run the study again to go on")
-        return len(self._client.nthreads())
+        if self._client.status == "running":
+            with suppress(OSError):
+                return len(self._client.nthreads())
+        raise EvolverError("the Dask scheduler is gone; run the study again to go on")
 
     def close(self) -> None:
         self._client.close()

@@ -45,9 +45,9 @@ def _refuse_if_changed(cell: Cell, folder: Path) -> None:
     except (json.JSONDecodeError, AttributeError):
         raise EvolverError(f"{folder / PLAN} is damaged") from None
     now = flattened(cell.trainer.plan())
-    # A value comes before the absence of one, which may only be its consequence.
-    for name in sorted(before | now, key=lambda name: name not in before or name not in now):
-        if before.get(name) != now.get(name):
+    # Settings come last, since their defaults follow from the environment and the method.
+    for name in sorted(before | now, key=lambda name: name.startswith("settings")):
+        if before.get(name, {}) != now.get(name, {}):
             raise EvolverError(
                 f"the study has changed since its runs of {cell} were made: {name} was "
                 f"{before.get(name)!r:.60} and is now {now.get(name)!r:.60}; "

@@ -17,13 +17,14 @@ from evolver.files import read_text, write_atomically
 from evolver.policies import UNTRAINED
 from evolver.runs.api import plan_jobs
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
-from evolver.runs.live import Progress
+from evolver.runs.live import Job, Progress
 from evolver.runs.loop import RUNS_TOGETHER, drive
 from evolver.runs.record import Record, Summary
 from evolver.task import Task
 
 _EVEN_ROWS = 200
 _COST_OF_A_PPO_STEP = 10_000
+_warm: set[tuple[str, str]] = set()
 
 
 class Trainer(ABC):
@@ -82,6 +83,7 @@ class Evolution(Trainer):
             replace(self._job, record=self.record_for(seed), folder=folder)
             for seed, folder in folders.items()
         ]
+        _warm_up(jobs[0])
         with suppress(_TurnOver):
             drive(jobs, watch_the_clock)
 
@@ -97,6 +99,14 @@ class Evolution(Trainer):
             if index % stride == 0 or index == len(rows) - 1 or best[index] != best[index - 1]
         ]
         write_atomically(folder / HISTORY, "".join([header, *kept]))
+
+
+def _warm_up(job: Job) -> None:
+    """Load the kernels, or their seconds would count against whichever method came first."""
+    if (job.task.name, job.record.method) not in _warm:
+        _warm.add((job.task.name, job.record.method))
+        short = job.settings.model_copy(update={"generations": 3, "test_cases": 1})
+        drive([replace(job, settings=short, folder=None)])
 
 
 class PPO(Trainer):
