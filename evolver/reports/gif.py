@@ -64,7 +64,7 @@ def _changes(last: Image.Image, frame: Image.Image) -> tuple[Image.Image, tuple[
     indices, palette = np.zeros(changed.shape, np.uint8), [0, 0, 0]
     if changed.any():
         pixels = np.asarray(frame.crop(box))[changed]
-        colours = Image.fromarray(pixels[np.newaxis]).quantize(31 if len(pixels) < 8000 else 255)
+        colours = Image.fromarray(pixels[np.newaxis]).quantize(63 if len(pixels) < 8000 else 255)
         indices[changed] = np.asarray(colours)[0] + 1
         palette += colours.getpalette() or ()
     patch = Image.fromarray(indices)
