@@ -164,7 +164,9 @@ class Batch:
         if self.renderer:
             self.renderer.record(self.state, range(self.lanes), rewards)
         if self._observer:
-            sensors = self._observer.after_step(self.state, self.table, sensors, actions)
+            sensors = self._observer.after_step(
+                self.state, self.table, sensors, self._narrow_actions
+            )
         return sensors, rewards, terminated, truncated, info
 
     def _bind_kernel(self, state: Array, table: Array, actions: Array, *others: Any) -> int:

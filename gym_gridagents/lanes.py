@@ -195,6 +195,14 @@ def move_mask(action: Any) -> Any:
 
 
 @helper
+def window_index(heading: Any, radius: int, south: Any, east: Any) -> Any:
+    """Where an offset from the agent lies in a flat square window turned to face up."""
+    down, across = forward(heading)
+    ahead, right = south * down + east * across, south * across - east * down
+    return (radius - ahead) * (2 * radius + 1) + radius + right
+
+
+@helper
 def turned(heading: Any, action: Any) -> Any:
     """The heading after an action."""
     return i32((heading + (action == RIGHT) - (action == LEFT)) & 3)

@@ -63,22 +63,19 @@ class Observer:
 
     def after_reset(self, state: Array, table: Array, sensors: Array, started: Array) -> Array:
         """The observation once the lanes in the mask `started` have begun a new episode."""
-        readings = sensors.reshape(len(sensors), -1)
+        readings = sensors
         if self._history:
             self._memory[started] = self._blank
-            self._memory[:, : readings.shape[1]] = readings
+            self._memory[:, : sensors[0].size] = sensors.reshape(len(sensors), -1)
             readings = self._memory.copy()
         return self._encode(state, table, readings)
 
     def after_step(self, state: Array, table: Array, sensors: Array, actions: Array) -> Array:
         """The observation after `actions`."""
-        lanes = len(sensors)
-        readings = sensors.reshape(lanes, -1)
+        readings = sensors
         if self._history:
-            latest, readings = readings, np.empty_like(self._memory)
-            _remember(
-                state, latest, actions.reshape(lanes, -1), self._blank, self._memory, readings
-            )
+            readings = np.empty(self._memory.shape, np.int64)
+            _remember(state, sensors, actions, self._blank, self._memory, readings)
         return self._encode(state, table, readings)
 
     def _encode(self, state: Array, table: Array, readings: Array) -> Array:
@@ -107,7 +104,7 @@ def _remember(
     state: Array, sensors: Array, actions: Array, blank: Array, memory: Array, out: Array
 ) -> None:
     """Age `memory` by a step, or blank it where an episode has just begun, and copy it to `out`."""
-    sensor_count, action_count = sensors.shape[1], actions.shape[1]
+    sensor_count, action_count = sensors.size // len(out), actions.size // len(out)
     stride = sensor_count + action_count
     # Shifting all lanes as one run spills each one's oldest values onto the next one's newest,
     # which are written afterwards.
@@ -115,12 +112,12 @@ def _remember(
         out.flat[index + stride] = memory.flat[index]
     for lane in range(len(out)):
         for index in range(action_count):
-            out[lane, u32(sensor_count + index)] = actions[lane, index]
+            out[lane, u32(sensor_count + index)] = actions.flat[lane * action_count + index]
         if state[STEPS, lane] == 0:
             for index in range(len(blank)):
                 out[lane, index] = blank[index]
         for index in range(sensor_count):
-            out[lane, index] = sensors[lane, index]
+            out[lane, index] = sensors.flat[lane * sensor_count + index]
     for index in range(out.size):
         memory.flat[index] = out.flat[index]
 
@@ -129,4 +126,5 @@ def _remember(
 def _mark_one_hot(readings: Array, offsets: Array, flags: Array) -> None:
     for lane in range(len(readings)):
         for index in range(len(offsets)):
-            flags[lane, u32(offsets[index] + readings[lane, index])] = 1
+            reading = readings.flat[lane * len(offsets) + index]
+            flags[lane, u32(offsets[index] + reading)] = 1

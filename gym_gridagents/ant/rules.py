@@ -16,6 +16,7 @@ from gym_gridagents.lanes import (
     forward,
     move_mask,
     turned,
+    window_index,
 )
 
 # CELL packs the ant's cell as `row << 16 | column`, and SLOT is that cell's slot. `sense` notes
@@ -161,21 +162,21 @@ def _wrapped(position: Any, change: Any, side: Any) -> Any:
 def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
     """Write the food in a window around the ant, turned so that the ant faces up."""
     height, width, slot_of_cell = table[HEIGHT], table[WIDTH], table[SLOT_OF_CELL:]
-    side = 2 * radius + 1
+    empty = table[SLOTS]
     for lane in range(len(out)):
-        down, across = forward(state[HEADING, lane])
-        first_row, first_column = unpack(state[CELL, lane])
-        for _ in range(radius):  # The window's first cell lies ahead and to the left.
-            first_row = _wrapped(first_row, down - across, height)
-            first_column = _wrapped(first_column, across + down, width)
-        for line in range(side):
-            row, column = first_row, first_column
-            for place in range(side):
+        heading = state[HEADING, lane]
+        stride = window_index(heading, radius, 0, 1) - window_index(heading, radius, 0, 0)
+        row, first_column = unpack(state[CELL, lane])
+        for _ in range(radius):
+            row, first_column = _wrapped(row, -1, height), _wrapped(first_column, -1, width)
+        for south in range(-radius, radius + 1):
+            index, column = window_index(heading, radius, south, -radius), first_column
+            for _ in range(2 * radius + 1):
                 slot = slot_of_cell[u32(row * width + column)]
-                out[lane, u32(line * side + place)] = _food_in(state, lane, slot)
-                row, column = _wrapped(row, across, height), _wrapped(column, -down, width)
-            first_row = _wrapped(first_row, -down, height)
-            first_column = _wrapped(first_column, -across, width)
+                if slot != empty:
+                    out[lane, u32(index)] = _food_in(state, lane, slot)
+                index, column = index + stride, i32(column + 1 if column + 1 < width else 0)
+            row = _wrapped(row, 1, height)
 
 
 @kernel
@@ -184,8 +185,11 @@ def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
     area = table[HEIGHT] * table[WIDTH]
     cells = table[SLOT_OF_CELL + area : SLOT_OF_CELL + area + table[SLOTS]]
     for lane in range(len(out)):
-        for slot in range(len(cells)):
-            out[lane, u32(cells[slot])] = _food_in(state, lane, slot)
+        for word in range(len(state) - FOOD):
+            food = state[FOOD + word, lane]
+            if food:
+                for slot in range(32 * word, min(32 * word + 32, len(cells))):
+                    out[lane, u32(cells[u32(slot)])] = food >> (slot & 31) & 1
         row, column = unpack(state[CELL, lane])
         out[lane, area + row * table[WIDTH] + column] = 1
         out[lane, 2 * area + state[HEADING, lane]] = 1

@@ -15,6 +15,7 @@ from gym_gridagents.lanes import (
     forward,
     move_mask,
     turned,
+    window_index,
 )
 
 # REACH, NEAREST and SECOND carry values from one pass to the next. From TRASH on, each field is
@@ -184,26 +185,24 @@ def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
     side = 2 * radius + 1
     area = side * side
     for lane in range(len(out)):
-        agent, (down, across) = state[AGENT, lane], forward(state[HEADING, lane])
+        agent, heading = state[AGENT, lane], state[HEADING, lane]
         for thing in range(1, table[PIECES] + 2):
-            place = state[_field_of(thing), lane]
-            south, east = _offset(agent, place)
-            line = radius - (south * down + east * across)
-            column = radius + (south * across - east * down)
-            seen = (place != GONE) & (u32(line) < side) & (u32(column) < side)
-            out[lane, u32(seen * ((thing == 1) * area + line * side + column))] |= seen
+            south, east = _offset(agent, state[_field_of(thing), lane])
+            seen = max(abs(south), abs(east)) <= radius  # GONE is too far away.
+            index = (thing == 1) * area + window_index(heading, radius, south, east)
+            out[lane, u32(seen * index)] |= seen
 
         # Cells before the wall to the east, south, west and north; then ahead, right, and so on.
         row, column = unpack(agent)
         room = (table[WIDTH] - 2 - column, table[HEIGHT] - 2 - row, column - 1, row - 1)
-        heading = state[HEADING, lane]
         top, bottom = radius - room[heading], radius + room[(heading + 2) & 3]
         left, right = radius - room[(heading + 3) & 3], radius + room[(heading + 1) & 3]
-        for line in range(side):
-            beyond = (line < top) | (line > bottom)
-            for column in range(side):
-                wall = beyond | (column < left) | (column > right)
-                out[lane, u32(2 * area + line * side + column)] = wall
+        walls = out[lane, 2 * area : 3 * area]
+        for index in range(area):
+            walls[index] = 1
+        for line in range(max(top, 0), min(bottom + 1, side)):
+            for index in range(line * side + max(left, 0), line * side + min(right + 1, side)):
+                walls[u32(index)] = 0
 
 
 @kernel

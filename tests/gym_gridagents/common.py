@@ -16,7 +16,7 @@ MODES = [
 SHORT = {
     "SantaFe-v0": {"trail": "S#.\n..#\n"},
     "JohnMuir-v0": {"trail": ".#\nv.\n", "stay": True},
-    "LosAltos-v0": {"trail": "S#\n"},
+    "LosAltos-v0": {"trail": "#.\n.<\n#.\n"},
     "GarbageCollection-v0": {"size": 4, "trash": 1},
 }
 

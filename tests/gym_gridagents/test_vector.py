@@ -97,7 +97,7 @@ def test_episode_statistics_match_plain_sums(env_id, autoreset):
     envs = wrappers.RecordEpisodeStatistics(gym.make_vec(env_id, 4, **keywords))
     envs.reset(seed=0)
     sums, total = np.zeros(4), 0
-    for actions in random_actions(envs.action_space, 100):
+    for actions in random_actions(envs.action_space, 300):
         _, rewards, terminated, truncated, info = envs.step(actions)
         sums, ended = sums + rewards, terminated | truncated
         if ended.any():

@@ -1,0 +1,91 @@
+"""Regenerate the pictures in docs/images: `python docs/make_images.py`."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from PIL import Image
+
+import gym_gridagents  # noqa: F401 (registers the ids)
+
+IMAGES = Path(__file__).with_name("images")
+MOVE, RIGHT, LEFT = range(3)
+
+#: A scripted policy yields actions, and calls its argument for the newest observation.
+Policy = Callable[[Callable[[], Any]], Iterator[int]]
+
+
+def follow_trail(sees_food: Callable[[], Any]) -> Iterator[int]:
+    """Take food ahead, or else on the right, or else on the left; with none, go straight on."""
+    while True:
+        for turn in (RIGHT, LEFT, LEFT, RIGHT):
+            if sees_food():
+                break
+            yield turn
+        yield MOVE
+
+
+def collect_garbage(sensors: Callable[[], Any]) -> Iterator[int]:
+    """Head for the nearest trash, and for the dump when full or when none is left."""
+    while True:
+        _, carrying, dump, nearest, _ = sensors()
+        direction = dump if carrying == 2 or nearest == 8 else nearest
+        yield MOVE if direction in (7, 0, 1) else RIGHT if direction <= 4 else LEFT
+
+
+def episode_frames(
+    env_id: str, policy: Policy, seed: int, every: int, **keywords: Any
+) -> Iterator[Any]:
+    """An episode's frames at every few steps, and its last."""
+    with gym.make(env_id, render_mode="rgb_array", **keywords) as env:
+        observation, _ = env.reset(seed=seed)
+        actions = policy(lambda: observation)
+        for step in itertools.count():
+            if step % every == 0:
+                yield env.render()
+            observation, _, terminated, truncated, _ = env.step(next(actions))
+            if terminated or truncated:
+                break
+        yield env.render()
+
+
+def save_gif(name: str, frames: list[Any], milliseconds: int) -> None:
+    """Save with one palette and no dithering, so that each frame stores only what has changed."""
+    images = [Image.fromarray(frame) for frame in frames]
+    width, height = images[0].size
+    sample = Image.new("RGB", (3 * width, height))
+    for place, image in enumerate((images[0], images[len(images) // 2], images[-1])):
+        sample.paste(image, (place * width, 0))
+    palette = sample.quantize(64, Image.Quantize.MAXCOVERAGE, kmeans=4)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    durations = [600] + [milliseconds] * (len(rest) - 1) + [1500]
+    path = IMAGES / f"{name}.gif"
+    first.save(path, save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
+    print(f"{path.name}: {len(images)} frames, {path.stat().st_size // 1024} KiB")
+
+
+def task_gifs() -> None:
+    """One GIF for each task's page."""
+    small = {"render_size": 342}
+    large = {"render_size": 400, "max_episode_steps": 620}
+    episodes: list[tuple[str, str, Policy, int, int, dict[str, Any]]] = [
+        ("santa_fe", "SantaFe-v0", follow_trail, 0, 3, small | {"max_episode_steps": 600}),
+        ("john_muir", "JohnMuir-v0", follow_trail, 0, 2, small),
+        ("los_altos", "LosAltos-v0", follow_trail, 0, 5, large),
+        ("random_trail", "RandomTrail-v0", follow_trail, 0, 3, small),
+        ("garbage_collection", "GarbageCollection-v0", collect_garbage, 0, 1, small),
+    ]
+    for name, env_id, policy, seed, every, keywords in episodes:
+        frames = list(episode_frames(env_id, policy, seed, every, **keywords))
+        save_gif(name, frames, 140 if every == 1 else 80)
+
+
+def main() -> None:
+    IMAGES.mkdir(exist_ok=True)
+    task_gifs()
+
+
+if __name__ == "__main__":
+    main()
