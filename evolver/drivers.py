@@ -10,6 +10,7 @@ from gymnasium.vector.utils import create_empty_array
 from evolver.arrays import Flags, Floats, Ints
 from evolver.controllers.machine import ACTION, act, act_lanes, start_machine
 from evolver.jit import kernel
+from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD
 from evolver.rollout import BAD_STEP, PLAYING, Driver, add_up, add_up_step
 
 
@@ -48,6 +49,48 @@ def _advance(
     steps: int,
     limit: int,
 ) -> int:
+    status = add_up(tally, rewards, terminated, truncated, steps, limit)
+    return BAD_STEP if status == PLAYING and not act_lanes(machine, table, readings) else status
+
+
+def tracing_driver(
+    table: Ints, sensors: int, controllers: Ints, log: np.ndarray, episodes: Ints, tally: Floats
+) -> Driver:
+    """A `table_driver` that also writes its episodes' rows of `log`, as `Traces.steps`."""
+    machine = start_machine(table, controllers[episodes], sensors)
+    rows = log[episodes[0] : episodes[-1] + 1]
+
+    def start(readings: Ints) -> bool:
+        fits = act(machine, table, readings)
+        if fits:
+            rows[:, 0] = 0
+            rows[:, 0, TRACE_READINGS:] = readings[: len(rows)].reshape(len(rows), -1)
+        return fits
+
+    advance = partial(_trace_and_advance, rows, machine, table, tally)
+    return Driver(machine[ACTION, : len(episodes)], start, advance)
+
+
+@kernel
+def _trace_and_advance(
+    rows: np.ndarray,
+    machine: Ints,
+    table: Ints,
+    tally: Floats,
+    readings: Ints,
+    rewards: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    steps: int,
+    limit: int,
+) -> int:
+    sensors = rows.shape[2] - TRACE_READINGS
+    if steps < rows.shape[1] and len(rows) <= min(len(rewards), readings.size // sensors):
+        for lane in range(len(rows)):
+            row = rows[lane, steps]
+            row[TRACE_ACTION], row[TRACE_REWARD] = machine[ACTION, lane], rewards[lane]
+            for sensor in range(sensors):
+                row[TRACE_READINGS + sensor] = readings.flat[lane * sensors + sensor]
     status = add_up(tally, rewards, terminated, truncated, steps, limit)
     return BAD_STEP if status == PLAYING and not act_lanes(machine, table, readings) else status
 

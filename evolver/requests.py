@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evolver.arrays import Floats, Ints
 from evolver.controllers.controller import Controller
@@ -18,6 +19,8 @@ class Request(NamedTuple):
     players: Ints
     """Rows of `genomes`, in rising order."""
     seeds: Ints
+    traced: bool = False
+    """Whether the search would like to see each step of these episodes too."""
 
     @classmethod
     def every(cls, forest: Forest, genomes: Ints, seeds: Ints) -> "Request":
@@ -33,6 +36,24 @@ class Request(NamedTuple):
             yield controllers[player], seed
 
 
+TRACE_ACTION, TRACE_REWARD, TRACE_READINGS = range(3)
+
+
+class Traces(NamedTuple):
+    """What `step` returned in some episodes, or in their first `lengths` steps if they are long."""
+
+    steps: NDArray[np.float32]
+    """[episode, step]: the action, its reward and the readings after it. Step 0 is the reset."""
+    lengths: Ints
+
+    def total(self, steps: int) -> Floats:
+        """Each episode's return after its first `steps` steps."""
+        rewards = self.steps[:, : steps + 1, TRACE_REWARD]
+        played = np.arange(rewards.shape[1]) <= self.lengths[:, None]
+        totals: Floats = np.where(played, rewards, 0).sum(axis=1, dtype=np.float64)
+        return totals
+
+
 class Outcome(NamedTuple):
     """The answer to a request."""
 
@@ -42,3 +63,4 @@ class Outcome(NamedTuple):
     """One for each genome; equal keys mean equal behaviour."""
     simulated: int
     """The episodes that were really played."""
+    traces: Traces | None = None

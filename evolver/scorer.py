@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evolver.arrays import Ints
 from evolver.chance import mix
@@ -16,15 +17,16 @@ from evolver.controllers.compiler import (
     most_words,
     new_table,
 )
-from evolver.drivers import table_driver
+from evolver.drivers import table_driver, tracing_driver
 from evolver.jit import kernel
 from evolver.lanes import LanePool
-from evolver.requests import Outcome, Request
+from evolver.requests import TRACE_READINGS, Outcome, Request, Traces
 from evolver.rollout import roll_out
 from evolver.task import Task
 
 _CACHE_SLOTS = 1 << 19
 _TABLE_WORDS = 1 << 21
+_TRACE_VALUES = 1 << 14  # for one episode
 
 # A cache slot and an answer end alike. A length of 0 marks an empty slot, and -1 - i an episode
 # that lane i is about to play. The return is a float's bits.
@@ -69,14 +71,22 @@ class Scorer:
         sensors = len(self._language.sensors)
         plan = _Plan(self._table, np.empty((3, ends[-1]), np.int64), np.array([0, sensors]))
         outcomes, unplayed = [], 0
+        # A cached episode has no trace, so a traced batch plays every pair, in order.
+        traced = any(request.traced for request in requests)
+        cache = self._cache[:0] if traced else self._cache
+        log = self._log(ends[-1] if traced else 0)
 
         def play_planned() -> None:
             nonlocal unplayed
             lanes = slice(unplayed, plan.counts[_LANES_USED])
-            drivers = partial(table_driver, plan.table, sensors, plan.lanes[_CONTROLLER, lanes])
-            returns, played[_LENGTH, lanes] = roll_out(
-                self._pool, plan.lanes[_SEED, lanes], drivers
+            compiled = plan.table, sensors, plan.lanes[_CONTROLLER, lanes]
+            drivers = (
+                partial(tracing_driver, *compiled, log[lanes])
+                if traced
+                else partial(table_driver, *compiled)
             )
+            seeds = plan.lanes[_SEED, lanes]
+            returns, played[_LENGTH, lanes] = roll_out(self._pool, seeds, drivers)
             played[_RETURN, lanes] = returns.view(np.int64)
             unplayed, plan.counts[_TABLE_TOP] = lanes.stop, sensors
 
@@ -91,7 +101,7 @@ class Scorer:
             pair, lanes_before = 0, int(plan.counts[_LANES_USED])
             while end - start > (
                 pair := _plan(
-                    plan, self._cache, self._compiler, forest.store.nodes, genomes,
+                    plan, cache, self._compiler, forest.store.nodes, genomes,
                     request.players, request.seeds, pair, room, returns, lengths, keys,
                 )
             ):  # fmt: skip
@@ -99,8 +109,18 @@ class Scorer:
             simulated = int(plan.counts[_LANES_USED]) - lanes_before
             outcomes.append(Outcome(returns.view(np.float64), lengths, keys, simulated))
         play_planned()
-        _settle(self._cache, plan.lanes[_EPISODE_KEY, :unplayed], played, answers)
+        _settle(cache, plan.lanes[_EPISODE_KEY, :unplayed], played, answers)
+        for index, request in enumerate(requests):
+            if request.traced:
+                lengths = np.minimum(outcomes[index].lengths, log.shape[1] - 1)
+                traces = Traces(log[ends[index] : ends[index + 1]], lengths)
+                outcomes[index] = outcomes[index]._replace(traces=traces)
         return outcomes
+
+    def _log(self, episodes: int) -> NDArray[np.float32]:
+        width = TRACE_READINGS + len(self._language.sensors)
+        steps = min(self._pool.task.step_limit, _TRACE_VALUES // width)
+        return np.empty((episodes, steps + 1, width), np.float32)
 
 
 @kernel

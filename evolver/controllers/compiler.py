@@ -155,6 +155,8 @@ def compile_genome(
     """Write a genome's words from `start`. Returns its key and the table's new top."""
     top, key = start + TURN_WORDS * len(genome), 0
     for gene in range(len(genome)):
+        if genome[-1, PERIOD] == 0 and gene + 1 < len(genome):
+            continue  # a lone tree is the last gene
         word, tree_key, top = _compile_tree(compiler, nodes, genome[gene, ROOT], gene, table, top)
         if word < 0 or word & LINK:
             table[top], word = word, top
@@ -169,7 +171,7 @@ def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
     """Make the words from `compile_genome` ready to run, and return the controller's address."""
     for address in range(start + TURN_WORDS * len(genome), top):
         word = table[address]
-        gene = word & BLOCK_MASK if word & LINK else 0
+        gene = word & BLOCK_MASK if word & LINK else 0  # no branch: it would be mispredicted
         linked = word & ~DECISION_MASK | table[start + TURN_WORDS * gene + TURN_DECISION]
         table[address] = linked if word & LINK else word
     first = 0
@@ -181,7 +183,7 @@ def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
         table[turn + TURN_NEXT] = start + TURN_WORDS * (
             gene + 1 if gene + 1 < len(genome) else first
         )
-        table[turn + TURN_LINKS] = first
+        table[turn + TURN_LINKS] = first if genome[gene, PERIOD] else 0
     return start + TURN_WORDS * first
 
 

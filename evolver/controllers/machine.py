@@ -25,16 +25,33 @@ _STEP, _NEXT_TURN_END, _SENSORS, _MOST_LINKS = range(4)
 _SPARE_COLUMNS = 8  # room for the shared row, and keeps rows off one another's cache sets
 
 
+def new_machine(lanes: int, sensors: int) -> Ints:
+    machine = np.zeros((_SHARED + 1, lanes + _SPARE_COLUMNS), np.int64)
+    machine[_SHARED, _SENSORS] = sensors
+    return machine
+
+
 def start_machine(table: Ints, controllers: Ints, sensors: int) -> Ints:
     """A machine at the start of an episode, from each lane's controller address."""
-    lanes = len(controllers)
-    machine = np.zeros((_SHARED + 1, lanes + _SPARE_COLUMNS), np.int64)
-    machine[_TURN, :lanes] = controllers
-    machine[_DECISION, :lanes] = table[controllers + TURN_DECISION]
-    machine[_TURN_END, :lanes] = table[controllers + TURN_PERIOD]
-    machine[_SHARED, _SENSORS] = sensors
-    machine[_SHARED, _MOST_LINKS] = table[controllers + TURN_LINKS].max()
+    machine = new_machine(len(controllers), sensors)
+    _start(machine, table, controllers)
     return machine
+
+
+@part
+def start_lanes(machine: Ints, table: Ints, controllers: Ints) -> None:
+    shared = machine[_SHARED]
+    shared[_STEP] = shared[_NEXT_TURN_END] = shared[_MOST_LINKS] = 0
+    for lane, turn in enumerate(controllers):
+        machine[_TURN, lane] = turn
+        machine[_DECISION, lane] = table[turn + TURN_DECISION]
+        machine[_TURN_END, lane] = table[turn + TURN_PERIOD]
+        shared[_MOST_LINKS] = max(shared[_MOST_LINKS], table[turn + TURN_LINKS])
+
+
+@kernel
+def _start(machine: Ints, table: Ints, controllers: Ints) -> None:
+    start_lanes(machine, table, controllers)
 
 
 def restart_lanes(machine: Ints, fresh: Ints, lanes: Ints) -> None:

@@ -51,6 +51,10 @@ class Forest:
         _add_sizes(self.store.nodes, genomes, sizes)
         return sizes
 
+    def root_symbols(self, genes: Ints) -> Ints:
+        symbols: Ints = _symbols(self.store.nodes[genes[..., ROOT]])
+        return symbols
+
     def reserve(self, room: int) -> None:
         used = int(self.store.top[0])
         if used + room > len(self.store.nodes):
@@ -118,6 +122,8 @@ class Forest:
         return names[node.name]
 
     def program(self, genome: Ints) -> Program:
+        if self.combine == "cycle" and genome[-1, PERIOD] == 0:
+            return Program.of(self.tree(genome[-1, ROOT]))
         trees = tuple(self.tree(root) for root in genome[:, ROOT])
         return Program(self.combine, trees, tuple(genome[:, PERIOD].tolist()))
 

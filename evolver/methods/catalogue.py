@@ -8,9 +8,10 @@ from evolver.errors import EvolverError, unknown
 from evolver.methods.paper import ISLANDS, Values, paper_defaults
 from evolver.methods.resolve import resolve
 from evolver.search.base import Search
+from evolver.search.frontier import FrontierSearch
 from evolver.search.gnp import GNPSearch
 from evolver.search.gp import GPSearch
-from evolver.search.settings import GPSettings, NetworkSettings, Settings
+from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
 from evolver.task import Task
 
 
@@ -27,6 +28,14 @@ class Method:
         """The settings that a run would use: the user's, over the method's, over the task's."""
         defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
         return resolve(self.settings, defaults, self.values, given)
+
+
+def _frontier_defaults(task: Task, given: Values) -> Values:
+    """A default budget, which gives way to any that the user names."""
+    values = {"max_size": max(400, 8 * max(task.language.sensor_values)), "generations": 10**9}
+    if given.keys() & {"generations", "max_episodes", "max_seconds"}:
+        return values
+    return values | {"generations": 3000, "max_seconds": 60}
 
 
 _CN: Values = {"trees": 2}
@@ -48,6 +57,13 @@ _KOZA: Values = {
 }
 
 METHODS: Mapping[str, Method] = {
+    "frontier": Method(
+        "edits the smallest program known for each score",
+        {"progn": True, "max_depth": 12},
+        FrontierSearch,
+        FrontierSettings,
+        _frontier_defaults,
+    ),
     "gp": Method("one tree", {}),
     "gnp-cn": Method("a network with control nodes", {}, GNPSearch, NetworkSettings),
     "gp-cn": Method("trees that take turns, each for P actions", _CN),
@@ -71,4 +87,4 @@ def find_method(name: str) -> Method:
 
 
 def default_method(task: Task) -> str:
-    return "gp-cn"
+    return "frontier"

@@ -62,7 +62,7 @@ class LiveRun:
     def advance(self, outcome: Outcome, seconds: float) -> None:
         """Tell the search an outcome. `seconds` is this run's share of the time that it took."""
         self.intact, start = False, perf_counter()
-        generation = self.search.tell(outcome.returns)
+        generation = self.search.tell(outcome.returns, outcome.traces)
         self.episodes += len(outcome.returns)
         self.steps += int(outcome.lengths.sum())
         self.simulated += outcome.simulated

@@ -13,7 +13,7 @@ from evolver.controllers.controller import Controller
 from evolver.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.program import Combine
-from evolver.requests import Request
+from evolver.requests import Request, Traces
 from evolver.search.settings import Settings
 from evolver.task import Task
 
@@ -53,15 +53,23 @@ class Search(ABC):
     def ask(self) -> Request:
         """The (genome, case) pairs to score next."""
 
-    def tell(self, returns: ArrayLike) -> Generation | None:
-        """Take a return for each pair asked for. Gives a summary if that ends a generation."""
+    def tell(self, returns: ArrayLike, traces: Traces | None = None) -> Generation | None:
+        """Take a return for each pair asked for. Gives a summary if that ends a generation.
+
+        A search that asks for traces also works without them, less well.
+        """
         told, asked = np.asarray(returns, np.float64), len(self.ask().seeds)
         if told.shape != (asked,) or not np.isfinite(told).all():
             raise EvolverError(f"tell needs {asked} finite numbers, one for each pair asked for")
+        if traces is not None:
+            self._observe(traces)
         summary = self._learn(told)
         self.generation += summary is not None
         self.forest.collect(self._living())
         return summary
+
+    def _observe(self, traces: Traces) -> None:  # noqa: B027  (few searches ask for traces)
+        pass
 
     @abstractmethod
     def _learn(self, returns: Floats) -> Generation | None: ...
@@ -93,7 +101,7 @@ class Search(ABC):
             same_kind = (stored.dtype, stored.ndim) == (fresh.dtype, fresh.ndim)
             if not same_kind or stored.shape[1:] != fresh.shape[1:]:
                 raise ValueError(f"its {name} does not fit the settings")
-            if name != "nodes":
+            if name in self.GENOMES + self.STATE:
                 setattr(self, name, stored if stored.ndim else stored.item())
         if self.rng.shape != (1,) or len(self.champion) != 1:
             raise ValueError("it is incomplete")

@@ -181,3 +181,20 @@ class NetworkSettings(PopulationSettings):
     """The chance that two parents swap the edges of a node."""
     mutation: Chance = 0.01
     """The chance that an edge is rewired."""
+
+
+class FrontierSettings(TreeSettings):
+    brood: Annotated[int, Field(ge=1, le=10_000)] = 256
+    """The most children tried in a generation. An attempt starts with 32."""
+    screening: Annotated[int, Field(ge=1, le=100)] = 12
+    """The children proposed for each one tried, where past episodes can screen them."""
+    growth: Count = 5000
+    """The size cap rises by the widest node's number of children for each so many tried."""
+    patience: Count = 10_000
+    """Start anew after so many tried with no gain. Each new attempt waits half as long again."""
+    cycles: Annotated[int, Field(ge=0)] = 3
+    """Every so-manyth attempt may make cycles of two trees; 0 for never."""
+    training: Annotated[int, Field(ge=1, le=1024)] = 16
+    """The training seeds at the start, where seeds matter."""
+    validation: Annotated[int, Field(ge=2, le=100_000)] = 256
+    """The fresh seeds on which a new leader meets the champion, and the goal is confirmed."""

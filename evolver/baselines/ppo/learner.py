@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gym_gridagents.sb3 import VecEnvAdapter
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.wrappers import TimeLimit
 from sb3_contrib import RecurrentPPO
@@ -31,6 +30,7 @@ from evolver.baselines.ppo.result import Arrays
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.errors import EvolverError
 from evolver.task import Task
+from gym_gridagents.sb3 import VecEnvAdapter
 
 _PASSED_ON = {
     *("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda"),

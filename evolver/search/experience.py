@@ -1,0 +1,174 @@
+"""A search's bounded memory of what it has tried, for spending no episode on a likely repeat.
+
+It has the key of each recent program and, where the seed changes nothing, a trie of recent
+episodes: what was read and earned after each sequence of actions. Replaying a program in the
+trie shows where it would first do something new. One that does so just after a reward is
+exploring from a good place; one that does so long after is lost, as others were before it.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from evolver.arrays import Ints
+from evolver.controllers.compiler import (
+    Compiler,
+    compile_genome,
+    link_genome,
+    most_words,
+    new_table,
+)
+from evolver.controllers.machine import ACTION, act_lanes, new_machine, start_lanes
+from evolver.genomes.forest import Forest
+from evolver.jit import kernel, part
+from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
+
+KNOWN = 1 << 30
+"""The wait of a program that would show nothing new."""
+
+_KEY, _SIZE = range(2)
+_KEY_SLOTS = 1 << 16
+_TRIE_VALUES = 1 << 20
+_NO_REWARD_YET = 3
+# An episode's steps are consecutive rows. A row's link is the next row that has the same parent
+# (0 for none), or its complement if the row is the last that is known of its episode.
+_NO_SIBLING = 0
+
+
+class Experience:
+    def __init__(self, forest: Forest, most_nodes: int, patience: int, traced: bool) -> None:
+        """The trie drops an episode's steps from the `patience`-th without a reward."""
+        self._forest, self._patience = forest, patience
+        language = forest.language
+        self._compiler = Compiler.of(language)
+        self._table = new_table(language, most_words(most_nodes, 2))
+        self._machine = new_machine(1, len(language.sensors))
+        self._readings = np.zeros((1, len(language.sensors)), np.int64)
+        self._tried = np.zeros((_KEY_SLOTS, 2), np.int64)
+        width = TRACE_READINGS + len(language.sensors)
+        self._steps = np.zeros((_TRIE_VALUES // width if traced else 0, width), np.float32)
+        self._links = np.zeros(len(self._steps), np.int32)
+        self._used = 0
+
+    def forget(self) -> None:
+        self._tried[:] = self._used = 0
+
+    def screen(self, genomes: Ints, sizes: Ints, parent_sizes: Ints) -> tuple[Ints, Ints]:
+        """Each genome's key, and the steps from its last reward to its first new action.
+
+        A known behaviour in fewer nodes than before counts as new at once.
+        """
+        keys, waits = np.empty((2, len(genomes)), np.int64)
+        _screen(
+            self._compiler, self._forest.store.nodes, genomes, sizes, parent_sizes, self._table,
+            self._machine, self._readings, self._tried, self._steps[: self._used], self._links,
+            keys, waits,
+        )  # fmt: skip
+        return keys, waits
+
+    def note_programs(self, keys: Ints, sizes: Ints) -> None:
+        self._tried[keys % _KEY_SLOTS] = np.stack([keys, sizes], axis=1)
+
+    def note_episodes(self, traces: Traces) -> None:
+        self._used = _remember(self._steps, self._links, self._used, self._patience, *traces)
+
+    def state(self) -> dict[str, np.ndarray]:
+        slots = np.flatnonzero(self._tried[:, _SIZE])
+        return {
+            "tried": self._tried[slots],
+            "trie_steps": self._steps[: self._used],
+            "trie_links": self._links[: self._used],
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        links = state["trie_links"]
+        siblings, rows = np.where(links < 0, ~links, links), np.arange(len(links))
+        forward = (siblings == _NO_SIBLING) | ((siblings > rows) & (siblings < len(links)))
+        if not forward.all() or (links[-1:] >= 0).any() or len(links) != len(state["trie_steps"]):
+            raise ValueError("its memory of episodes is malformed")
+        self.forget()
+        self.note_programs(*state["tried"].T)
+        self._used = len(links)
+        self._steps[: self._used], self._links[: self._used] = state["trie_steps"], links
+
+
+@part
+def _find_child(steps: np.ndarray, links: np.ndarray, row: int, action: float) -> int:
+    """The child of a row for an action, or else the complement of its last child."""
+    row += 1
+    while steps[row, TRACE_ACTION] != action:
+        sibling = links[row] if links[row] >= 0 else ~links[row]
+        if sibling == _NO_SIBLING:
+            return ~row
+        row = sibling
+    return row
+
+
+@kernel
+def _remember(
+    steps: np.ndarray,
+    links: np.ndarray,
+    used: int,
+    patience: int,
+    episodes: np.ndarray,
+    lengths: Ints,
+) -> int:
+    for index, episode in enumerate(episodes):
+        if used + len(episode) > len(steps):
+            used = 0
+        row = step = waited = 0
+        if used:
+            while step < lengths[index] and row >= 0 and links[row] >= 0:
+                step += 1
+                row = _find_child(steps, links, row, episode[step, TRACE_ACTION])
+                waited = 0 if episode[step, TRACE_REWARD] > 0 else waited + 1
+            if row >= 0:
+                continue
+            links[~row] = used if links[~row] >= 0 else ~used
+        while True:
+            for column in range(steps.shape[1]):
+                steps[used, column] = episode[step, column]
+            last = step == lengths[index] or waited >= patience
+            links[used] = ~_NO_SIBLING if last else _NO_SIBLING
+            used += 1
+            if last:
+                break
+            step += 1
+            waited = 0 if episode[step, TRACE_REWARD] > 0 else waited + 1
+    return used
+
+
+@kernel
+def _screen(
+    compiler: Compiler,
+    nodes: Ints,
+    genomes: Ints,
+    sizes: Ints,
+    parent_sizes: Ints,
+    table: Ints,
+    machine: Ints,
+    readings: Ints,
+    tried: Ints,
+    steps: np.ndarray,
+    links: np.ndarray,
+    keys: Ints,
+    waits: Ints,
+) -> None:
+    start = readings.shape[1]
+    for index, genome in enumerate(genomes):
+        key, top = compile_genome(compiler, nodes, genome, table, start)
+        keys[index], waits[index] = key, 0
+        before = tried[key & (len(tried) - 1)]
+        if before[_KEY] == key:
+            waits[index] = 0 if sizes[index] < before[_SIZE] else KNOWN
+        elif len(steps):
+            readings[0, 0] = link_genome(genome, table, start, top)
+            start_lanes(machine, table, readings[0, :1])
+            row, waited = 0, _NO_REWARD_YET
+            while row >= 0 and links[row] >= 0:
+                waited = 0 if steps[row, TRACE_REWARD] > 0 else waited + (row > 0)
+                for sensor in range(start):
+                    readings[0, sensor] = steps[row, TRACE_READINGS + sensor]
+                act_lanes(machine, table, readings)
+                row = _find_child(steps, links, row, machine[ACTION, 0])
+            waits[index] = waited if row < 0 else 0 if sizes[index] < parent_sizes[index] else KNOWN
