@@ -85,7 +85,7 @@ def _decide_once(decisions: Ints, table: Ints, values: Ints) -> bool:
     """With one sensor and no links, every decision ends in an action."""
     outside, last = 0, table[0] - 1
     for lane in range(len(values)):
-        outside |= np.int64(values[lane]) | (last - np.int64(values[lane]))  # type: ignore[assignment]
+        outside |= np.int64(values[lane]) | (last - np.int64(values[lane]))
     if outside < 0:
         return False
     for lane in range(len(values)):

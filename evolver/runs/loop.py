@@ -74,9 +74,10 @@ class _Batch:
                     run.advance(outcome, share)
             now = perf_counter()
             if self._listener and now >= next_report:
-                next_report = now + _PROGRESS_SECONDS
                 for run in runs:
-                    self._listener(run.progress())
+                    if run.search.generation:
+                        next_report = now + _PROGRESS_SECONDS
+                        self._listener(run.progress())
             if now >= next_checkpoint and runs[0].job.folder:
                 with shield:
                     self.keep_live_runs()

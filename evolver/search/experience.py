@@ -75,7 +75,7 @@ class Experience:
     def state(self) -> dict[str, np.ndarray]:
         slots = np.flatnonzero(self._tried[:, _SIZE])
         return {
-            "tried": self._tried[slots],
+            "tried_keys": self._tried[slots],
             "trie_steps": self._steps[: self._used],
             "trie_links": self._links[: self._used],
         }
@@ -87,7 +87,7 @@ class Experience:
         if not forward.all() or (links[-1:] >= 0).any() or len(links) != len(state["trie_steps"]):
             raise ValueError("its memory of episodes is malformed")
         self.forget()
-        self.note_programs(*state["tried"].T)
+        self.note_programs(*state["tried_keys"].T)
         self._used = len(links)
         self._steps[: self._used], self._links[: self._used] = state["trie_steps"], links
 

@@ -19,6 +19,7 @@ from evolver.requests import Request, Traces
 from evolver.search.base import Generation, Search
 from evolver.search.experience import KNOWN, Experience
 from evolver.search.ladders import climb
+from evolver.search.selection import roulette
 from evolver.search.settings import FrontierSettings
 from evolver.task import Task
 
@@ -130,8 +131,7 @@ class FrontierSearch(Search):
         if self._traced:  # small broods at first, since each episode informs the next screening
             wanted = min(wanted, max(_FIRST_BROOD, self.tried // _TRIED_PER_CHILD))
             count = wanted * settings.screening
-        wheel = weights.cumsum()
-        parents = np.searchsorted(wheel[:-1], chance.uniforms(rng, count) * wheel[-1], "right")
+        parents = roulette(weights, count, rng)
         cap = _FIRST_CAP + self._widest * (2 + self.tried / settings.growth)
         cycles = settings.cycles and (self.attempt + 1) % settings.cycles == 0
         turns = _TURN_EDITS if cycles else 0.0

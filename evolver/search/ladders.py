@@ -31,5 +31,6 @@ def climb(niches: Ints, measures: Floats, sizes: Ints) -> tuple[Ints, Floats]:
     ladders, programs = ladders[kept], programs[kept]
     ranks = np.arange(len(kept)) - np.searchsorted(ladders, ladders) + 1
     weights = ranks**_RANK_POWER * sizes[programs] ** _SIZE_POWER
-    weights = np.bincount(programs, weights / np.bincount(ladders, weights)[ladders])
-    return np.flatnonzero(weights), weights[weights > 0]
+    shares = np.zeros(count)
+    np.add.at(shares, programs, weights / np.bincount(ladders, weights)[ladders])
+    return np.flatnonzero(shares), shares[shares > 0]

@@ -38,8 +38,13 @@ def tournament(fitness: Floats, count: int, entrants: int, rng: Ints) -> Ints:
 def proportionate(fitness: Floats, count: int, ideal: float | None, rng: Ints) -> Ints:
     """Roulette on Koza's adjusted fitness, 1 / (1 + shortfall from the ideal or the best)."""
     top = fitness.max() if ideal is None else max(ideal, fitness.max())
-    wheel = np.cumsum(1 / (1 + top - fitness))
-    return np.searchsorted(wheel[:-1], chance.uniforms(rng, count) * wheel[-1], side="right")
+    return roulette(1 / (1 + top - fitness), count, rng)
+
+
+def roulette(weights: Floats, count: int, rng: Ints) -> Ints:
+    wheel = weights.cumsum()
+    picks: Ints = wheel[:-1].searchsorted(chance.uniforms(rng, count) * wheel[-1], side="right")
+    return picks
 
 
 def over_selection(fitness: Floats, count: int, ideal: float | None, rng: Ints) -> Ints:

@@ -115,7 +115,7 @@ def test_memory_is_flat(name):
     scorer, peaks = Scorer(search.task), []
     try:
         tracemalloc.start()
-        for _ in range(3):
+        for _ in range(5):
             gc.collect(0)
             tracemalloc.reset_peak()
             for _ in range(150):
@@ -123,4 +123,4 @@ def test_memory_is_flat(name):
             peaks.append(tracemalloc.get_traced_memory()[1])
     finally:
         tracemalloc.stop()
-    assert peaks[2] < 1.25 * peaks[1] + 100_000
+    assert peaks[4] < 1.25 * peaks[2] + 100_000
