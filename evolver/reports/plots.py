@@ -24,7 +24,7 @@ _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#332288"),
     *("#56b4e9", "#882255", "#999933", "#777777", "#000000"),
 )
-_MARKERS = "os^DvP<X>p*h"
+_MARKERS = "os^DvP<X>pdh"
 _DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
 _GREY, _WIDTH, _DPI = "#555555", 7.2, 200
 _PANELS_ACROSS = 4
@@ -205,8 +205,9 @@ def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face
 
 
 def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:
-    axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, linewidth=0)
-    options: dict[str, Any] = {"linewidth": 1.3, "markersize": 5.5, "markeredgewidth": 0.5}
+    if len(curve.entrant.results) > 2:  # the band of two runs would cover the whole figure
+        axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
+    options: dict[str, Any] = {"linewidth": 1.3, "markersize": 6, "markeredgewidth": 0.5}
     return axes.plot(curve.x, curve.y.middle, markeredgecolor="white", **look._asdict(), **options)[
         0
     ]

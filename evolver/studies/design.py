@@ -1,5 +1,6 @@
 """The study file: what it may say, and reading it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib.resources import as_file, files
@@ -22,12 +23,13 @@ from evolver.runs.folder import Location
 
 MAX_SEEDS = 10_000
 MAX_ENTRIES = 100
+_NOT_IN_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def _one_line(text: str) -> str:
-    if not (text.strip() and text.isprintable()):
-        raise ValueError("it must be one line of text")
-    return text.strip()
+    if not text.strip() or _NOT_IN_A_LINE.search(text):
+        raise ValueError("it must be one line of text, and not empty")
+    return " ".join(text.split())
 
 
 def _listed_seeds(seeds: object) -> object:
@@ -94,7 +96,7 @@ class MethodEntry(Options):
     seeds: Seeds | None = None
     sees_more: bool = False
     """Marks, in the report, a method that is given more than the task's default sensors."""
-    on: dict[str, Options] = Field(default_factory=dict)
+    on: dict[Label, Options] = Field(default_factory=dict)
     """Further settings and arguments, by an environment's label."""
     quick: Values = Field(default_factory=dict)
     """Further settings for the quick form."""

@@ -3,6 +3,7 @@
 import warnings
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
 
 from evolver.errors import EvolverError
 from evolver.workers import Workers
@@ -15,6 +16,8 @@ class Pool:
 
     queues = True
     """Whether to submit more jobs than there are slots."""
+    scratch: str | None = None
+    """Where jobs work, if not in their own machine's temporary folder."""
 
     def __init__(self, executor: Executor, count: int) -> None:
         self.executor, self._count = executor, count
@@ -39,9 +42,13 @@ class LocalPool(Pool):
 
     def __init__(self, count: int) -> None:
         self._count, self._open = count, ExitStack()
+        # loky takes the import of torch for a leak, and renews the worker between two jobs.
+        warnings.filterwarnings("ignore", "A worker was restarted")
         self._start()
 
     def _start(self) -> None:
+        # Ours to remove, since a worker that is killed cannot.
+        self.scratch = self._open.enter_context(TemporaryDirectory(prefix="evolver-"))
         self._workers = self._open.enter_context(Workers(self._count))
         self.executor = self._workers.executor
 

@@ -16,7 +16,7 @@ from evolver.studies.work import Delivery, described, is_finished, work
 # lets idle workers share the last groups. The price is a score cache that starts empty again.
 TURN_SECONDS = 60.0
 _POLL_SECONDS = 0.5
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 10.0  # for stopped jobs to deliver; they usually need a fraction of it
 
 
 class Failure(NamedTuple):
@@ -80,6 +80,7 @@ class Schedule:
             try:
                 while self._waiting or self._running:
                     self._turn(pool, shield)
+                    shield.check()
             except KeyboardInterrupt:
                 done, _ = wait(self._running, _GRACE_SECONDS if pool.interrupt() else 0)
                 for future in done:
@@ -122,7 +123,7 @@ class Schedule:
             if self._running and any(each.alone for each in (group, *self._running.values())):
                 return
             folders = {seed: store.fetch(self._folder(group, seed)) for seed in group.seeds}
-            job = (group.cell.trainer, folders, TURN_SECONDS, self._keep_everything)
+            job = (group.cell.trainer, folders, TURN_SECONDS, self._keep_everything, pool.scratch)
             self._running[pool.executor.submit(work, *job)] = group
             del self._waiting[0]
 

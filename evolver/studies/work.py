@@ -26,10 +26,14 @@ class Delivery(NamedTuple):
 
 
 def work(
-    trainer: Trainer, folders: Mapping[int, Files], seconds: float, keep_everything: bool
+    trainer: Trainer,
+    folders: Mapping[int, Files],
+    seconds: float,
+    keep_everything: bool,
+    room: str | None,
 ) -> Delivery:
-    """Take each seed's run on from its files, for about `seconds`."""
-    with _ONE_JOB_A_PROCESS, TemporaryDirectory(prefix="evolver-") as scratch:
+    """Take each seed's run on from its files, for about `seconds`, in a folder under `room`."""
+    with _ONE_JOB_A_PROCESS, TemporaryDirectory(prefix="evolver-", dir=room) as scratch:
         places = {seed: Path(scratch, f"seed-{seed}") for seed in folders}
         for seed, place in places.items():
             place.mkdir()

@@ -60,6 +60,11 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
         planned(tmp_path, FILE.encode("utf-16"))
 
 
+def test_a_label_may_be_in_any_script():
+    title = "遺伝\N{NO-BREAK SPACE}👩\N{ZERO WIDTH JOINER}🔬 "
+    assert read_design(small(title=title)).title == "遺伝 👩\N{ZERO WIDTH JOINER}🔬"
+
+
 def claim(**changes):
     return {"claims": [{"environment": "garbage", "better": "gp", "worse": "gp-cn"} | changes]}
 

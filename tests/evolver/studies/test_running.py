@@ -115,10 +115,13 @@ def test_a_finished_run_is_slimmed_without_changing_its_curve(tmp_path):
     assert list(slim.history["best"][latest]) == list(full.history["best"])
 
 
-def test_a_killed_local_worker_costs_no_run(tmp_path):
+def test_a_killed_local_worker_costs_no_run_and_leaves_no_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     inline(trap(), tmp_path / "inline")
     result = evolver.study(trap(tmp_path / "killed"), tmp_path / "out", workers=2)
     assert (tmp_path / "killed").exists()
+    assert not list(tmp_path.glob("evolver-*"))
     assert (result.finished, result.failures) == (6, [])
     assert outcomes(tmp_path / "out") == outcomes(tmp_path / "inline")
 
