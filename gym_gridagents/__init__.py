@@ -2,13 +2,14 @@
 
 from gymnasium.envs.registration import register
 
-#: id -> (the class with its rules, step limit, pellets or pieces)
+#: id -> (the class with its rules, step limit, pellets or pieces if it has any)
 TASKS = {
     "SantaFe-v0": ("gym_gridagents.ant.game:SantaFe", 400, 89),
     "JohnMuir-v0": ("gym_gridagents.ant.game:JohnMuir", 200, 89),
     "LosAltos-v0": ("gym_gridagents.ant.game:LosAltos", 3000, 157),
     "RandomTrail-v0": ("gym_gridagents.ant.game:RandomTrail", 400, 89),
     "GarbageCollection-v0": ("gym_gridagents.garbage.game:GarbageCollection", 250, 10),
+    "GridSoccer-v0": ("gym_gridagents.soccer.game:GridSoccer", 200, None),
 }
 
 for _id, (_game, _step_limit, _threshold) in TASKS.items():

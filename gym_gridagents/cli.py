@@ -21,7 +21,7 @@ def list_tasks() -> None:
     table.columns[0].no_wrap = True
     for env_id, (game, step_limit, best_return) in TASKS.items():
         summary = (load_env_creator(game).__doc__ or "").partition("\n")[0]
-        table.add_row(env_id, str(step_limit), str(best_return), summary)
+        table.add_row(env_id, str(step_limit), str(best_return or ""), summary)
     Console().print(table)
 
 

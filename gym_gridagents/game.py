@@ -24,6 +24,8 @@ class Agent(NamedTuple):
     column: int
     heading: int
     look: Any = None
+    #: How it prints, if not as the arrow of its heading.
+    symbol: str | None = None
 
 
 class View(NamedTuple):

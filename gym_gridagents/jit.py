@@ -33,6 +33,12 @@ def helper(function: Function) -> Function:
     return function
 
 
+def inlined(function: Function) -> Function:
+    """A `helper` for one lane, always inlined: passing arrays would cost more than its work."""
+    register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return function
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the code on disk if possible."""
     # numba's cache notices edits to the kernel's own file only, but it files code by name.

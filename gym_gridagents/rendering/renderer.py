@@ -23,18 +23,20 @@ class Episode:
     """What the rules forget and a picture shows."""
 
     first_state: NDArray[Any]
+    state: NDArray[Any]
     agent: Agent
     #: For each cell, a bit for each side that the first agent's path crosses.
     path: NDArray[np.uint8]
     steps: int = 0
     score: float = 0.0
 
-    def follow(self, agent: Agent, reward: float) -> None:
+    def follow(self, state: NDArray[Any], agent: Agent, reward: float) -> None:
         left, entered = self.agent[:2], agent[:2]
         if left != entered:
             self.path[left] |= 1 << agent.heading
             self.path[entered] |= 1 << (agent.heading + 2) % 4
-        self.agent, self.steps, self.score = agent, self.steps + 1, self.score + reward
+        self.state, self.agent = state, agent
+        self.steps, self.score = self.steps + 1, self.score + reward
 
 
 class Renderer:
@@ -58,13 +60,13 @@ class Renderer:
         if self._mode == "ansi":
             return
         for lane in lanes:
-            column = state[:, lane]
+            column = state[:, lane].copy()
             agent = self._game.agents(column)[0]
             if rewards is None or column[STEPS] == 0:
                 path = np.zeros(self._game.shape, np.uint8)
-                self._episodes[lane] = Episode(column.copy(), agent, path)
+                self._episodes[lane] = Episode(column, column, agent, path)
             else:
-                self._episodes[lane].follow(agent, rewards.item(lane))
+                self._episodes[lane].follow(column, agent, rewards.item(lane))
 
     def render(self, state: NDArray[Any], fps: float) -> list[Any] | None:
         if self._mode == "ansi":
@@ -90,7 +92,7 @@ class Renderer:
     def _text(self, column: NDArray[Any]) -> str:
         cells = self._game.cells(column)
         for agent in self._game.agents(column):
-            cells[agent.row, agent.column] = ord(ARROWS[agent.heading])
+            cells[agent.row, agent.column] = ord(agent.symbol or ARROWS[agent.heading])
         return map_text(cells)
 
     def close(self) -> None:

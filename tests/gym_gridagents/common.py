@@ -18,6 +18,7 @@ SHORT = {
     "JohnMuir-v0": {"trail": ".#\nv.\n", "stay": True},
     "LosAltos-v0": {"trail": "#.\n.<\n#.\n"},
     "GarbageCollection-v0": {"size": 4, "trash": 1},
+    "GridSoccer-v0": {"players": 2, "height": 3, "length": 4, "first_to": 1, "opponent": "chaser"},
 }
 
 
@@ -29,6 +30,11 @@ def assert_same(ours, theirs):
 def random_actions(space, count, seed=0):
     space.seed(seed)
     return [space.sample() for _ in range(count)]
+
+
+def for_all(env, action):
+    """An environment's action, one lane's or all, in which every agent does `action`."""
+    return np.full(env.action_space.shape, action)[()]
 
 
 def short_episode(env_id):

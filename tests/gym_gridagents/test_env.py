@@ -17,7 +17,7 @@ from gymnasium.utils.env_checker import check_env
 
 import gym_gridagents
 from gym_gridagents import TASKS
-from tests.gym_gridagents.common import MODES, assert_same, random_actions, short_episode
+from tests.gym_gridagents.common import MODES, assert_same, for_all, random_actions, short_episode
 
 every_id = pytest.mark.parametrize("env_id", TASKS)
 every_form = pytest.mark.parametrize("lanes", [None, 3])
@@ -43,8 +43,10 @@ def test_metadata_describes_the_task(env_id, lanes):
     env, single = make(env_id, lanes, history=2), gym.make(env_id, history=2)
     names = env.metadata["sensor_names"]
     assert len(set(names)) == len(names) == single.observation_space.nvec.size
-    assert env.metadata["max_return"] == env.spec.reward_threshold
-    assert env.metadata["action_names"][:3] == ["move", "right", "left"]
+    assert env.metadata.get("max_return") == env.spec.reward_threshold
+    actions = env.metadata["action_names"]
+    assert for_all(single, len(actions) - 1) in single.action_space
+    assert for_all(single, len(actions)) not in single.action_space
     assert env.metadata["lane_seeds"]
     assert env.metadata["portable_kwargs"] == {}
     assert "sensor_names" not in make(env_id, lanes, obs_type="local").metadata
@@ -109,12 +111,26 @@ def test_a_bad_action_raises_and_changes_nothing(env_id):
     env, untouched = (gym.make(env_id, obs_type="full", history=1) for _ in range(2))
     assert_same(env.reset(seed=0), untouched.reset(seed=0))
     good = [0, np.array(1), *(np.dtype(code).type(2) for code in "bBhHiIlLqQ")]
-    bad = [-1, env.action_space.n, 2**32, 2**70, np.uint64(2**63), 0.5, np.nan, "0", None, [0], []]
+    bad = [
+        -1,
+        len(env.metadata["action_names"]),
+        2**32,
+        2**70,
+        np.uint64(2**63),
+        0.5,
+        np.nan,
+        "0",
+        None,
+        [0],
+        [],
+    ]
     for right, wrong in zip(good, [*bad, np.zeros((1, 1), int)], strict=True):
-        assert_same(env.step(right), untouched.step(int(right)))
+        if shape := env.action_space.shape:
+            right, wrong = np.full(shape, right), [wrong] * shape[0]
+        assert_same(env.step(right), untouched.step(np.asarray(right).tolist()))
         with pytest.raises(ValueError, match="action"):
             env.step(wrong)
-    assert_same(env.step(0), untouched.step(0))
+    assert_same(env.step(for_all(env, 0)), untouched.step(for_all(env, 0)))
 
 
 @every_id

@@ -13,7 +13,7 @@ import pytest
 from gym_gridagents import TASKS
 from gym_gridagents.play import play_by_keyboard
 from gym_gridagents.rendering import pen
-from tests.gym_gridagents.common import assert_same, random_actions
+from tests.gym_gridagents.common import assert_same, for_all, random_actions
 
 every_id = pytest.mark.parametrize("env_id", TASKS)
 
@@ -48,9 +48,10 @@ def test_heavy_imports_wait_until_needed_and_print_nothing():
         assert not {"numba", "pygame"} & sys.modules.keys()
         envs = [gym.make(env_id, render_mode="rgb_array") for env_id in gym_gridagents.TASKS]
         for env in envs:
-            env.reset(), env.step(0)
+            env.reset(), env.step(env.action_space.sample())
         assert "pygame" not in sys.modules
-        assert all(env.render().shape == (544, 512, 3) for env in envs)
+        assert all(env.render().shape[1:] == (512, 3) for env in envs)
+        assert envs[0].render().shape == (544, 512, 3)
         assert not sys.modules["pygame"].display.get_init()
     """
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("PYGAME", "DISPLAY"))}
@@ -136,7 +137,7 @@ def test_the_window_shows_the_frames_and_drains_events(env_id, windows):
     env, frames = (gym.make(env_id, render_mode=mode) for mode in ("human", "rgb_array"))
     env.reset(seed=0), frames.reset(seed=0)
     pygame.event.post(pygame.Event(pygame.USEREVENT))
-    env.step(0), frames.step(0)
+    env.step(for_all(env, 0)), frames.step(for_all(env, 0))
     assert not pygame.event.peek(pygame.USEREVENT)
     assert_same(shown(windows[0]), frames.render())
     env.close()

@@ -45,7 +45,7 @@ def compare_with_reference(env_id, settings, mode, seed, lanes=11, steps=60):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-@pytest.mark.parametrize("env_id", TASKS)
+@pytest.mark.parametrize("env_id", [name for name in TASKS if name != "GridSoccer-v0"])
 def test_each_task_follows_the_reference(env_id, mode):
     compare_with_reference(env_id, {}, mode, seed=1, lanes=2, steps=20)
 

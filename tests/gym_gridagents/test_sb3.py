@@ -39,7 +39,7 @@ def test_the_adapter_equals_dummy_vec_env(env_id):
     for step in range(120):
         if step % 50 == 0:
             assert_same(ours.reset(), theirs.reset())
-        actions = rng.integers(3, size=4)
+        actions = rng.integers(3, size=(4, *ours.action_space.shape))
         our_step, their_step = ours.step(actions), theirs.step(actions)
         assert_same(our_step[:3], their_step[:3])
         np.testing.assert_equal(our_step[3], their_step[3])
@@ -69,12 +69,12 @@ def assert_learning_moves_weights(model):
 
 
 @every_id
-@pytest.mark.parametrize(
-    ("algorithm", "settings"),
-    [(PPO, {"n_steps": 32, "batch_size": 32}), (A2C, {}), (DQN, {"learning_starts": 8})],
-)
-def test_stock_algorithms_train(env_id, algorithm, settings):
-    assert_learning_moves_weights(algorithm("MlpPolicy", gym.make(env_id), **settings, **TINY))
+def test_stock_algorithms_train(env_id):
+    env, algorithms = gym.make(env_id), {PPO: {"n_steps": 32, "batch_size": 32}, A2C: {}}
+    if isinstance(env.action_space, gym.spaces.Discrete):
+        algorithms[DQN] = {"learning_starts": 8}
+    for algorithm, settings in algorithms.items():
+        assert_learning_moves_weights(algorithm("MlpPolicy", env, **settings, **TINY))
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)

@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
 
 from gym_gridagents import TASKS
-from tests.gym_gridagents.common import MODES, SHORT, assert_same, random_actions
+from tests.gym_gridagents.common import MODES, SHORT, assert_same, for_all, random_actions
 
 every_id = pytest.mark.parametrize("env_id", TASKS)
 every_autoreset = pytest.mark.parametrize("autoreset", AutoresetMode)
@@ -74,9 +74,10 @@ def test_lanes_that_share_seeds_equal_single_environments(env_id):
 @pytest.mark.parametrize("form", ["single", "sync", "vector_entry_point"])
 def test_the_step_limit_is_exact(env_id, limit, form):
     if form == "single":
-        env, turn = gym.make(env_id, max_episode_steps=limit), 1
+        env = gym.make(env_id, max_episode_steps=limit)
     else:
-        env, turn = gym.make_vec(env_id, 1, form, max_episode_steps=limit), [1]
+        env = gym.make_vec(env_id, 1, form, max_episode_steps=limit)
+    turn = for_all(env, 1)
     env.reset(seed=0)
     registered = gym.spec(env_id).max_episode_steps
     steps = range(1, max(registered, 600) + 2)
@@ -102,7 +103,7 @@ def test_episode_statistics_match_plain_sums(env_id, autoreset):
         sums, ended = sums + rewards, terminated | truncated
         if ended.any():
             assert info["episode"]["r"][ended].tolist() == sums[ended].tolist()
-            total, sums[ended] = total + sums[ended].sum(), 0
+            total, sums[ended] = total + abs(sums[ended]).sum(), 0
     assert total > 0
 
 
@@ -131,8 +132,16 @@ def test_bad_actions_raise_and_change_nothing(env_id):
     frozen.flags.writeable = False
     good = [plain.astype(code) for code in ("i1", "u1", "i4", "u8", ">i8")]
     good += [[0, 1, 2], (0, 1, 2), frozen, plain.repeat(2)[::2], np.array([2, 1, 0])[::-1]]
-    bad = [np.array(values) for values in ([0, 0, 4], [-1, 0, 0], [0, 2**32, 0], [0, 0], [0] * 4)]
+    count = len(envs.metadata["action_names"])
+    bad = [
+        np.array(values) for values in ([0, 0, count], [-1, 0, 0], [0, 2**32, 0], [0, 0], [0] * 4)
+    ]
     bad += [plain + 0.5, plain[:, None], plain[None], 0, [0, None, 0]]
+    if agents := envs.single_action_space.shape:
+        good, bad, (plain,) = (
+            [np.asarray(each)[..., None].repeat(agents[0], -1) for each in group]
+            for group in (good, bad, [plain])
+        )
     for right, wrong in zip(good, bad, strict=True):
         with pytest.raises(ValueError, match="action"):
             envs.step(wrong)

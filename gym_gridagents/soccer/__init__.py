@@ -1,0 +1,1 @@
+"""Grid soccer: two teams, one ball, simultaneous moves."""
