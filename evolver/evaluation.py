@@ -14,14 +14,12 @@ import numpy as np
 
 from evolver.arrays import Floats, Ints
 from evolver.baselines.player import Player, RandomPolicy
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.drivers import Policy, policy_driver
 from evolver.errors import EvolverError
-from evolver.genomes.text import read_program
 from evolver.lanes import LanePool
 from evolver.requests import Request
 from evolver.rollout import roll_out
-from evolver.scorer import Scorer
 from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
 
 TEST_EPISODES = 100
@@ -43,10 +41,10 @@ class Evaluation:
         return float(self.returns.mean())
 
 
-def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> Controller:
+def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> BaseController:
     """Read a program that is written in an environment's names."""
     language = Task.of(env, env_kwargs).language
-    return Controller(read_program(text, language), language)
+    return language.controller(language.read(text))
 
 
 def evaluate(
@@ -65,10 +63,10 @@ def evaluate(
     task = Task.of(env, env_kwargs)
     greedy = is_greedy(policy, deterministic)
     cases = checked_seeds(unseen_seeds(task, greedy) if seeds is None else seeds)
-    if isinstance(policy, Controller):
+    if isinstance(policy, BaseController):
         controller = fitted(policy, task)
         request = Request.every(controller.forest, controller.genome[None], cases)
-        with closing(Scorer(task, cache=False)) as scorer:
+        with closing(controller.language.scorer(task, cache=False)) as scorer:
             (outcome,) = scorer.score([request])
         return Evaluation(cases, outcome.returns, outcome.lengths)
     if not hasattr(policy, "predict"):
@@ -85,8 +83,8 @@ def evaluate(
 
 def is_greedy(policy: Policy, wish: bool | None = None) -> bool:
     """Whether a policy plays without chance. Programs and the random policy have no choice."""
-    if isinstance(policy, Controller | RandomPolicy):
-        return isinstance(policy, Controller)
+    if isinstance(policy, BaseController | RandomPolicy):
+        return isinstance(policy, BaseController)
     if wish is None:
         return policy.greedy if isinstance(policy, Player) else True
     return wish
@@ -112,13 +110,13 @@ def _torch_seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def fitted(controller: Controller, task: Task) -> Controller:
+def fitted(controller: BaseController, task: Task) -> BaseController:
     """A controller in a task's own language, which may number the same names differently."""
     language = task.language
     if controller.language == language:
         return controller
     try:
-        return Controller(read_program(controller.program.pretty(), language), language)
+        return language.controller(language.read(controller.program.pretty()))
     except EvolverError as error:
         raise EvolverError(f"the program does not fit {task.name}: {error}") from error
 

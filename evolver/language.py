@@ -4,13 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 
 from evolver.arrays import Ints
+from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
+
+if TYPE_CHECKING:
+    from evolver.controllers.controller import Controller
+    from evolver.genomes.program import Program
+    from evolver.requests import Judge
+    from evolver.task import Task
 
 PROGNS = {"progn2": 2, "progn3": 3, "progn4": 4}
 RESERVED = {*PROGNS, "progn", "cycle", "for", "network"}
@@ -19,8 +26,11 @@ MAX_VALUES = 16384
 
 
 @dataclass(frozen=True)
-class Language:
+class Language(BaseLanguage):
     """The symbols of one environment, numbered: actions, then sensors, then the `progn`s."""
+
+    kind = "decision trees"
+    default_method = "frontier"
 
     actions: tuple[str, ...]
     sensors: tuple[str, ...]
@@ -73,10 +83,6 @@ class Language:
         return (*self.actions, *sensors, *PROGNS)
 
     @cached_property
-    def symbols(self) -> dict[str, int]:
-        return {name: symbol for symbol, name in enumerate(self.names)}
-
-    @cached_property
     def arities(self) -> Ints:
         return np.array([0] * len(self.actions) + [*self.sensor_values, *PROGNS.values()])
 
@@ -90,6 +96,26 @@ class Language:
         if progn or not symbols:
             symbols += [self.symbols["progn2"], self.symbols["progn3"]]
         return np.array(symbols)
+
+    def read(self, text: str) -> "Program":
+        from evolver.genomes.text import read_program
+
+        return read_program(text, self)
+
+    def controller(self, program: "Program") -> "Controller":
+        from evolver.controllers.controller import Controller
+
+        return Controller(program, self)
+
+    def scorer(self, task: "Task", cache: bool) -> "Judge":
+        from evolver.scorer import Scorer
+
+        return Scorer(task, cache)
+
+    def simplified(self, program: "Program") -> "Program":
+        from evolver.genomes.simplify import simplify
+
+        return simplify(program)
 
     @cached_property
     def first_values(self) -> Ints:
@@ -130,6 +156,13 @@ class Language:
     def misfit(self, observation: Any) -> EvolverError:
         shown = " ".join(repr(observation).split())[:100]
         return EvolverError(f"the observation {shown} is outside {self.observation_space}")
+
+
+def of_sensors(language: BaseLanguage) -> Language:
+    """For the parts that know only decision trees."""
+    if not isinstance(language, Language):
+        raise EvolverError(f"this works on {Language.kind}, not on {language.kind}")
+    return language
 
 
 def tidy(name: str) -> str:

@@ -7,14 +7,14 @@ from typing import Any
 from evolver.baselines.player import Player, RandomPolicy
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, load_ppo_run
 from evolver.baselines.scripted import scripted
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.files import read_text
 from evolver.runs.folder import BEST, RECORD, Location, read_record
 from evolver.task import EnvSource, Task
 
-UNTRAINED: Mapping[str, Callable[[Task], Controller | Player]] = {
+UNTRAINED: Mapping[str, Callable[[Task], BaseController | Player]] = {
     "scripted": scripted,
     "random": RandomPolicy,
 }
@@ -26,7 +26,7 @@ def load(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
-) -> Controller | Player:
+) -> BaseController | Player:
     """The policy in a run folder or a program file, or the baseline "scripted" or "random".
 
     Only a run folder knows its own `env`. A PPO run gives its best policy, or else its `final` one.
@@ -40,7 +40,7 @@ def open_policy(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
-) -> tuple[Controller | Player, Task]:
+) -> tuple[BaseController | Player, Task]:
     """A policy and the task to play it on: `env`, or else the one that it was made for.
 
     For a PPO policy, the task has the observations that it was trained on.
@@ -69,15 +69,15 @@ def open_policy(
 
 def open_program(
     source: Location, env: "EnvSource | None" = None, env_kwargs: Mapping[str, Any] | None = None
-) -> tuple[Controller, Task]:
+) -> tuple[BaseController, Task]:
     """`open_policy`, for uses that need a program."""
     policy, task = open_policy(source, env, env_kwargs)
-    if not isinstance(policy, Controller):
+    if not isinstance(policy, BaseController):
         raise EvolverError(f"{source} is a baseline with no program; `eval` and `watch` take it")
     return policy, task
 
 
-def _read(path: Path, task: Task) -> tuple[Controller, Task]:
+def _read(path: Path, task: Task) -> tuple[BaseController, Task]:
     text = read_text(path)
     try:
         return parse(text, task), task

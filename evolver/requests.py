@@ -1,13 +1,13 @@
 """What passes between a search and whatever scores its genomes."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evolver.arrays import Floats, Ints
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.genomes.forest import Forest
 
 
@@ -28,10 +28,10 @@ class Request(NamedTuple):
         players = np.arange(len(genomes)).repeat(len(seeds))
         return cls(forest, genomes, players, np.tile(seeds, len(genomes)))
 
-    def pairs(self) -> Iterator[tuple[Controller, int]]:
+    def pairs(self) -> Iterator[tuple[BaseController, int]]:
         """The pairs as controllers and seeds, for scoring them yourself."""
         programs = (self.forest.program(genome) for genome in self.genomes)
-        controllers = [Controller(program, self.forest.language) for program in programs]
+        controllers = [self.forest.language.controller(program) for program in programs]
         for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
             yield controllers[player], seed
 
@@ -64,3 +64,11 @@ class Outcome(NamedTuple):
     simulated: int
     """The episodes that were really played."""
     traces: Traces | None = None
+
+
+class Judge(Protocol):
+    """Whatever answers requests. A task's language makes one."""
+
+    def score(self, requests: Sequence[Request]) -> list[Outcome]: ...
+
+    def close(self) -> None: ...

@@ -20,6 +20,7 @@ from evolver.controllers.compiler import (
 from evolver.drivers import table_driver, tracing_driver
 from evolver.jit import kernel
 from evolver.lanes import LanePool
+from evolver.language import of_sensors
 from evolver.requests import TRACE_READINGS, Outcome, Request, Traces
 from evolver.rollout import roll_out
 from evolver.task import Task
@@ -47,7 +48,7 @@ class Scorer:
     """Turns requests into outcomes by playing a task. Outcomes do not depend on the cache."""
 
     def __init__(self, task: Task, cache: bool = True) -> None:
-        self._language = task.language
+        self._language = of_sensors(task.language)
         self._pool = LanePool(task, self._language)
         self._compiler = Compiler.of(self._language)
         self._table = new_table(self._language, _TABLE_WORDS)

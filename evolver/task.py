@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 import gym_gridagents  # noqa: F401  (registers the ids)
+from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError, unknown
 from evolver.language import Language
 
@@ -93,7 +94,8 @@ class Task:
         )
 
     @property
-    def language(self) -> Language:
+    def language(self) -> BaseLanguage:
+        """The language that suits the spaces."""
         return Language.of(self.observation_space, self.action_space, self.metadata)
 
     @property

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.task import EnvSource, Task
@@ -16,7 +16,7 @@ _PROGRAMS = {
 }
 
 
-def scripted(env: EnvSource) -> Controller:
+def scripted(env: EnvSource) -> BaseController:
     """Koza's published ant on a trail, or a program that clears every garbage layout."""
     task = Task.of(env)
     if task.name not in _PROGRAMS:

@@ -34,7 +34,7 @@ def evaluate(
     """Score a policy."""
     from evolver import evaluation
     from evolver.cli.progress import announce_compiling
-    from evolver.controllers.controller import Controller
+    from evolver.controllers.base import BaseController
     from evolver.policies import open_policy
 
     importable(env)
@@ -46,7 +46,7 @@ def evaluate(
     seeds = range(first, first + (len(unseen) if episodes is None else episodes))
     result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
     title = task.name
-    if not isinstance(player, Controller):
+    if not isinstance(player, BaseController):
         title += ", greedy" if greedy else ", sampled"
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}

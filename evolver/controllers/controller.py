@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from evolver.arrays import Flags, Ints
+from evolver.controllers.base import BaseController
 from evolver.controllers.compiler import Compiler, compile_one, most_words, new_table
 from evolver.controllers.machine import ACTION, act, restart_lanes, start_machine
 from evolver.errors import EvolverError
-from evolver.genomes.forest import Forest
 from evolver.genomes.program import Program
 from evolver.genomes.text import MAX_LEVELS, MAX_PERIOD, read_program
 from evolver.language import Language
 
 
-class Controller:
+class Controller(BaseController):
     """A program with its place in an episode. `str()` gives its text."""
+
+    language: Language
 
     def __init__(self, program: Program, language: Language, label_leaves: bool = False) -> None:
         """With `label_leaves`, `act` returns the acting node's index in place of its action.
@@ -23,24 +25,11 @@ class Controller:
         Nodes are numbered through all the trees, in the order of `Tree.walk`.
         """
         _check(program, language)
-        self.program = program
-        self.language = language
-        self.forest = Forest(language, program.combine)
-        self.genome = self.forest.plant(program)
+        super().__init__(program, language)
         self._label_leaves = label_leaves
         self._first_action = 0 if label_leaves else language.first_action
         self._table: Ints | None = None
         self._machine: Ints | None = None
-
-    def __str__(self) -> str:
-        return str(self.program)
-
-    def __repr__(self) -> str:
-        return f"<Controller {str(self)[:200]}>"
-
-    @property
-    def size(self) -> int:
-        return self.program.size
 
     def reset(self) -> None:
         """Start an episode."""

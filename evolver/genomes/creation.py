@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from evolver.arrays import Floats, Ints
+from evolver.base_language import BaseLanguage
 from evolver.chance import below, uniform
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
 from evolver.jit import kernel, part
-from evolver.language import Language
 
 # While a tree is being built, `path[depth]` is an unfinished node and `path[NEXT_EDGE + depth]`
 # the edge that it is filling.
@@ -29,10 +29,17 @@ class Grammar(NamedTuple):
     max_size: int
 
     @classmethod
-    def of(cls, language: Language, progn: bool, max_depth: int, max_size: int) -> "Grammar":
+    def of(cls, language: BaseLanguage, progn: bool, max_depth: int, max_size: int) -> "Grammar":
         functions = language.functions(progn)
         branching = min(0.5, _MEAN_CHILDREN / float(language.arities[functions].mean()))
         return cls(language.terminals, functions, language.arities, branching, max_depth, max_size)
+
+
+@part
+def draw_value(store: Store, rng: Ints) -> None:
+    """Give the next node a number between -1 and 1, should it turn out to be a constant."""
+    if len(store.values):
+        store.values[store.top[0]] = 2 * uniform(rng) - 1
 
 
 @part
@@ -73,6 +80,7 @@ def grow(
             if size + grammar.arities[function] <= max_size:
                 symbol = function
         size += grammar.arities[symbol]
+        draw_value(store, rng)
         depth = extend(store, depth, symbol, grammar.arities[symbol])
         if depth == 0:
             return root

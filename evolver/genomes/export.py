@@ -15,7 +15,7 @@ from evolver.genomes.program import Program, Tree, link_name
 from evolver.language import PROGNS, Language
 
 if TYPE_CHECKING:
-    from evolver.controllers.controller import Controller
+    from evolver.controllers.base import BaseController
 
 # Deeper branches get a function of their own: Python refuses 100 indents, and readers far fewer.
 _MOST_NESTED = 6
@@ -90,7 +90,7 @@ reset, act = _controller.reset, _controller.act
 '''
 
 
-def export(controller: "Controller") -> str:
+def export(controller: "BaseController") -> str:
     """The source of a module whose `reset()` and `act(observation)` behave as the controller's."""
     program, language = getattr(controller, "program", None), getattr(controller, "language", None)
     if not isinstance(program, Program):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from evolver.arrays import Ints
+from evolver.arrays import Floats, Ints
+from evolver.base_language import NO_CONSTANT, BaseLanguage
 from evolver.errors import EvolverError, unknown
 from evolver.genomes.nodes import (
     MAX_HEIGHT,
@@ -19,9 +20,8 @@ from evolver.genomes.nodes import (
     size_of,
     symbol_of,
 )
-from evolver.genomes.program import Combine, Program, Tree, link_name, link_target
+from evolver.genomes.program import NUMBER, Combine, Program, Tree, link_name, link_target
 from evolver.jit import kernel
-from evolver.language import Language
 
 # The field readers are plain arithmetic, so their Python forms work on whole arrays.
 _pack, _symbols, _arities, _sizes = (
@@ -34,16 +34,24 @@ _SMALL = 1 << 14
 class Forest:
     """Trees of one language, whose genomes all combine their trees in one way."""
 
-    def __init__(self, language: Language, combine: Combine) -> None:
+    def __init__(self, language: BaseLanguage, combine: Combine) -> None:
         self.language = language
         self.combine = combine
         path = np.zeros(2 * MAX_HEIGHT, np.int64)
-        self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path)
+        self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path, np.empty(0))
+        self._has_constants = language.constant != NO_CONSTANT
         self._crowded = _SMALL
 
     @property
     def nodes(self) -> Ints:
         return self.store.nodes[: self.store.top[0]]
+
+    @property
+    def values(self) -> Floats:
+        return self.store.values[: self.store.top[0]]
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"nodes": self.nodes} | ({"values": self.values} if self._has_constants else {})
 
     def sizes(self, genomes: Ints) -> Ints:
         """The number of nodes in each genome."""
@@ -60,7 +68,9 @@ class Forest:
         if used + room > len(self.store.nodes):
             nodes = np.empty(used + used // 2 + room, np.int64)
             nodes[:used] = self.nodes
-            self.store = self.store._replace(nodes=nodes)
+            values = np.zeros(len(nodes) * self._has_constants)
+            values[:used] = self.values
+            self.store = self.store._replace(nodes=nodes, values=values)
 
     def build(self, builder: Callable[..., int], genomes: Ints, room: int, *arguments: Any) -> None:
         """Run a kernel over `genomes`, making more room whenever it stops short.
@@ -102,7 +112,11 @@ class Forest:
                 height, size = max(height, child_height + 1), size + child_size
             below.append((height, size))
             packed.append(_pack(self._symbol(node), len(node.children), height, size))
-        return self._append(packed[::-1])
+        root = self._append(packed[::-1])
+        for index, node in enumerate(tree.walk() if self._has_constants else (), root):
+            if _symbols(self.store.nodes[index]) == self.language.constant:
+                self.store.values[index] = float(node.name)
+        return root
 
     def _append(self, nodes: Sequence[int] | Ints) -> int:
         self.reserve(len(nodes))
@@ -115,6 +129,8 @@ class Forest:
         names = self.language.symbols
         if self.combine == "network":
             return names[node.name] if node.children else len(names) + link_target(node)
+        if self._has_constants and not node.children and NUMBER.fullmatch(node.name):
+            return self.language.constant
         if node.name not in names:
             raise EvolverError(unknown("name", node.name, names))
         if len(node.children) != (arity := self.language.arities[names[node.name]]):
@@ -131,12 +147,18 @@ class Forest:
         names = self.language.names
         nodes = self.store.nodes[root : root + _sizes(self.store.nodes[root])][::-1]
         built: list[Tree] = []
-        for symbol, arity in zip(_symbols(nodes).tolist(), _arities(nodes).tolist(), strict=True):
+        indices = reversed(range(root, root + len(nodes)))
+        fields = _symbols(nodes).tolist(), _arities(nodes).tolist()
+        for index, symbol, arity in zip(indices, *fields, strict=True):
             name = names[symbol] if symbol < len(names) else link_name(symbol - len(names))
+            if symbol == self.language.constant:
+                name = repr(float(self.store.values[index])).removesuffix(".0")
             built.append(Tree(name, tuple([built.pop() for _ in range(arity)])))
         return built[0]
 
-    def restore(self, nodes: Ints, living: Sequence[Ints], max_size: int) -> None:
+    def restore(
+        self, nodes: Ints, living: Sequence[Ints], max_size: int, values: Floats | None = None
+    ) -> None:
         """Take over stored trees, after checking all that the kernels take on trust."""
         arities = self.language.arities
         if self.combine == "network":
@@ -151,6 +173,8 @@ class Forest:
             raise ValueError("its trees are malformed")
         self.store.top[0] = 0
         self._append(nodes)
+        if values is not None:
+            self.values[:] = values
 
 
 @kernel

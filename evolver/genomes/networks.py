@@ -11,7 +11,7 @@ from evolver.chance import below, uniform, uniforms
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import PERIOD, ROOT, Store, arity_of, pack, push, push_copy, sealed
 from evolver.jit import kernel
-from evolver.language import Language
+from evolver.language import Language, of_sensors
 
 
 def node_kinds(language: Language, nodes: int) -> Ints:
@@ -24,7 +24,7 @@ def node_kinds(language: Language, nodes: int) -> Ints:
 def random_networks(
     forest: Forest, rng: Ints, count: int, nodes: int, controls: int, period: int
 ) -> Ints:
-    language = forest.language
+    language = of_sensors(forest.language)
     kinds = node_kinds(language, nodes)
     edges = np.maximum(language.arities[kinds], 1)
     genomes = np.zeros((count, nodes + controls, 2), np.int64)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolver.arrays import Ints
+from evolver.arrays import Floats, Ints
 from evolver.jit import part
 
 ROOT, PERIOD = 0, 1
@@ -26,6 +26,8 @@ class Store(NamedTuple):
     """One element: the first free index of `nodes`."""
     path: Ints
     """Scratch: the nodes from a root down to the place being worked on."""
+    values: Floats
+    """Beside each node, the number that it carries if it is a constant. Empty with no constants."""
 
 
 @part
@@ -86,6 +88,8 @@ def push_copy(store: Store, start: int, end: int) -> None:
     nodes, top = store.nodes, store.top[0]
     for offset in range(end - start):
         nodes[np.uint64(top + offset)] = nodes[np.uint64(start + offset)]  # unsigned: vectorises
+    for offset in range(end - start if len(store.values) else 0):
+        store.values[np.uint64(top + offset)] = store.values[np.uint64(start + offset)]
     store.top[0] += end - start
 
 

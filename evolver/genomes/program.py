@@ -1,10 +1,15 @@
 """Programs as plain Python values, and their text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple, TypeAlias
 
-Combine = Literal["tree", "cycle", "network"]
+Combine: TypeAlias = str
+"""A "tree", "cycle" or "network", or another language's word that heads a list of trees."""
+
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+"""The name of a leaf that is a constant."""
 
 
 class Tree(NamedTuple):
@@ -95,6 +100,8 @@ class Program:
     def _as_tree(self) -> Tree:
         if self.combine == "tree":
             return self.trees[0]
+        if self.combine not in ("cycle", "network"):
+            return Tree(self.combine, self.trees)
         genes = list(enumerate(zip(self.trees, self.periods, strict=True)))
         turns = [Tree(f"for {period}", (tree,)) for _, (tree, period) in genes if period]
         nodes = [Tree(link_name(index), (tree,)) for index, (tree, period) in genes if not period]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evolver.arrays import Ints
 from evolver.chance import below, uniform
-from evolver.genomes.creation import Grammar, grow
+from evolver.genomes.creation import Grammar, draw_value, grow
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import (
     ROOT,
@@ -125,6 +125,7 @@ def mutate_node(store: Store, grammar: Grammar, rng: Ints, root: int, point: int
         symbol = kind[below(rng, len(kind))]
     arity = grammar.arities[symbol]
     room_below = grammar.max_depth - descend(store, root, point) - 1
+    draw_value(store, rng)
     scion = push(store, symbol, arity)
     push_copy(store, point + 1, child_of(nodes, point, min(arity, old_arity)))
     for _ in range(old_arity, arity):

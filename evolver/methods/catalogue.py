@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evolver.errors import EvolverError, unknown
+from evolver.language import Language, of_sensors
 from evolver.methods.paper import ISLANDS, Values, paper_defaults
 from evolver.methods.resolve import resolve
 from evolver.search.base import Search
@@ -23,16 +24,27 @@ class Method:
     search: Callable[[Task, Any, int], Search] = GPSearch
     settings: type[Settings] = GPSettings
     defaults: Callable[[Task, Values], Values] = paper_defaults
+    kinds: tuple[str, ...] = (Language.kind,)
+    """The kinds of language that it can evolve."""
 
     def settings_for(self, task: Task, given: Values) -> Settings:
         """The settings that a run would use: the user's, over the method's, over the task's."""
+        if (kind := task.language.kind) not in self.kinds:
+            usable = ", ".join(name for name, each in METHODS.items() if kind in each.kinds)
+            raise EvolverError(
+                f"this method evolves {' or '.join(self.kinds)}, and the spaces of {task.name} "
+                f"call for {kind}; the methods for those are: {usable}"
+            )
         defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
         return resolve(self.settings, defaults, self.values, given)
 
 
 def _frontier_defaults(task: Task, given: Values) -> Values:
     """A default budget, which gives way to any that the user names."""
-    values = {"max_size": max(400, 8 * max(task.language.sensor_values)), "generations": 10**9}
+    values = {
+        "max_size": max(400, 8 * max(of_sensors(task.language).sensor_values)),
+        "generations": 10**9,
+    }
     if given.keys() & {"generations", "max_episodes", "max_seconds"}:
         return values
     return values | {"generations": 3000, "max_seconds": 60}
@@ -87,4 +99,4 @@ def find_method(name: str) -> Method:
 
 
 def default_method(task: Task) -> str:
-    return "frontier"
+    return task.language.default_method

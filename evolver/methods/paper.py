@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from evolver.language import of_sensors
 from evolver.task import Task
 
 Values = Mapping[str, Any]
@@ -50,7 +51,7 @@ _MIGRATION, _NETWORK_NODES = 100, 18
 
 def paper_defaults(task: Task, given: Values) -> Values:
     """The values that depend on the task or on the population that the user has given."""
-    language = task.language
+    language = of_sensors(task.language)
     values = {
         "population": 300,
         "generations": 100,

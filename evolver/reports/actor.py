@@ -11,6 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
 from evolver.baselines.player import Player
+from evolver.controllers.base import BaseController
 from evolver.controllers.controller import Controller
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
@@ -27,9 +28,9 @@ class Actor:
 
     def __init__(self, name: str, policy: Policy, task: Task) -> None:
         self._tracer: Tracer | None = None
-        if isinstance(policy, Controller):
+        if isinstance(policy, BaseController):
             policy = copy.copy(fitted(policy, task))  # the caller's keeps its place
-            if policy.program.combine in ("tree", "cycle", "network"):
+            if isinstance(policy, Controller):
                 self._tracer = Tracer(policy)
         elif isinstance(policy, Player):
             policy = policy.on(task)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
+from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
 from evolver.genomes.program import Program
-from evolver.language import Language
 from evolver.reports.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
 from evolver.reports.outline import Kind, Outline
 
@@ -43,7 +43,7 @@ _STYLES: dict[Kind, _Style] = {
 }
 
 
-def program_svg(program: Program, language: Language | None = None) -> str:
+def program_svg(program: Program, language: BaseLanguage | None = None) -> str:
     """A program as an `<svg>` element, which is also a whole SVG file."""
     diagram = lay_out(Outline(program, language).parts())
     width, height = diagram.width, diagram.height
@@ -73,7 +73,7 @@ def program_svg(program: Program, language: Language | None = None) -> str:
     return "\n".join([*lines, "</svg>\n"])
 
 
-def program_png(program: Program, language: Language | None = None) -> bytes:
+def program_png(program: Program, language: BaseLanguage | None = None) -> bytes:
     """A program as a PNG file, at up to three times the SVG's size."""
     diagram = lay_out(Outline(program, language).parts())
     area = diagram.width * diagram.height

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Literal
 
+from evolver.base_language import BaseLanguage
 from evolver.genomes.program import Program, Tree, link_name, link_target
 from evolver.language import PROGNS, Language
 
@@ -42,7 +43,7 @@ class Outline:
     other edge to it is a link. Without `language`, a sensor's values count from 0.
     """
 
-    def __init__(self, program: Program, language: Language | None = None) -> None:
+    def __init__(self, program: Program, language: BaseLanguage | None = None) -> None:
         self._program = program
         self._first_nodes = [0, *accumulate(tree.size for tree in program.trees)]
         self._first_values: dict[str, int] | None = None

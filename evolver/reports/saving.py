@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.files import explained, write_atomically
 from evolver.genomes.export import export
@@ -32,7 +32,7 @@ def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -
     return path
 
 
-def save_program(controller: Controller, target: Location, overwrite: bool = False) -> Path:
+def save_program(controller: BaseController, target: Location, overwrite: bool = False) -> Path:
     """Write a drawing (.svg, .png) or a standalone module (.py)."""
     path = checked_target(target, PROGRAM_SUFFIXES, overwrite)
     if path.suffix.lower() == ".py":

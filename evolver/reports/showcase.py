@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.policies import open_policy
 from evolver.reports.drawing import program_svg
@@ -58,7 +58,7 @@ def _illustrate(exhibit: Exhibit, animate: bool) -> None:
     except EvolverError:
         raise EvolverError(f"its environment, {run.record.env}, cannot be made here") from None
     policy, task = open_policy(run.folder)
-    if draw and isinstance(policy, Controller):
+    if draw and isinstance(policy, BaseController):
         exhibit.drawing = program_svg(policy.program, policy.language).encode()
     if animate:
         from evolver.reports.viewer import episode_gif

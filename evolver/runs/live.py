@@ -9,13 +9,11 @@ import numpy as np
 
 from evolver.errors import EvolverError
 from evolver.files import read_arrays, write_arrays, write_atomically
-from evolver.genomes.simplify import simplify
 from evolver.methods.catalogue import find_method
-from evolver.requests import Outcome, Request
+from evolver.requests import Judge, Outcome, Request
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
 from evolver.runs.record import Record, Summary
 from evolver.runs.result import Run
-from evolver.scorer import Scorer
 from evolver.search.settings import Settings
 from evolver.task import Task
 
@@ -108,7 +106,7 @@ class LiveRun:
         done = 1.0 if self.stopped else min(spent, 1.0)
         return Progress(self.job.record.seed, search.generation, done, search.score)
 
-    def test(self, scorer: Scorer) -> None:
+    def test(self, scorer: Judge) -> None:
         """Score the best program on unseen seeds. This is no part of the search or its budget."""
         if self.job.task.seed_matters:
             seeds = np.array(self.job.task.unseen_seeds(self.job.settings.test_cases))
@@ -130,7 +128,8 @@ class LiveRun:
             **{name: getattr(self, name) for name in _COUNTS},
         )
         record = self.job.record.model_copy(update={"summary": summary})
-        text = simplify(search.forest.program(search.champion[0])).pretty() + "\n"
+        best = search.forest.program(search.champion[0])
+        text = search.forest.language.simplified(best).pretty() + "\n"
         if folder:
             # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
             write_arrays(folder / CHECKPOINT, self._state())

@@ -10,7 +10,6 @@ from evolver.runs.folder import held
 from evolver.runs.live import Job, LiveRun, Progress
 from evolver.runs.memory import most_in_a_batch
 from evolver.runs.result import Run
-from evolver.scorer import Scorer
 from evolver.stopping import Interrupted, Shield, stoppable
 
 Listener = Callable[[Progress], None]
@@ -42,7 +41,7 @@ def drive(jobs: Sequence[Job], listener: Listener | None = None) -> list[Run]:
 
 class _Batch:
     def __init__(self, jobs: Sequence[Job], listener: Listener | None) -> None:
-        self._scorer = Scorer(jobs[0].task, jobs[0].settings.cache)
+        self._scorer = jobs[0].task.language.scorer(jobs[0].task, jobs[0].settings.cache)
         self._together = min(
             RUNS_TOGETHER, most_in_a_batch(jobs[0].settings, jobs[0].task.language)
         )

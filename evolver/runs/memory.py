@@ -2,9 +2,10 @@
 
 import psutil
 
+from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
 from evolver.genomes.creation import Grammar
-from evolver.language import Language
+from evolver.language import of_sensors
 from evolver.search.settings import GPSettings, NetworkSettings, Settings
 
 _BATCH_BYTES = 1 << 29
@@ -13,9 +14,10 @@ _WORKER_BYTES = 100 << 20
 _EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 24, 48
 
 
-def least_bytes(settings: Settings, language: Language) -> float:
+def least_bytes(settings: Settings, language: BaseLanguage) -> float:
     """About what one run needs at its start. Programs that grow later need more."""
     if isinstance(settings, NetworkSettings):
+        language = of_sensors(language)
         edges = (sum(language.sensor_values) + len(language.actions)) / (
             len(language.sensors) + len(language.actions)
         )
@@ -31,11 +33,11 @@ def least_bytes(settings: Settings, language: Language) -> float:
     return settings.population * each + tables
 
 
-def most_in_a_batch(settings: Settings, language: Language) -> int:
+def most_in_a_batch(settings: Settings, language: BaseLanguage) -> int:
     return max(1, int(_BATCH_BYTES / least_bytes(settings, language)))
 
 
-def check_memory(settings: Settings, language: Language, processes: int) -> None:
+def check_memory(settings: Settings, language: BaseLanguage, processes: int) -> None:
     needed = processes * (least_bytes(settings, language) + _WORKER_BYTES)
     if needed > (total := psutil.virtual_memory().total):
         raise EvolverError(
@@ -45,7 +47,7 @@ def check_memory(settings: Settings, language: Language, processes: int) -> None
         )
 
 
-def _first_tree_size(settings: GPSettings, language: Language) -> float:
+def _first_tree_size(settings: GPSettings, language: BaseLanguage) -> float:
     """The mean number of nodes in a random tree."""
     grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
     arity = float(language.arities[grammar.functions].mean())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evolver.arrays import Floats
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.files import read_text
@@ -42,7 +42,7 @@ class Run:
         return self.env if isinstance(self.env, Task) else self.record.task(self.env)
 
     @cached_property
-    def best(self) -> Controller:
+    def best(self) -> BaseController:
         return parse(self.text, self.task)
 
     @cached_property

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from evolver import chance
 from evolver.arrays import Floats, Ints
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.program import Combine
@@ -75,11 +75,11 @@ class Search(ABC):
     def _learn(self, returns: Floats) -> Generation | None: ...
 
     @property
-    def best(self) -> Controller:
+    def best(self) -> BaseController:
         """The best program so far."""
         if self.score == -np.inf:
             raise EvolverError("no program has been scored yet")
-        return Controller(self.forest.program(self.champion[0]), self.forest.language)
+        return self.forest.language.controller(self.forest.program(self.champion[0]))
 
     def reaches_goal(self, mean_return: float) -> bool:
         # The tolerance forgives the rounding of a sum of returns.
@@ -92,7 +92,7 @@ class Search(ABC):
     def state(self) -> dict[str, np.ndarray]:
         self.forest.collect(self._living(), force=True)
         state = {name: np.asarray(getattr(self, name)) for name in self.GENOMES + self.STATE}
-        return state | {"nodes": self.forest.nodes}
+        return state | self.forest.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Continue from `state`. Raises KeyError or ValueError where it does not fit."""
@@ -105,7 +105,7 @@ class Search(ABC):
                 setattr(self, name, stored if stored.ndim else stored.item())
         if self.rng.shape != (1,) or len(self.champion) != 1:
             raise ValueError("it is incomplete")
-        self.forest.restore(state["nodes"], self._living(), self.max_tree_size)
+        self.forest.restore(state["nodes"], self._living(), self.max_tree_size, state.get("values"))
 
     def _living(self) -> list[Ints]:
         return [getattr(self, name) for name in self.GENOMES]

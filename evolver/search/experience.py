@@ -21,6 +21,7 @@ from evolver.controllers.compiler import (
 from evolver.controllers.machine import ACTION, act_lanes, new_machine, start_lanes
 from evolver.genomes.forest import Forest
 from evolver.jit import kernel, part
+from evolver.language import of_sensors
 from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
 
 KNOWN = 1 << 30
@@ -39,7 +40,7 @@ class Experience:
     def __init__(self, forest: Forest, most_nodes: int, patience: int, traced: bool) -> None:
         """The trie drops an episode's steps from the `patience`-th without a reward."""
         self._forest, self._patience = forest, patience
-        language = forest.language
+        language = of_sensors(forest.language)
         self._compiler = Compiler.of(language)
         self._table = new_table(language, most_words(most_nodes, 2))
         self._machine = new_machine(1, len(language.sensors))

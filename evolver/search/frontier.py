@@ -15,6 +15,7 @@ from evolver.arrays import Floats, Ints
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.edits import edited
 from evolver.genomes.nodes import PERIOD
+from evolver.language import of_sensors
 from evolver.requests import Request, Traces
 from evolver.search.base import Generation, Search
 from evolver.search.experience import KNOWN, Experience
@@ -242,7 +243,7 @@ class FrontierSearch(Search):
 
     def _niches(self) -> Ints:
         """The sensor at a program's root, which small edits seldom change for the better."""
-        language = self.forest.language
+        language = of_sensors(self.forest.language)
         sensor = self.forest.root_symbols(self.archive[:, 1]) - len(language.actions)
         return np.where((sensor >= 0) & (sensor < len(language.sensors)), sensor + 1, 0)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from evolver.arrays import Floats, Ints
 from evolver.genomes.networks import cross_networks, random_networks, rewire
+from evolver.language import of_sensors
 from evolver.search.population import PopulationSearch
 from evolver.search.selection import fittest
 from evolver.search.settings import NetworkSettings
@@ -21,7 +22,7 @@ class GNPSearch(PopulationSearch):
 
     @property
     def max_tree_size(self) -> int:
-        return 1 + max(self.forest.language.sensor_values)
+        return 1 + max(of_sensors(self.forest.language).sensor_values)
 
     def _offspring(self, fitness: Floats, count: int, elites: bool) -> Ints:
         settings = self.settings

@@ -10,7 +10,7 @@ from typing import Any
 
 from evolver.baselines.ppo.api import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
-from evolver.controllers.controller import Controller
+from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import TEST_EPISODES, evaluate, is_greedy
 from evolver.files import read_text, write_atomically
@@ -145,7 +145,7 @@ class Untrained(Trainer):
     def train(self, folders: Mapping[int, Path], deadline: float) -> None:
         ((seed, folder),) = folders.items()
         task, policy = self.task, UNTRAINED[self.record.method](self.task)
-        if isinstance(policy, Controller):
+        if isinstance(policy, BaseController):
             write_atomically(folder / BEST, policy.program.pretty() + "\n")
         training = evaluate(policy, task, range(self.record.settings["cases"]))
         tested = task.seed_matters or not is_greedy(policy)

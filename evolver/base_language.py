@@ -1,0 +1,60 @@
+"""All that the shared parts know of a language. `Task.language` chooses a task's."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from evolver.arrays import Ints
+
+if TYPE_CHECKING:
+    from evolver.controllers.base import BaseController
+    from evolver.genomes.program import Program
+    from evolver.requests import Judge
+    from evolver.task import Task
+
+NO_CONSTANT = -1
+
+
+class BaseLanguage(ABC):
+    """Numbered symbols, and the ways to read, run and score the programs made of them."""
+
+    kind: ClassVar[str]
+    """What its programs are called. A method lists the kinds that it can evolve."""
+    default_method: ClassVar[str]
+    constant: ClassVar[int] = NO_CONSTANT
+    """The terminal whose nodes each carry a number, and print as that number."""
+
+    @cached_property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]:
+        """How each symbol prints."""
+
+    @cached_property
+    def symbols(self) -> dict[str, int]:
+        return {name: symbol for symbol, name in enumerate(self.names)}
+
+    @cached_property
+    @abstractmethod
+    def arities(self) -> Ints: ...
+
+    @property
+    @abstractmethod
+    def terminals(self) -> Ints:
+        """The leaves that a search uses."""
+
+    @abstractmethod
+    def functions(self, progn: bool) -> Ints:
+        """The inner nodes that a search uses."""
+
+    @abstractmethod
+    def read(self, text: str) -> "Program": ...
+
+    @abstractmethod
+    def controller(self, program: "Program") -> "BaseController": ...
+
+    @abstractmethod
+    def scorer(self, task: "Task", cache: bool) -> "Judge": ...
+
+    def simplified(self, program: "Program") -> "Program":
+        """A program that acts the same, and is no larger."""
+        return program
