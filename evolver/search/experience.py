@@ -27,10 +27,9 @@ from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
 KNOWN = 1 << 30
 """The wait of a program that would show nothing new."""
 
-_KEY, _SIZE = range(2)
 _KEY_SLOTS = 1 << 16
 _TRIE_VALUES = 1 << 20
-_NO_REWARD_YET = 3
+_NO_REWARD_YET = 3  # the wait that an episode starts with
 # An episode's steps are consecutive rows. A row's link is the next row that has the same parent
 # (0 for none), or its complement if the row is the last that is known of its episode.
 _NO_SIBLING = 0
@@ -45,7 +44,7 @@ class Experience:
         self._table = new_table(language, most_words(most_nodes, 2))
         self._machine = new_machine(1, len(language.sensors))
         self._readings = np.zeros((1, len(language.sensors)), np.int64)
-        self._tried = np.zeros((_KEY_SLOTS, 2), np.int64)
+        self._tried = np.zeros(_KEY_SLOTS, np.int64)
         width = TRACE_READINGS + len(language.sensors)
         self._steps = np.zeros((_TRIE_VALUES // width if traced else 0, width), np.float32)
         self._links = np.zeros(len(self._steps), np.int32)
@@ -54,29 +53,24 @@ class Experience:
     def forget(self) -> None:
         self._tried[:] = self._used = 0
 
-    def screen(self, genomes: Ints, sizes: Ints, parent_sizes: Ints) -> tuple[Ints, Ints]:
-        """Each genome's key, and the steps from its last reward to its first new action.
-
-        A known behaviour in fewer nodes than before counts as new at once.
-        """
+    def screen(self, genomes: Ints) -> tuple[Ints, Ints]:
+        """Each genome's key, and the steps from its last reward to its first new action."""
         keys, waits = np.empty((2, len(genomes)), np.int64)
         _screen(
-            self._compiler, self._forest.store.nodes, genomes, sizes, parent_sizes, self._table,
-            self._machine, self._readings, self._tried, self._steps[: self._used], self._links,
-            keys, waits,
+            self._compiler, self._forest.store.nodes, genomes, self._table, self._machine,
+            self._readings, self._tried, self._steps[: self._used], self._links, keys, waits,
         )  # fmt: skip
         return keys, waits
 
-    def note_programs(self, keys: Ints, sizes: Ints) -> None:
-        self._tried[keys % _KEY_SLOTS] = np.stack([keys, sizes], axis=1)
+    def note_programs(self, keys: Ints) -> None:
+        self._tried[keys % _KEY_SLOTS] = keys
 
     def note_episodes(self, traces: Traces) -> None:
         self._used = _remember(self._steps, self._links, self._used, self._patience, *traces)
 
     def state(self) -> dict[str, np.ndarray]:
-        slots = np.flatnonzero(self._tried[:, _SIZE])
         return {
-            "tried_keys": self._tried[slots],
+            "tried_keys": self._tried[self._tried != 0],
             "trie_steps": self._steps[: self._used],
             "trie_links": self._links[: self._used],
         }
@@ -88,7 +82,7 @@ class Experience:
         if not forward.all() or (links[-1:] >= 0).any() or len(links) != len(state["trie_steps"]):
             raise ValueError("its memory of episodes is malformed")
         self.forget()
-        self.note_programs(*state["tried_keys"].T)
+        self.note_programs(state["tried_keys"])
         self._used = len(links)
         self._steps[: self._used], self._links[: self._used] = state["trie_steps"], links
 
@@ -144,8 +138,6 @@ def _screen(
     compiler: Compiler,
     nodes: Ints,
     genomes: Ints,
-    sizes: Ints,
-    parent_sizes: Ints,
     table: Ints,
     machine: Ints,
     readings: Ints,
@@ -159,9 +151,8 @@ def _screen(
     for index, genome in enumerate(genomes):
         key, top = compile_genome(compiler, nodes, genome, table, start)
         keys[index], waits[index] = key, 0
-        before = tried[key & (len(tried) - 1)]
-        if before[_KEY] == key:
-            waits[index] = 0 if sizes[index] < before[_SIZE] else KNOWN
+        if tried[key & (len(tried) - 1)] == key:
+            waits[index] = KNOWN
         elif len(steps):
             readings[0, 0] = link_genome(genome, table, start, top)
             start_lanes(machine, table, readings[0, :1])
@@ -172,4 +163,4 @@ def _screen(
                     readings[0, sensor] = steps[row, TRACE_READINGS + sensor]
                 act_lanes(machine, table, readings)
                 row = _find_child(steps, links, row, machine[ACTION, 0])
-            waits[index] = waited if row < 0 else 0 if sizes[index] < parent_sizes[index] else KNOWN
+            waits[index] = waited if row < 0 else KNOWN

@@ -29,11 +29,12 @@ _FIRST_FRESH_SEED = 2**32
 _FIRST_BROOD, _TRIED_PER_CHILD = 32, 128
 _OPENING_SHARE = 10
 _LEAST_PATIENCE = 32
-_WAIT_NOISE = 1.5
-_FIRST_CAP = 12
+_FIRST_CAP = 10
 _PATIENCE_GROWTH = 1.5
 _MOST_TRAINING = 1024
 _RACE_GROWTH = 4
+_OVERFIT_ERRORS = 3
+_CONFIRMATION = 4
 _TURN_EDITS = 0.1
 
 
@@ -125,7 +126,7 @@ class FrontierSearch(Search):
         settings, rng = self.settings, self.rng
         sizes, measures = self._sizes(self.archive), [self._means(), self.openings]
         kept, weights = climb(self._niches(), np.array(measures[: 1 + self._traced]), sizes)
-        self.archive, self.openings, sizes = self.archive[kept], self.openings[kept], sizes[kept]
+        self.archive, self.openings = self.archive[kept], self.openings[kept]
         self.returns = self.returns.reshape(-1, len(self.training))[kept].ravel()
 
         wanted, count = settings.brood, 2 * settings.brood
@@ -145,14 +146,13 @@ class FrontierSearch(Search):
             self.task.step_limit,
             turns,
         )
-        child_sizes = self._sizes(children)
-        keys, waits = self._experience.screen(children, child_sizes, sizes[parents])
+        keys, waits = self._experience.screen(children)
         self.candidates += count
 
-        order = np.argsort(waits + _WAIT_NOISE * chance.uniforms(rng, count), kind="stable")
+        order = np.argsort(waits, kind="stable")
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])][:wanted]
         chosen = order[: max(1, np.count_nonzero(waits[order] < KNOWN))]
-        self._experience.note_programs(keys[chosen], child_sizes[chosen])
+        self._experience.note_programs(keys[chosen])
         self._enter(children[chosen], parents[chosen])
         self.tried += wanted - len(chosen)  # so that an exhausted cap still rises
 
@@ -199,21 +199,25 @@ class FrontierSearch(Search):
         if self.task.seed_matters:
             self.phase, self.fresh = _VALIDATE, self._fresh_seeds(self.settings.validation)
         elif (lead[0] * len(self.cases), lead[1]) > (self.score, -self._sizes(self.champion)[0]):
-            self._crown(lead[0] * len(self.cases), lead[0])
+            self._crown(lead[0] * len(self.cases))
+            self.solved = bool(self.reaches_goal(lead[0]))
         return self.phase == _VALIDATE
 
     def _validate(self, returns: Floats) -> bool:
-        """Take the leader's and the champion's returns. Returns whether training must grow."""
-        on_cases, (leaders, champions) = (
-            returns[0, : len(self.cases)],
-            returns[:, len(self.cases) :],
-        )
+        """Take the leader's and the champion's returns. Returns whether another phase follows."""
+        on_cases, (leaders, champions) = np.hsplit(returns, [len(self.cases)])
         holder = champions.mean(), -self._sizes(self.champion)[0]
         if self.score == -np.inf or (leaders.mean(), self.lead[1]) >= holder:
-            self._crown(on_cases.sum(), leaders.mean())
+            self._crown(on_cases[0].sum())
+        at_goal = bool(self.reaches_goal(max(leaders.mean(), champions.mean())))
+        if at_goal and len(self.fresh) == self.settings.validation:
+            self.fresh = self._fresh_seeds(_CONFIRMATION * len(self.fresh))
+            return True
+        self.solved = at_goal
         count = len(self.training)
-        overfitted = self.lead[0] - leaders.mean() > 2 * leaders.std() / np.sqrt(count)
-        misled = self.reaches_goal(self.lead[0]) and not self.reaches_goal(leaders.mean())
+        error = leaders.std() / np.sqrt(count)
+        overfitted = self.lead[0] - leaders.mean() > _OVERFIT_ERRORS * error
+        misled = self.reaches_goal(self.lead[0]) and not at_goal
         if not (overfitted or misled) or count >= _MOST_TRAINING:
             return False
         worst = self.fresh[np.argsort(leaders, kind="stable")[:2]]
@@ -225,9 +229,8 @@ class FrontierSearch(Search):
         self.training = np.concatenate([self.training, self.fresh])
         self.lead = np.array([np.nextafter(self._means().max(), -np.inf), 0])
 
-    def _crown(self, score: float, mean: float) -> None:
+    def _crown(self, score: float) -> None:
         self.champion, self.score = self.archive[[self._leader()]], float(score)
-        self.solved = bool(self.reaches_goal(mean))
 
     def _leader(self) -> int:
         return int(np.lexsort((self._sizes(self.archive), -self._means()))[0])
@@ -245,7 +248,8 @@ class FrontierSearch(Search):
         """The sensor at a program's root, which small edits seldom change for the better."""
         language = of_sensors(self.forest.language)
         sensor = self.forest.root_symbols(self.archive[:, 1]) - len(language.actions)
-        return np.where((sensor >= 0) & (sensor < len(language.sensors)), sensor + 1, 0)
+        chosen = (sensor >= 0) & (sensor < len(language.sensors)) & (len(language.sensors) > 1)
+        return np.where(chosen, sensor + 1, 0)
 
     def _fresh_seeds(self, count: int) -> Ints:
         return _FIRST_FRESH_SEED + chance.integers(self.rng, 2**52, count)

@@ -4,9 +4,8 @@ import numpy as np
 
 from evolver.arrays import Floats, Ints
 
-_RUNGS = 64
-_RANK_POWER = 1.5
-_SIZE_POWER = -1.0
+_RUNGS = 48
+_RANK_POWER = 2.5
 
 
 def climb(niches: Ints, measures: Floats, sizes: Ints) -> tuple[Ints, Floats]:
@@ -30,7 +29,7 @@ def climb(niches: Ints, measures: Floats, sizes: Ints) -> tuple[Ints, Floats]:
     kept = order[np.diff(rungs[order], prepend=-1) != 0]
     ladders, programs = ladders[kept], programs[kept]
     ranks = np.arange(len(kept)) - np.searchsorted(ladders, ladders) + 1
-    weights = ranks**_RANK_POWER * sizes[programs] ** _SIZE_POWER
+    weights = ranks**_RANK_POWER / sizes[programs]
     shares = np.zeros(count)
     np.add.at(shares, programs, weights / np.bincount(ladders, weights)[ladders])
     return np.flatnonzero(shares), shares[shares > 0]

@@ -186,7 +186,7 @@ class NetworkSettings(PopulationSettings):
 class FrontierSettings(TreeSettings):
     brood: Annotated[int, Field(ge=1, le=10_000)] = 256
     """The most children tried in a generation. An attempt starts with 32."""
-    screening: Annotated[int, Field(ge=1, le=100)] = 12
+    screening: Annotated[int, Field(ge=1, le=100)] = 20
     """The children proposed for each one tried, where past episodes can screen them."""
     growth: Count = 5000
     """The size cap rises by the widest node's number of children for each so many tried."""
@@ -197,4 +197,4 @@ class FrontierSettings(TreeSettings):
     training: Annotated[int, Field(ge=1, le=1024)] = 16
     """The training seeds at the start, where seeds matter."""
     validation: Annotated[int, Field(ge=2, le=100_000)] = 256
-    """The fresh seeds on which a new leader meets the champion, and the goal is confirmed."""
+    """The fresh seeds on which a new leader meets the champion. The goal takes 4 times as many."""
