@@ -37,26 +37,36 @@ _ANT: Values = {
 _GARBAGE: Values = {
     **_ANT,
     "steps": 500_000,
-    "history": 1,
-    "n_steps": 64,
-    "batch_size": 1024,
-    "gamma": 0.95,
-    "gae_lambda": 0.9,
+    "history": 2,
+    "n_steps": 32,
+    "batch_size": 512,
     "ent_coef": 0.01,
     "round_episodes": 1,
+    "validation_cases": 300,  # With fewer, a run stops at the goal while some layouts still fail.
 }
-_RECURRENT: Values = {"history": 1, "steps": 500_000}
+# RecurrentPPO steps its LSTM one step at a time through any rollout in which an episode starts,
+# so short rollouts are faster.
+_RECURRENT_ANT: Values = {
+    "steps": 1_000_000,
+    "history": 1,
+    "n_steps": 40,
+    "batch_size": 640,
+    "learning_rate": 5e-3,
+    "ent_coef": 0.04,
+    "net_arch": [],
+}
+_RECURRENT_GARBAGE: Values = {"history": 1, "n_steps": 25, "batch_size": 400}
 
 #: id -> method -> settings
 RECIPES: Mapping[str, Mapping[str, Values]] = {
-    name: {"ppo": recipe, "recurrent-ppo": {**recipe, **_RECURRENT}}
-    for name, recipe in {
-        "SantaFe-v0": _ANT,
-        "JohnMuir-v0": _ANT,
-        "LosAltos-v0": _ANT,
-        "RandomTrail-v0": _ANT,
-        "GarbageCollection-v0": _GARBAGE,
-    }.items()
+    name: {"ppo": recipe, "recurrent-ppo": {**recipe, **recurrent}}
+    for name, recipe, recurrent in [
+        ("SantaFe-v0", _ANT, _RECURRENT_ANT),
+        ("JohnMuir-v0", _ANT, _RECURRENT_ANT),
+        ("LosAltos-v0", {**_ANT, "n_envs": 32, "round_episodes": 1}, _RECURRENT_ANT),
+        ("RandomTrail-v0", _ANT, _RECURRENT_ANT),
+        ("GarbageCollection-v0", _GARBAGE, _RECURRENT_GARBAGE),
+    ]
 }
 
 
