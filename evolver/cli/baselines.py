@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,9 +42,14 @@ def ppo(
     given = key_values(sets) | ({} if steps is None else {"steps": steps})
     task = Task.of(env, key_values(env_args))
     record = plan_ppo(task, "recurrent-ppo" if recurrent else "ppo", seed, given)
-    out = out or new_folder(task.name, record.method)
-    train = partial(start_ppo, task, record, out)
-    _finish(train, f"{record.method} on {task.name}", out, env, as_json)
+    folder = out or new_folder(task.name, record.method)
+    train = partial(start_ppo, task, record, folder)
+    try:
+        _finish(train, f"{record.method} on {task.name}", folder, env, as_json)
+    finally:
+        if not out:
+            with suppress(OSError):  # only an empty folder can be removed
+                folder.rmdir()
 
 
 def resume(folder: Path, env: str | None, given: dict[str, Any], as_json: bool) -> None:

@@ -131,7 +131,7 @@ def reopened_jobs(
     records = [read_record(each) for each in folders]
     first = records[0]
     if other := next((record for record in records if record.kind != "evolved"), None):
-        raise EvolverError(f"{folder} holds a {other.kind} run; only evolved runs can be resumed")
+        raise EvolverError(f"{folder} holds a {other.kind} run; resume each such run by itself")
     if any((r.env, r.env_kwargs) != (first.env, first.env_kwargs) for r in records):
         raise EvolverError(f"the runs in {folder} differ in environment; resume each by itself")
     task, given = first.task(env, env_kwargs), flattened(given)

@@ -11,7 +11,7 @@ from evolver.baselines.ppo.result import KIND, PPORun, stored_settings
 from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.methods.resolve import flattened
-from evolver.runs.folder import Location, read_record, run_folders, start_folders
+from evolver.runs.folder import Location, read_record, run_folders, start_folders, undone_on_error
 from evolver.runs.loop import Listener
 from evolver.runs.record import Record, storable
 from evolver.task import EnvSource, Task
@@ -57,8 +57,11 @@ def start_ppo(
 ) -> PPORun:
     from evolver.baselines.ppo.training import Training
 
-    folder = None if out is None else start_folders(Path(out), [record], nested=False)[0]
-    return Training(task, record, folder, progress).finish()
+    if out is None:
+        return Training(task, record, None, progress).finish()
+    with undone_on_error(Path(out)):
+        (folder,) = start_folders(Path(out), [record], nested=False)
+        return Training(task, record, folder, progress).finish()
 
 
 def is_ppo_folder(folder: Path) -> bool:
@@ -89,11 +92,10 @@ def continue_ppo(
         raise EvolverError(f"{path} is no PPO run; evolver.resume goes on with it")
     require_rl()
     task, given = record.task(env, env_kwargs), flattened(settings)
-    arguments, stored = storable(task.kwargs), record.env_kwargs
-    differs = arguments != stored if record.env_is_registered else arguments | stored != arguments
-    if task.name != record.env or differs:
+    arguments = storable(Record.of(task, record.method, {}, 0).env_kwargs)
+    if (task.name, arguments) != (record.env, record.env_kwargs):
         raise EvolverError(f"a run cannot change its environment, {record.env}, or its arguments")
-    for name in given.keys() - _CHANGEABLE:
+    for name in sorted(given.keys() - _CHANGEABLE):
         if name not in record.settings or given[name] != record.settings[name]:
             raise EvolverError(f"a PPO run cannot change {name}, only {', '.join(_CHANGEABLE)}")
     record = record.model_copy(update={"settings": record.settings | given})

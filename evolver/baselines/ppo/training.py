@@ -118,6 +118,8 @@ class Training:
             path = self._folder / CHECKPOINT
             arrays = read_arrays(path)
             try:
+                if arrays["seed"] != self._record.seed:
+                    raise ValueError(f"it has the seed {arrays['seed']}")
                 self._standing = _Standing.of(arrays)
                 learner.restore(self._standing.final, self._standing.optimizer)
                 self._policy(self._standing.best)
@@ -219,7 +221,7 @@ class Training:
         weights = {BEST_WEIGHTS: now.best, FINAL_WEIGHTS: now.final}
         if folder:
             # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
-            write_arrays(folder / CHECKPOINT, now.arrays())
+            write_arrays(folder / CHECKPOINT, now.arrays() | {"seed": np.asarray(record.seed)})
             for name, arrays in weights.items():
                 write_arrays(folder / name, arrays)
             write_atomically(folder / HISTORY, now.history)

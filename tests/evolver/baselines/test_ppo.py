@@ -264,6 +264,13 @@ def test_damage_is_named_and_nothing_is_lost(learnt, tmp_path, file, damage):
     assert {path: path.read_bytes() for path in folder.glob("[!.]*")} == before
 
 
+def test_another_runs_checkpoint_is_refused(tmp_path):
+    mine, other = (tiny(steps=1, seed=seed, out=tmp_path / str(seed)).folder for seed in (0, 1))
+    shutil.copy(other / "checkpoint.npz", mine)
+    with pytest.raises(EvolverError, match="another run's: it has the seed 1"):
+        evolver.resume(mine)
+
+
 class Wordy(Echo):
     action_space = spaces.Text(3)
 
@@ -292,9 +299,10 @@ def test_a_bad_request_is_refused_before_anything_is_made(env, given, message, t
 
 @pytest.mark.parametrize(("scale", "message"), [(np.nan, "NaN or infinite"), (1e37, "diverged")])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_unusable_rewards_are_named(scale, message):
+def test_unusable_rewards_are_named_and_leave_no_folder(scale, message, tmp_path):
     with pytest.raises(EvolverError, match=message):
-        tiny(lambda: Echo(scale=scale), normalize_reward=False)
+        tiny(lambda: Echo(scale=scale), normalize_reward=False, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("method", METHODS)
