@@ -34,6 +34,7 @@ _ANT: Values = {
     "round_episodes": 2,
     "validation_cases": 100,
 }
+_RANDOM_TRAIL: Values = {**_ANT, "gamma": 0.97, "gae_lambda": 0.8, "ent_coef": 0.05}
 _GARBAGE: Values = {
     **_ANT,
     "steps": 500_000,
@@ -64,7 +65,7 @@ RECIPES: Mapping[str, Mapping[str, Values]] = {
         ("SantaFe-v0", _ANT, _RECURRENT_ANT),
         ("JohnMuir-v0", _ANT, _RECURRENT_ANT),
         ("LosAltos-v0", {**_ANT, "n_envs": 32, "round_episodes": 1}, _RECURRENT_ANT),
-        ("RandomTrail-v0", _ANT, _RECURRENT_ANT),
+        ("RandomTrail-v0", _RANDOM_TRAIL, _RECURRENT_ANT),
         ("GarbageCollection-v0", _GARBAGE, _RECURRENT_GARBAGE),
     ]
 }
