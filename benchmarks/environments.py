@@ -121,6 +121,11 @@ def main() -> None:
     print_table("`gym.make`: thousand steps a second", ["id", *MODES], single_rows())
     header = ["id", "observation", "1 lane", "16 lanes", "8,192 lanes (full: 256)"]
     print_table("`gym.make_vec`: million steps a second", header, vector_rows())
+    soccer = [
+        [str(opponent), f"{vector_rate('GridSoccer-v0', 4096, opponent=opponent) / 1e6:.3g}"]
+        for opponent in ("competent", None)
+    ]
+    print_table("Soccer: million match steps a second", ["opponent", "4,096 lanes"], soccer)
     if find_spec("minigrid") is None:
         print("\nThe frames were not timed: their peer needs the `bench` extra.")
         return

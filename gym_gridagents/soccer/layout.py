@@ -26,6 +26,7 @@ ANY_ACTION = -2  # As the whole of a script: roll for it.
 BALL_SPEED = 3  # Cells a step.
 SHOT_CELLS = 1 << 20  # A shot flies until it is stopped or leaves the pitch.
 PASS_OVERRUN = 2  # Cells that a pass rolls on beyond its target.
+PASS_LANDING = 2  # Until it is this many cells short of its target, a pass is out of reach.
 # A kick goes up to MOST_SWERVE cells sideways for every SHOT_AIM or PASS_AIM cells forward.
 MOST_SWERVE, SHOT_AIM, PASS_AIM = 3, 8, 16
 DOWN_STEPS = 2

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gym_gridagents.soccer import layout as at
-from gym_gridagents.soccer.senses import LOOSE, MASKS, MINE, OURS, SHIFTS, Sensors
+from gym_gridagents.soccer.senses import FLYING, LOOSE, MASKS, MINE, OURS, SHIFTS, Sensors
 
 
 def random(sensors: Sensors, players: int) -> int:
@@ -22,7 +22,7 @@ def chaser(sensors: Sensors, players: int) -> int:
 
 
 def competent(sensors: Sensors, players: int) -> int:
-    """A keeper stands in goal. The others press, spread out with the ball, and pass forward."""
+    """A keeper stands in goal. The others press, hold their places for a pass, and pass on."""
     keeper = sensors.squad == 0 and players > 1
     if sensors.ball == MINE:
         if sensors.goal_near:
@@ -32,7 +32,7 @@ def competent(sensors: Sensors, players: int) -> int:
         return at.SHOOT if sensors.opponent_near or keeper else at.TO_GOAL
     if keeper:
         return at.TO_BALL if sensors.ball == LOOSE and not sensors.mate_closer else at.TO_OWN_GOAL
-    return at.TO_HOME if sensors.ball == OURS else at.TO_BALL
+    return at.TO_HOME if sensors.ball in (OURS, FLYING) else at.TO_BALL
 
 
 OPPONENTS: dict[str, Callable[[Sensors, int], int]] = {

@@ -263,9 +263,11 @@ def _settle(state: Array, table: Array, lanes: int, purpose: int) -> None:
     reach, holders = state[at.REACH], state[at.HOLDER]
     height, length = u32(table[at.HEIGHT]), u32(table[at.LENGTH])
     busy, kickers, flights = state[at.BUSY], state[at.KICKER], state[at.FLIGHT]
+    passing = state[at.PASSING]
     for index in range(lanes):
         outside = (u32(rows[index]) >= height) | (u32(columns[index]) >= length)
         barred = i32(i32(flights[index] >= 0) << u32(kickers[index] & at.PLAYER_MASK))
+        barred |= -(passing[index] & i32(flights[index] > at.PASS_LANDING + at.PASS_OVERRUN))
         reach[index] &= i32(~barred) & holders[index] >> 31  # NOBODY has all bits set.
         busy[index] = reach[index] | outside
     for index in range(_list_busy(state, lanes)):

@@ -156,7 +156,7 @@ class Match:
 
     def chance(self, player, flying):
         gap = distance(player.cell, self.ball)
-        if player.down or gap > 1:
+        if player.down or gap > 1 or (self.passing and len(self.path) > 2 + 2):
             return 0
         if not flying:
             return gap == 0

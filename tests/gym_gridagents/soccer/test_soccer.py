@@ -141,7 +141,7 @@ def without_positions(sensors, players):
 
 
 @pytest.mark.parametrize(
-    ("rival", "share"), [(opponents.chaser, 0.8), (without_passes, 0.55), (without_positions, 0.7)]
+    ("rival", "share"), [(opponents.chaser, 0.8), (without_passes, 0.8), (without_positions, 0.8)]
 )
 def test_the_competent_team_beats_simpler_ones(rival, share):
     differences = goal_differences(opponents.competent, rival, 1000)
@@ -152,7 +152,7 @@ def test_the_scripted_teams_and_a_seeds_match_are_pinned():
     digest = hashlib.sha256()
     for name in opponents.OPPONENTS:
         digest.update(repr(opponents.script(name, 3)).encode())
-    assert digest.hexdigest()[:12] == "8b6ddbb56f86"
+    assert digest.hexdigest()[:12] == "f357acae9cad"
     env = gym.make(SOCCER, render_mode="ansi", height=5, length=9)
     env.reset(seed=0)
     assert env.render().split() == [
