@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from evolver.runs.result import load_run as load_run
     from evolver.stopping import Interrupted as Interrupted
     from evolver.studies.api import study as study
+    from evolver.teams.matches import play_matches as play_matches
 
 # Names load on first use, so that `evolver --help` does not wait for numba.
 _HOMES = {
@@ -43,6 +44,7 @@ _HOMES = {
     "load_run": "runs.result",
     "make_search": "runs.api",
     "parse": "evaluation",
+    "play_matches": "teams.matches",
     "report": "reports.report",
     "resume": "runs.api",
     "train_ppo": "baselines.ppo",

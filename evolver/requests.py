@@ -21,6 +21,10 @@ class Request(NamedTuple):
     seeds: Ints
     traced: bool = False
     """Whether the search would like to see each step of these episodes too."""
+    rivals: Ints | None = None
+    """In self-play, the genomes that play the other side."""
+    opponents: Ints | None = None
+    """In self-play, the row of `rivals` that each pair meets."""
 
     @classmethod
     def every(cls, forest: Forest, genomes: Ints, seeds: Ints) -> "Request":
@@ -34,6 +38,13 @@ class Request(NamedTuple):
         controllers = [self.forest.language.controller(program) for program in programs]
         for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
             yield controllers[player], seed
+
+    def other_sides(self) -> list[BaseController]:
+        """In self-play, the controller that each of the pairs meets."""
+        if self.rivals is None or self.opponents is None:
+            return []
+        rivals = [self.forest.language.controller(self.forest.program(g)) for g in self.rivals]
+        return [rivals[row] for row in self.opponents.tolist()]
 
 
 TRACE_ACTION, TRACE_REWARD, TRACE_READINGS = range(3)

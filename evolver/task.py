@@ -15,6 +15,7 @@ import gym_gridagents  # noqa: F401  (registers the ids)
 from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError, unknown
 from evolver.language import Language
+from evolver.teams.language import TeamLanguage
 
 EnvSource: TypeAlias = "str | EnvSpec | Callable[..., gym.Env[Any, Any]] | Task"
 
@@ -96,6 +97,8 @@ class Task:
     @property
     def language(self) -> BaseLanguage:
         """The language that suits the spaces."""
+        if "players" in self.metadata and isinstance(self.action_space, gym.spaces.MultiDiscrete):
+            return TeamLanguage.of(self.observation_space, self.action_space, self.metadata)
         return Language.of(self.observation_space, self.action_space, self.metadata)
 
     @property

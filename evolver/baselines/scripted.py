@@ -13,11 +13,12 @@ _PROGRAMS = {
     "LosAltos-v0": "koza.lisp",
     "RandomTrail-v0": "koza.lisp",
     "GarbageCollection-v0": "garbage.lisp",
+    "GridSoccer-v0": "soccer.lisp",
 }
 
 
 def scripted(env: EnvSource) -> BaseController:
-    """Koza's published ant on a trail, or a program that clears every garbage layout."""
+    """Koza's published ant on a trail, a collector that clears every layout, or a soccer team."""
     task = Task.of(env)
     if task.name not in _PROGRAMS:
         raise EvolverError(f"{task.name} has no scripted program; {', '.join(_PROGRAMS)} have")

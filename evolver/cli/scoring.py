@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, importable, key_values
+from evolver.errors import EvolverError
 
 
 def evaluate(
@@ -29,6 +30,9 @@ def evaluate(
     final: Annotated[
         bool, typer.Option("--final", help="A PPO run's last policy, in place of its best.")
     ] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="POLICY", help="For a team, another team to play.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a policy."""
@@ -36,17 +40,24 @@ def evaluate(
     from evolver.cli.progress import announce_compiling
     from evolver.controllers.base import BaseController
     from evolver.policies import open_policy
+    from evolver.teams.matches import Match
 
     importable(env)
     announce_compiling()
     player, task = open_policy(policy, env, key_values(env_args), final=final)
+    if against is not None:
+        if greedy is not None:
+            raise EvolverError("in a match each team plays its own way; drop --greedy or --sampled")
+        player = Match(player, open_policy(against, task)[0], task)
     greedy = evaluation.is_greedy(player, greedy)
     unseen = evaluation.unseen_seeds(task, greedy)
     first = unseen.start if seed is None else seed
     seeds = range(first, first + (len(unseen) if episodes is None else episodes))
     result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
     title = task.name
-    if not isinstance(player, BaseController):
+    if against is not None:
+        title += f", against {against}"
+    elif not isinstance(player, BaseController):
         title += ", greedy" if greedy else ", sampled"
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}
@@ -60,3 +71,6 @@ def evaluate(
             f"{returns.min():g} to {returns.max():g}), mean length {result.lengths.mean():.4g}, "
             f"on seeds {seeds[0]} to {seeds[-1]}"
         )
+        if "sides" in task.metadata:
+            counts = (returns > 0).sum(), (returns == 0).sum(), (returns < 0).sum()
+            print("By the sign of the return: {:,} won, {:,} drawn, {:,} lost".format(*counts))

@@ -51,7 +51,7 @@ def watch(
     ] = None,
     force: Force = False,
 ) -> None:
-    """Watch policies play, each with its program lit as it runs."""
+    """Watch policies play, each with its program lit as it runs. Two teams play each other."""
     from evolver.cli.progress import announce_compiling
     from evolver.reports import viewer
 

@@ -93,6 +93,11 @@ reset, act = _controller.reset, _controller.act
 def export(controller: "BaseController") -> str:
     """The source of a module whose `reset()` and `act(observation)` behave as the controller's."""
     program, language = getattr(controller, "program", None), getattr(controller, "language", None)
+    if hasattr(controller, "members"):
+        raise EvolverError(
+            "a whole team cannot be exported; in Python, evolver.export(team.members[N]) "
+            "exports player N, who acts on its own sensors"
+        )
     if not isinstance(program, Program):
         raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
     if program.combine not in ("tree", "cycle", "network") or not isinstance(language, Language):

@@ -1,6 +1,7 @@
 """Reading program text."""
 
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,11 +28,14 @@ class _Form(NamedTuple):
     items: list["_Form"]
 
 
-def read_program(text: str, language: Language) -> Program:
-    """Parse a tree, a cycle or a network. Errors give the line, the column and the cause."""
+def read_program(text: str, language: Language, lists: Mapping[str, int] | None = None) -> Program:
+    """Parse a tree, a cycle or a network. Errors give the line, the column and the cause.
+
+    The program may also be one of the words in `lists`, with that word's number of trees.
+    """
     if len(text) > MAX_CHARACTERS:
         raise EvolverError(f"the program is longer than {MAX_CHARACTERS:,} characters")
-    return _Reader(text.removeprefix("\ufeff"), language).program()
+    return _Reader(text.removeprefix("\ufeff"), language).program(lists or {})
 
 
 class _Reader:
@@ -46,8 +50,12 @@ class _Reader:
         lines = _LINE_END.split(self.text[:start])
         return EvolverError(f"line {len(lines)}, column {len(lines[-1]) + 1}: {cause}")
 
-    def program(self) -> Program:
+    def program(self, lists: Mapping[str, int]) -> Program:
         root = self.forms()
+        if root.word in lists:
+            self.expect(root, lists[root.word])
+            trees = tuple(self.tree(item, 0) for item in root.items)
+            return Program(root.word, trees, (0,) * len(trees))
         if root.word == "network":
             return self.network(root)
         if root.word != "cycle":

@@ -39,6 +39,8 @@ class Rates(NamedTuple):
     inner_bias: float = UNBIASED
     """The chance that a point is an inner node."""
     depth_dependent: bool = False
+    aligned: bool = False
+    """Whether crossover takes the trees of the same number in both parents."""
 
 
 @part
@@ -175,6 +177,7 @@ def _vary(
         crossed = uniform(rng) < rates.crossover
         if crossed:
             hers, his = below(rng, genes), below(rng, genes)
+            his = hers if rates.aligned else his
             roots[row, hers], roots[row + 1, his] = crossover(
                 store, grammar, rates, rng, roots[row, hers], roots[row + 1, his]
             )

@@ -14,6 +14,9 @@ from evolver.search.gnp import GNPSearch
 from evolver.search.gp import GPSearch
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
 from evolver.task import Task
+from evolver.teams.language import TeamLanguage
+from evolver.teams.search import SelfPlaySearch, TeamSearch
+from evolver.teams.settings import SelfPlaySettings, TeamSettings, self_play_defaults, team_defaults
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,22 @@ METHODS: Mapping[str, Method] = {
     ),
     "gp-cn-il-cp-e": Method("gp-cn-il-cp, evolving each P", {**_CN, **ISLANDS, **_CP, **_E}),
     "koza": Method("Koza's classic set-up", _KOZA),
+    "team": Method(
+        "a team, against the environment's own opponent",
+        {},
+        TeamSearch,
+        TeamSettings,
+        team_defaults,
+        (TeamLanguage.kind,),
+    ),
+    "coevolve": Method(
+        "a team, by self-play with a hall of fame",
+        {},
+        SelfPlaySearch,
+        SelfPlaySettings,
+        self_play_defaults,
+        (TeamLanguage.kind,),
+    ),
 }
 
 

@@ -18,6 +18,7 @@ from evolver.reports.stage import Stage
 from evolver.runs.folder import Location
 from evolver.runs.result import Run
 from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
+from evolver.teams.matches import Match
 
 Watchable: TypeAlias = "Policy | Run | Location"
 Entry: TypeAlias = tuple[str, Policy, Task]
@@ -39,6 +40,7 @@ def watch(
 
     A policy is a run, a run folder, a program file, a controller, or anything with
     Stable-Baselines3's `predict`. Runs know their environment; the others need `env`.
+    Two teams of one game play each other.
     """
     if not 0 < len(policies) <= MAX_POLICIES:
         raise EvolverError(f"give between 1 and {MAX_POLICIES} policies to watch")
@@ -48,7 +50,7 @@ def watch(
     entries = [_entry(policy, env, env_kwargs) for policy in policies]
     if names is not None:
         entries = [(str(name), *entry[1:]) for name, entry in zip(names, entries, strict=True)]
-    with _staged(entries, seed) as stage:
+    with _staged(_as_match(entries), seed) as stage:
         if path is not None:
             write_atomically(path, record(stage))
             return
@@ -88,6 +90,18 @@ def _entry(
         raise EvolverError("name the environment to watch the policy in, with env=")
     name = "program" if hasattr(policy, "program") else type(policy).__name__
     return name, policy, Task.of(env, env_kwargs)
+
+
+def _as_match(entries: list[Entry]) -> list[Entry]:
+    """Two teams of one game as a match, under the first one's arguments."""
+    if len(entries) != 2:
+        return entries
+    (name, first, task), (other_name, second, other) = entries
+    alike = (task.name, task.observation_space) == (other.name, other.observation_space)
+    if not (alike and task.metadata.get("sides", 1) == 1 and "two_sided_kwargs" in task.metadata):
+        return entries
+    match = Match(first, second, task)
+    return [(f"{name} v {other_name}", match, match.task)]
 
 
 @contextmanager

@@ -20,16 +20,18 @@ from evolver.task import Task
 
 class GPSearch(PopulationSearch):
     STATE = (*PopulationSearch.STATE, "frequencies")
+    COMBINE = "cycle"
+    """How several trees combine. Outside a cycle each has a role, and mates with its like."""
 
     settings: GPSettings
 
     def __init__(self, task: Task, settings: GPSettings, seed: int) -> None:
-        super().__init__(task, settings, seed, "tree" if settings.trees == 1 else "cycle")
+        super().__init__(task, settings, seed, "tree" if settings.trees == 1 else self.COMBINE)
         language = self.forest.language
         self.grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
         self.frequencies = empty_tables(self.grammar, settings.trees if settings.tables else 0)
         first = self._random(settings.population)
-        if settings.trees > 1:
+        if self.forest.combine == "cycle":
             first[..., PERIOD] = max(1, task.step_limit // settings.trees)
         self._start(first)
 
@@ -97,6 +99,7 @@ class GPSearch(PopulationSearch):
             how.exclusive,
             UNBIASED if how.inner_bias is None else float(how.inner_bias),
             how.crossover_points == "depth-dependent",
+            self.COMBINE != "cycle",
         )
         vary(self.forest, self.grammar, rates, self.rng, children)
         if how.variation:
@@ -109,6 +112,7 @@ class GPSearch(PopulationSearch):
         before = children[..., ROOT].copy()
         for row in np.flatnonzero(rng.random(len(children)) < how.variation_rate):
             gene, mates_gene = rng.integers(children.shape[1], size=2)
+            mates_gene = mates_gene if self.COMBINE == "cycle" else gene
             tree, mate = forest.tree(before[row, gene]), forest.tree(before[row ^ 1, mates_gene])
             child = how.variation(tree, mate, forest.language, rng)
             if not isinstance(child, Tree):

@@ -1,6 +1,10 @@
 """Runs that take milliseconds, and what must be equal between two of them."""
 
-from evolver.methods.catalogue import METHODS
+from evolver.language import Language
+from evolver.methods import catalogue
+
+# The methods for decision trees. Those of other languages are tested with their language.
+METHODS = {name: each for name, each in catalogue.METHODS.items() if Language.kind in each.kinds}
 
 SHORT = {"max_episode_steps": 60}
 STEADY = {"replacement": "steady-state", "offspring": 7}

@@ -10,11 +10,10 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 import evolver
 from evolver import EvolverError
-from evolver.methods.catalogue import METHODS
 from evolver.task import Task
 from tests.evolver.reference import Interpreter, play
 from tests.evolver.samples import KINDS, random_text
-from tests.evolver.small_runs import result, small
+from tests.evolver.small_runs import METHODS, result, small
 from tests.evolver.test_evaluation import Disguised
 from tests.evolver.worlds import Echo, Witness, witness
 

@@ -8,8 +8,7 @@ import gymnasium as gym
 import pytest
 
 import evolver
-from evolver.methods.catalogue import METHODS
-from tests.evolver.small_runs import contents, result
+from tests.evolver.small_runs import METHODS, contents, result
 
 QUICK = shlex.split("--method gp --generations 3 --set population=20")
 RUN = ("run", "SantaFe-v0", *QUICK)

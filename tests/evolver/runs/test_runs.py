@@ -10,11 +10,10 @@ import numpy as np
 import pytest
 
 import evolver
-from evolver.methods.catalogue import METHODS
 from evolver.scorer import Scorer
 from tests.evolver.commands import run_python
 from tests.evolver.reference import play
-from tests.evolver.small_runs import SEARCHES, SHORT, result, small, small_search
+from tests.evolver.small_runs import METHODS, SEARCHES, SHORT, result, small, small_search
 
 GARBAGE, ANT = "GarbageCollection-v0", "SantaFe-v0"
 

@@ -1,0 +1,66 @@
+"""Matches between any two policies, in a task's two-sided form."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evolver.baselines.player import Player
+from evolver.controllers.base import BaseController
+from evolver.drivers import Policy
+from evolver.errors import EvolverError
+from evolver.evaluation import Evaluation, evaluate, fitted, is_greedy
+from evolver.task import EnvSource, Task
+from evolver.teams.scorer import two_sided
+
+
+class Match(Player):
+    """Two policies as one, which plays both sides of `task`."""
+
+    def __init__(self, first: Policy, second: Policy, one_sided: Task) -> None:
+        super().__init__(two_sided(one_sided))
+        self._sides = [_on(policy, one_sided) for policy in (first, second)]
+        self.greedy = all(map(is_greedy, self._sides))
+
+    def seed(self, seed: int) -> None:
+        for number, side in enumerate(self._sides):
+            if isinstance(side, Player):
+                side.seed(2 * seed + number)
+
+    def on(self, task: Task) -> "Match":
+        return self
+
+    def _choose(
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
+    ) -> tuple[np.ndarray, Any]:
+        halves = np.hsplit(np.reshape(observations, (lanes, -1)), 2)
+        results = [
+            side.predict(half, memory, starts, is_greedy(side))
+            for side, half, memory in zip(self._sides, halves, state or (None, None), strict=True)
+        ]
+        actions, memories = zip(*results, strict=True)
+        return np.hstack(actions), memories
+
+
+def _on(policy: Policy, task: Task) -> Policy:
+    if isinstance(policy, BaseController):
+        return task.language.controller(fitted(policy, task).program)
+    if isinstance(policy, Player):
+        policy = policy.on(task)
+        if policy.task.observation_space != task.observation_space:
+            raise EvolverError("both teams of a match must take the same kind of observation")
+    elif not hasattr(policy, "predict"):
+        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
+    return policy
+
+
+def play_matches(
+    first: Policy,
+    second: Policy,
+    env: EnvSource,
+    seeds: Iterable[int] | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+) -> Evaluation:
+    """The first team's return in a match with the second, for each seed."""
+    match = Match(first, second, Task.of(env, env_kwargs))
+    return evaluate(match, match.task, seeds)

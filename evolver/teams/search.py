@@ -1,0 +1,138 @@
+"""Evolving teams, against a task's own opponent or by self-play.
+
+A match is noisy, so a generation has two rounds, each on new cases. In the league every team
+plays the same few, which ranks it as a parent. In the final the best play many more, and the
+winner is the champion.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from evolver import chance
+from evolver.arrays import Floats, Ints
+from evolver.requests import Request
+from evolver.search.base import Generation
+from evolver.search.gp import GPSearch
+from evolver.search.selection import fittest
+from evolver.search.settings import Selection
+from evolver.task import FIRST_UNSEEN_SEED, Task
+from evolver.teams.language import TEAM
+from evolver.teams.settings import SelfPlaySettings, TeamSettings
+
+
+class TeamSearch(GPSearch):
+    """Crossover is between players of the same number, so that each evolves for its own place."""
+
+    STATE = (*GPSearch.STATE, "cases", "finalists")
+    COMBINE = TEAM
+
+    settings: TeamSettings
+
+    def __init__(self, task: Task, settings: TeamSettings, seed: int) -> None:
+        super().__init__(task, settings, seed)
+        self.finalists = np.zeros(0, np.int64)
+        """Rows of the brood; none during the league."""
+        self._draw_cases(settings.cases)
+
+    def _random(self, count: int) -> Ints:
+        """A team starts with its players alike: they are rarely all of use by chance."""
+        genomes = super()._random(count)
+        genomes[:, 1:] = genomes[:, :1]
+        return genomes
+
+    def _draw_cases(self, count: int) -> None:
+        self.cases = chance.integers(self.rng, FIRST_UNSEEN_SEED, count)
+
+    def ask(self) -> Request:
+        rows = self.finalists if len(self.finalists) else np.arange(len(self.brood))
+        seeds = np.tile(self.cases, len(rows))
+        return Request(self.forest, self.brood, rows.repeat(len(self.cases)), seeds)
+
+    def _learn(self, returns: Floats) -> Generation | None:
+        results = returns.reshape(-1, len(self.cases))
+        if len(self.finalists):
+            return self._close_final(results)
+        self._close_league(results)
+        return None
+
+    def _close_league(self, results: Floats) -> None:
+        self.population, self.scores = self.brood, results.sum(axis=1)
+        self.candidates += len(results)
+        order = fittest(self._fitness(), len(results))
+        if self.generation and self.settings.elites:  # the champion, in row 0, defends its title
+            order = np.append(0, order)
+        # Teams with the same result in every match are most likely alike: one stands for them.
+        _, firsts = np.unique(results[order], return_index=True, axis=0)
+        self.finalists = np.sort(order[np.sort(firsts)[: self.settings.finalists]])
+        self._draw_cases(self.settings.final_cases)
+
+    def _close_final(self, results: Floats) -> Generation:
+        settings, means = self.settings, results.mean(axis=1)
+        self._crown_team(self.population[[self.finalists[means.argmax()]]])
+        self.score = float(means.max()) * settings.cases
+        self.solved = self.reaches_goal(float(means.max()))
+        sizes = self.forest.sizes(self.population)
+        self.finalists, self.cases = self.finalists[:0], self.cases[: settings.cases]
+        self.brood = self._offspring(self._fitness(), settings.population, elites=True)
+        if settings.elites:
+            self.brood[0] = self.champion[0]
+        self._draw_cases(settings.cases)
+        return Generation(self.score, float(self.scores.mean()), float(sizes.mean()))
+
+    def _crown_team(self, winner: Ints) -> None:
+        self.champion = winner
+
+    def _select(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
+        """Parents, of which neighbours mate, after some have exchanged a whole player."""
+        parents = super()._select(how, genomes, fitness, count)
+        if parents.shape[1] > 1:
+            swaps = chance.uniforms(self.rng, count // 2) < self.settings.player_swap
+            rows = 2 * np.flatnonzero(swaps)
+            who = chance.integers(self.rng, parents.shape[1], len(rows))
+            parents[rows, who], parents[rows + 1, who] = parents[rows + 1, who], parents[rows, who]
+        return parents
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        settings, in_final = self.settings, len(self.finalists) > 0
+        if (
+            len(self.brood) != settings.population
+            or len(self.cases) != (settings.final_cases if in_final else settings.cases)
+            or (self.cases < 0).any()
+            or not np.isin(self.finalists, np.arange(len(self.population))).all()
+        ):
+            raise ValueError("its matches do not fit the settings")
+
+
+class SelfPlaySearch(TeamSearch):
+    """Competitive fitness: a case is a seed and a rival, from the brood or the hall of fame."""
+
+    GENOMES = (*TeamSearch.GENOMES, "hall", "rivals")
+
+    settings: SelfPlaySettings
+
+    def _start(self, brood: Ints) -> None:
+        super()._start(brood)
+        self.hall = brood[:0].copy()
+
+    def _draw_cases(self, count: int) -> None:
+        super()._draw_cases(count)
+        famous = round(self.settings.hall_share * count) if len(self.hall) else 0
+        past = self.hall[chance.integers(self.rng, len(self.hall), famous)]
+        present = self.brood[chance.integers(self.rng, len(self.brood), count - famous)]
+        self.rivals = np.concatenate([past, present])
+
+    def ask(self) -> Request:
+        request = super().ask()
+        opponents = np.arange(len(request.seeds)) % len(self.rivals)
+        return request._replace(rivals=self.rivals, opponents=opponents)
+
+    def _crown_team(self, winner: Ints) -> None:
+        super()._crown_team(winner)
+        self.hall = np.concatenate([self.hall, winner])[-self.settings.hall :]
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        if len(self.rivals) != len(self.cases):
+            raise ValueError("its rivals do not fit its matches")
