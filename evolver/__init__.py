@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evolver.genomes.program import Program as Program
     from evolver.genomes.program import Tree as Tree
     from evolver.policies import load as load
+    from evolver.regression.estimator import SymbolicRegressor as SymbolicRegressor
     from evolver.reports.report import report as report
     from evolver.reports.saving import save_program as save_program
     from evolver.reports.viewer import watch as watch
@@ -35,6 +36,7 @@ _HOMES = {
     "Interrupted": "stopping",
     "Program": "genomes.program",
     "Run": "runs.result",
+    "SymbolicRegressor": "regression.estimator",
     "Tree": "genomes.program",
     "evaluate": "evaluation",
     "evolve": "runs.api",

@@ -15,12 +15,9 @@ if TYPE_CHECKING:
 NO_CONSTANT = -1
 
 
-class BaseLanguage(ABC):
-    """Numbered symbols, and the ways to read, run and score the programs made of them."""
+class Vocabulary(ABC):
+    """Numbered symbols: all that storing and varying trees takes."""
 
-    kind: ClassVar[str]
-    """What its programs are called. A method lists the kinds that it can evolve."""
-    default_method: ClassVar[str]
     constant: ClassVar[int] = NO_CONSTANT
     """The terminal whose nodes each carry a number, and print as that number."""
 
@@ -46,6 +43,14 @@ class BaseLanguage(ABC):
     def functions(self, progn: bool) -> Ints:
         """The inner nodes that a search uses."""
 
+
+class BaseLanguage(Vocabulary):
+    """A vocabulary, and the ways to read, run and score the policies made of it."""
+
+    kind: ClassVar[str]
+    """What its programs are called. A method lists the kinds that it can evolve."""
+    default_method: ClassVar[str]
+
     @abstractmethod
     def read(self, text: str) -> "Program": ...
 
@@ -58,3 +63,7 @@ class BaseLanguage(ABC):
     def simplified(self, program: "Program") -> "Program":
         """A program that acts the same, and is no larger."""
         return program
+
+    def text(self, program: "Program") -> str:
+        """A program as it is shown and saved."""
+        return program.pretty()

@@ -29,6 +29,12 @@ def part(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_stamped(function)))
 
 
+def summing_part(function: Function) -> Function:
+    """A `part` that may add its numbers up in any order, which lets a sum be vectorised."""
+    compile_ = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
+    return cast(Function, compile_(_stamped(function)))
+
+
 def _stamped(function: Function) -> Function:
     """Put what a function is compiled from into its name, which names its cache file.
 

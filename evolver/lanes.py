@@ -1,14 +1,14 @@
 """Any task as vector environments that take a seed for each lane."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from evolver.arrays import Flags, Floats, Ints
-from evolver.language import Language
 from evolver.task import Task
 
 Lanes = VectorEnv[Any, Any, Any]
@@ -19,10 +19,23 @@ _MOST_PLAIN_LANES = 32
 _SIZES_AN_OCTAVE = 8
 
 
+class Translator(Protocol):
+    """A language, as far as it stands between an environment and a driver."""
+
+    @property
+    def is_bare(self) -> bool: ...
+
+    def readings(self, observations: Any, lanes: int) -> np.ndarray: ...
+
+    def readings_of_each(self, observations: Sequence[Any]) -> np.ndarray: ...
+
+    def env_actions(self, chosen: Any, /) -> np.ndarray: ...
+
+
 class LanePool:
     """Vector environments of the sizes asked for so far. A task's lanes are made only once."""
 
-    def __init__(self, task: Task, language: Language | None = None) -> None:
+    def __init__(self, task: Task, language: Translator | None = None) -> None:
         """With a language, lanes return its readings in place of observations."""
         self.task = task
         self.language = language
@@ -61,7 +74,7 @@ class LanePool:
 class Readings(VectorWrapper):
     """A native vector environment whose spaces are not already numbered from 0 in one array."""
 
-    def __init__(self, envs: Lanes, language: Language) -> None:
+    def __init__(self, envs: Lanes, language: Translator) -> None:
         super().__init__(envs)
         self._language = language
 
@@ -70,7 +83,7 @@ class Readings(VectorWrapper):
         return self._language.readings(observations, self.num_envs), info
 
     def step(self, actions: Ints) -> tuple[Ints, Any, Any, Any, dict[str, Any]]:
-        result = self.env.step(actions + self._language.first_action)
+        result = self.env.step(self._language.env_actions(actions))
         return self._language.readings(result[0], self.num_envs), *result[1:]
 
 
@@ -81,29 +94,28 @@ class PlainLanes(Lanes):
     episode does not pay for many short ones to be played again.
     """
 
-    def __init__(self, envs: list[gym.Env[Any, Any]], language: Language) -> None:
+    def __init__(self, envs: list[gym.Env[Any, Any]], language: Translator) -> None:
         self.num_envs = len(envs)
         self._envs = envs
+        self._discrete = isinstance(envs[0].action_space, gym.spaces.Discrete)
         self._language = language
         self._playing: list[int] = []
-        self._readings = np.zeros((len(envs), len(language.sensors)), np.int64)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Ints, dict[str, Any]]:
         self._playing = list(range(self.num_envs))
-        self._read([env.reset(seed=s)[0] for env, s in zip(self._envs, seed, strict=True)])
+        firsts = [env.reset(seed=s)[0] for env, s in zip(self._envs, seed, strict=True)]
+        self._readings = self._language.readings_of_each(firsts)
         return self._readings, {}
 
     def step(self, actions: Ints) -> tuple[Ints, Floats, Flags, Flags, dict[str, Any]]:
-        chosen, playing = (actions + self._language.first_action).tolist(), self._playing
+        actions, playing = self._language.env_actions(actions), self._playing
+        chosen = actions.tolist() if self._discrete else list(map(np.asarray, actions))
         results = [self._envs[lane].step(chosen[lane]) for lane in playing]
         observations, gains, terminations, truncations, _ = zip(*results, strict=True)
-        self._read(observations)
+        self._readings[playing] = self._language.readings_of_each(observations)
         rewards = np.zeros(self.num_envs)
         terminated, truncated = np.zeros((2, self.num_envs), bool)
         rewards[playing], terminated[playing], truncated[playing] = gains, terminations, truncations
         if any(terminations) or any(truncations):
             self._playing = [lane for lane in playing if not (terminated[lane] or truncated[lane])]
         return self._readings, rewards, terminated, truncated, {}
-
-    def _read(self, observations: Any) -> None:
-        self._readings[self._playing] = self._language.readings_of_each(observations)

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from evolver.arrays import Ints
-from evolver.base_language import BaseLanguage
+from evolver.base_language import BaseLanguage, Vocabulary
 from evolver.errors import EvolverError
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ class Language(BaseLanguage):
     ) -> "Language":
         if not isinstance(action_space, spaces.Discrete):
             raise EvolverError(
-                f"programs need Discrete actions, not {type(action_space).__name__}; "
-                "wrap the environment in gymnasium.wrappers.DiscretizeAction"
+                f"programs need Discrete or Box actions, not {type(action_space).__name__}; "
+                "give the environment one of those with gymnasium.wrappers.TransformAction"
             )
         values = [count for _, count in _ranges(observation_space)]
         if not 0 < len(values) <= MAX_SENSORS or max(*values, int(action_space.n)) > MAX_VALUES:
@@ -146,22 +146,32 @@ class Language(BaseLanguage):
         return flat and not self.first_values.any() and self.first_action == 0
 
     def batch_size(self, observations: Any) -> int | None:
-        """How many observations a batch holds, or None for a single observation."""
-        space = self.observation_space
-        while isinstance(space, spaces.Tuple | spaces.Dict):
-            key, space = next(iter(_parts(space).items()))
-            observations = observations[key]
-        return len(observations) if np.ndim(observations) > len(space.shape or ()) else None
+        return batch_size(self.observation_space, observations)
 
     def misfit(self, observation: Any) -> EvolverError:
-        shown = " ".join(repr(observation).split())[:100]
-        return EvolverError(f"the observation {shown} is outside {self.observation_space}")
+        return misfit(self.observation_space, observation)
+
+    def env_actions(self, actions: Ints) -> Ints:
+        return actions + self.first_action
 
 
-def of_sensors(language: BaseLanguage) -> Language:
+def batch_size(space: spaces.Space[Any], observations: Any) -> int | None:
+    """How many observations a batch holds, or None for a single observation."""
+    while isinstance(space, spaces.Tuple | spaces.Dict):
+        key, space = next(iter(_parts(space).items()))
+        observations = observations[key]
+    return len(observations) if np.ndim(observations) > len(space.shape or ()) else None
+
+
+def misfit(space: spaces.Space[Any], observation: Any) -> EvolverError:
+    shown = " ".join(repr(observation).split())[:100]
+    return EvolverError(f"the observation {shown} is outside {space}")
+
+
+def of_sensors(language: Vocabulary) -> Language:
     """For the parts that know only decision trees."""
     if not isinstance(language, Language):
-        raise EvolverError(f"this works on {Language.kind}, not on {language.kind}")
+        raise EvolverError(f"this works on {Language.kind}, not on {type(language).__name__}")
     return language
 
 
@@ -190,8 +200,8 @@ def _ranges(space: spaces.Space[Any]) -> list[tuple[int, int]]:
         case spaces.Tuple() | spaces.Dict():
             return [span for inner in _parts(space).values() for span in _ranges(inner)]
     raise EvolverError(
-        f"programs need discrete observations, not {type(space).__name__}; "
-        "wrap the environment in gymnasium.wrappers.DiscretizeObservation"
+        f"programs need discrete or Box observations, not {type(space).__name__}; "
+        "turn them into those with gymnasium.wrappers.TransformObservation"
     )
 
 

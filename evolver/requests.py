@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolver.arrays import Floats, Ints
+from evolver.base_language import BaseLanguage
 from evolver.controllers.base import BaseController
 from evolver.genomes.forest import Forest
 
@@ -35,7 +36,9 @@ class Request(NamedTuple):
     def pairs(self) -> Iterator[tuple[BaseController, int]]:
         """The pairs as controllers and seeds, for scoring them yourself."""
         programs = (self.forest.program(genome) for genome in self.genomes)
-        controllers = [self.forest.language.controller(program) for program in programs]
+        language = self.forest.language
+        assert isinstance(language, BaseLanguage)
+        controllers = [language.controller(program) for program in programs]
         for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
             yield controllers[player], seed
 

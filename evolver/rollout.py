@@ -65,6 +65,12 @@ def roll_out(
     return returns, lengths
 
 
+def ended_lengths(tally: Floats) -> Floats:
+    """A view of each lane's length, which is 0 while the lane plays."""
+    lengths: Floats = tally[_LENGTH]
+    return lengths
+
+
 @part
 def add_up(
     tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int, limit: int

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 import gym_gridagents  # noqa: F401  (registers the ids)
 from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError, unknown
+from evolver.expressions.policy_language import PolicyLanguage, calls_for_expressions
 from evolver.language import Language
 from evolver.teams.language import TeamLanguage
 
@@ -94,11 +96,13 @@ class Task:
             not (spec and spec.nondeterministic),
         )
 
-    @property
+    @cached_property
     def language(self) -> BaseLanguage:
         """The language that suits the spaces."""
         if "players" in self.metadata and isinstance(self.action_space, gym.spaces.MultiDiscrete):
             return TeamLanguage.of(self.observation_space, self.action_space, self.metadata)
+        if calls_for_expressions(self.observation_space, self.action_space):
+            return PolicyLanguage.of(self.observation_space, self.action_space, self.metadata)
         return Language.of(self.observation_space, self.action_space, self.metadata)
 
     @property

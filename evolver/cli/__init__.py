@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from evolver.cli import baselines, evolving, inspecting, scoring, studying, watching
+from evolver.cli import baselines, evolving, inspecting, regressing, scoring, studying, watching
 from evolver.errors import EvolverError
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
@@ -30,6 +30,8 @@ app.command()(baselines.ppo)
 app.command()(inspecting.methods)
 app.command()(studying.study)
 app.command()(studying.report)
+app.command()(regressing.regress)
+app.command()(regressing.predict)
 
 
 def main() -> None:

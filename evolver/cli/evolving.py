@@ -133,10 +133,12 @@ def _finish(
 
 
 def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) -> None:
+    from evolver.genomes.text import without_comments
+
     if as_json:
         results = [
             {**run.record.model_dump(include={"env", "method", "seed"}), **run.summary.model_dump()}
-            | {"folder": str(run.folder), "program": " ".join(run.text.split())}
+            | {"folder": str(run.folder), "program": " ".join(without_comments(run.text).split())}
             for run in runs
         ]
         print(json.dumps(results if many else next(iter(results), None), indent=2))

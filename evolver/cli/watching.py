@@ -28,7 +28,7 @@ def show(
     importable(env)
     controller, _ = open_program(policy, env, key_values(env_args))
     if save is None:
-        print(controller.program.pretty())
+        print(controller.language.text(controller.program))
     else:
         print(f"saved {save_program(controller, save, force)}")
 

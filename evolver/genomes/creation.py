@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evolver.arrays import Floats, Ints
-from evolver.base_language import BaseLanguage
+from evolver.base_language import Vocabulary
 from evolver.chance import below, uniform
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
@@ -29,7 +29,7 @@ class Grammar(NamedTuple):
     max_size: int
 
     @classmethod
-    def of(cls, language: BaseLanguage, progn: bool, max_depth: int, max_size: int) -> "Grammar":
+    def of(cls, language: Vocabulary, progn: bool, max_depth: int, max_size: int) -> "Grammar":
         functions = language.functions(progn)
         branching = min(0.5, _MEAN_CHILDREN / float(language.arities[functions].mean()))
         return cls(language.terminals, functions, language.arities, branching, max_depth, max_size)

@@ -11,6 +11,8 @@ import numpy as np
 from gymnasium import spaces
 
 from evolver.errors import EvolverError
+from evolver.expressions.controller import ExpressionController
+from evolver.expressions.export import export_policy
 from evolver.genomes.program import Program, Tree, link_name
 from evolver.language import PROGNS, Language
 
@@ -100,6 +102,8 @@ def export(controller: "BaseController") -> str:
         )
     if not isinstance(program, Program):
         raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
+    if isinstance(controller, ExpressionController):
+        return export_policy(controller)
     if program.combine not in ("tree", "cycle", "network") or not isinstance(language, Language):
         raise EvolverError(f"a program of the kind {program.combine!r} cannot be exported")
     writer = _Writer(language)

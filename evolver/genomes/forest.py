@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evolver.arrays import Floats, Ints
-from evolver.base_language import NO_CONSTANT, BaseLanguage
+from evolver.base_language import NO_CONSTANT, Vocabulary
 from evolver.errors import EvolverError, unknown
 from evolver.genomes.nodes import (
     MAX_HEIGHT,
@@ -20,7 +20,15 @@ from evolver.genomes.nodes import (
     size_of,
     symbol_of,
 )
-from evolver.genomes.program import NUMBER, Combine, Program, Tree, link_name, link_target
+from evolver.genomes.program import (
+    NUMBER,
+    Combine,
+    Program,
+    Tree,
+    link_name,
+    link_target,
+    number_leaf,
+)
 from evolver.jit import kernel
 
 # The field readers are plain arithmetic, so their Python forms work on whole arrays.
@@ -34,7 +42,7 @@ _SMALL = 1 << 14
 class Forest:
     """Trees of one language, whose genomes all combine their trees in one way."""
 
-    def __init__(self, language: BaseLanguage, combine: Combine) -> None:
+    def __init__(self, language: Vocabulary, combine: Combine) -> None:
         self.language = language
         self.combine = combine
         path = np.zeros(2 * MAX_HEIGHT, np.int64)
@@ -152,7 +160,7 @@ class Forest:
         for index, symbol, arity in zip(indices, *fields, strict=True):
             name = names[symbol] if symbol < len(names) else link_name(symbol - len(names))
             if symbol == self.language.constant:
-                name = repr(float(self.store.values[index])).removesuffix(".0")
+                name = number_leaf(self.store.values[index]).name
             built.append(Tree(name, tuple([built.pop() for _ in range(arity)])))
         return built[0]
 

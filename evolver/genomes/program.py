@@ -108,6 +108,10 @@ class Program:
         return Tree(self.combine, (*turns, *nodes))
 
 
+def number_leaf(value: float) -> Tree:
+    return Tree(repr(float(value)).removesuffix(".0"))
+
+
 def link_name(node: int) -> str:
     return f"n{node}"
 

@@ -20,12 +20,12 @@ _COMMENT = re.compile(r";[^\r\n]*")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
-class _Form(NamedTuple):
+class Form(NamedTuple):
     """A word, or a bracket with its first word. `token` numbers the word, for error messages."""
 
     word: str
     token: int
-    items: list["_Form"]
+    items: list["Form"]
 
 
 def read_program(text: str, language: Language, lists: Mapping[str, int] | None = None) -> Program:
@@ -33,22 +33,71 @@ def read_program(text: str, language: Language, lists: Mapping[str, int] | None 
 
     The program may also be one of the words in `lists`, with that word's number of trees.
     """
-    if len(text) > MAX_CHARACTERS:
-        raise EvolverError(f"the program is longer than {MAX_CHARACTERS:,} characters")
-    return _Reader(text.removeprefix("\ufeff"), language).program(lists or {})
+    return _Reader(text, language).program(lists or {})
 
 
-class _Reader:
-    def __init__(self, text: str, language: Language) -> None:
-        self.text = _COMMENT.sub("", text)
-        self.language = language
-        self.conditions = {sensor: name for name, sensor in language.conditions.items()}
-        self.arities = dict(zip(language.names, language.arities.tolist(), strict=True))
+def without_comments(text: str) -> str:
+    return _COMMENT.sub("", text)
+
+
+class Brackets:
+    """Text as nested forms, with errors that point into it."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise EvolverError(f"the program is longer than {MAX_CHARACTERS:,} characters")
+        self.text = without_comments(text.removeprefix("\ufeff"))
 
     def error(self, token: int, cause: str) -> EvolverError:
         start = next(islice(_TOKEN.finditer(self.text), token, None)).start()
         lines = _LINE_END.split(self.text[:start])
         return EvolverError(f"line {len(lines)}, column {len(lines[-1]) + 1}: {cause}")
+
+    def forms(self) -> Form:
+        """The text as nested brackets."""
+        words = self.text.replace("(", " ").replace(")", " ").split(maxsplit=MAX_NODES)
+        if len(words) > MAX_NODES:
+            raise EvolverError(f"the program has more than {MAX_NODES:,} nodes")
+        top = Form("", 0, [])
+        unclosed = [top]
+        tokens = enumerate(match[0] for match in _TOKEN.finditer(self.text))
+        for index, token in tokens:
+            if token == ")":
+                if unclosed.pop() is top:
+                    raise self.error(index, "this ')' closes nothing")
+                continue
+            if top.items and unclosed[-1] is top:
+                raise self.error(index, "more text follows the end of the program")
+            word_index, word = next(tokens, (index, ")")) if token == "(" else (index, token)
+            if word in "()":
+                raise self.error(index, "a name must follow '('")
+            form = Form(tidy(word), word_index, [])
+            unclosed[-1].items.append(form)
+            if token == "(":
+                unclosed.append(form)
+                if len(unclosed) > MAX_LEVELS + 4:  # the text itself, cycle, for, a bracketed leaf
+                    raise self.too_deep(form)
+        if len(unclosed) > 1:
+            raise self.error(unclosed[-1].token, f"'({unclosed[-1].word[:80]}' is never closed")
+        if not top.items:
+            raise EvolverError("the program is empty")
+        return top.items[0]
+
+    def too_deep(self, form: Form) -> EvolverError:
+        return self.error(form.token, f"the program is more than {MAX_LEVELS} levels deep")
+
+    def expect(self, form: Form, count: int) -> None:
+        if len(form.items) != count:
+            wanted = {0: "no children", 1: "1 child"}.get(count, f"{count} children")
+            raise self.error(form.token, f"{form.word} takes {wanted}, not {len(form.items)}")
+
+
+class _Reader(Brackets):
+    def __init__(self, text: str, language: Language) -> None:
+        super().__init__(text)
+        self.language = language
+        self.conditions = {sensor: name for name, sensor in language.conditions.items()}
+        self.arities = dict(zip(language.names, language.arities.tolist(), strict=True))
 
     def program(self, lists: Mapping[str, int]) -> Program:
         root = self.forms()
@@ -65,40 +114,7 @@ class _Reader:
         periods = tuple(self.period(turn) for turn in root.items)
         return Program("cycle", tuple(self.tree(turn.items[1], 0) for turn in root.items), periods)
 
-    def forms(self) -> _Form:
-        """The text as nested brackets."""
-        words = self.text.replace("(", " ").replace(")", " ").split(maxsplit=MAX_NODES)
-        if len(words) > MAX_NODES:
-            raise EvolverError(f"the program has more than {MAX_NODES:,} nodes")
-        top = _Form("", 0, [])
-        unclosed = [top]
-        tokens = enumerate(match[0] for match in _TOKEN.finditer(self.text))
-        for index, token in tokens:
-            if token == ")":
-                if unclosed.pop() is top:
-                    raise self.error(index, "this ')' closes nothing")
-                continue
-            if top.items and unclosed[-1] is top:
-                raise self.error(index, "more text follows the end of the program")
-            word_index, word = next(tokens, (index, ")")) if token == "(" else (index, token)
-            if word in "()":
-                raise self.error(index, "a name must follow '('")
-            form = _Form(tidy(word), word_index, [])
-            unclosed[-1].items.append(form)
-            if token == "(":
-                unclosed.append(form)
-                if len(unclosed) > MAX_LEVELS + 4:  # the text itself, cycle, for, a bracketed leaf
-                    raise self.too_deep(form)
-        if len(unclosed) > 1:
-            raise self.error(unclosed[-1].token, f"'({unclosed[-1].word[:80]}' is never closed")
-        if not top.items:
-            raise EvolverError("the program is empty")
-        return top.items[0]
-
-    def too_deep(self, form: _Form) -> EvolverError:
-        return self.error(form.token, f"the program is more than {MAX_LEVELS} levels deep")
-
-    def tree(self, form: _Form, depth: int) -> Tree:
+    def tree(self, form: Form, depth: int) -> Tree:
         if depth > MAX_LEVELS:
             raise self.too_deep(form)
         name, items = self.head(form)
@@ -108,7 +124,7 @@ class _Reader:
             children.append(self.tree(item, depth + 1))
         return Tree(name, tuple(children))
 
-    def head(self, form: _Form) -> tuple[str, list[_Form]]:
+    def head(self, form: Form) -> tuple[str, list[Form]]:
         """A form's name as it prints, and its items in that name's order."""
         if form.word in self.arities:
             return form.word, form.items
@@ -122,12 +138,7 @@ class _Reader:
             raise self.error(form.token, f"a {form.word} can only be the whole program")
         raise self.error(form.token, unknown("name", form.word, self.arities))
 
-    def expect(self, form: _Form, count: int) -> None:
-        if len(form.items) != count:
-            wanted = {0: "no children", 1: "1 child"}.get(count, f"{count} children")
-            raise self.error(form.token, f"{form.word} takes {wanted}, not {len(form.items)}")
-
-    def period(self, turn: _Form) -> int:
+    def period(self, turn: Form) -> int:
         if turn.word != "for" or len(turn.items) != 2:
             raise self.error(turn.token, "expected (for P TREE)")
         period = turn.items[0]
@@ -136,7 +147,7 @@ class _Reader:
             raise self.error(period.token, f"P must be a whole number from 1 to {MAX_PERIOD:,}")
         return int(period.word)
 
-    def network(self, root: _Form) -> Program:
+    def network(self, root: Form) -> Program:
         turns = [form for form in root.items if form.word == "for"]
         nodes = [form for form in root.items if form.word != "for"]
         if not turns or not 0 < len(nodes) <= MAX_NETWORK_NODES:
@@ -148,7 +159,7 @@ class _Reader:
                 raise self.error(node.token, f"the node {node.word[:80]!r} is defined twice")
             links[node.word] = Tree(link_name(len(links)))
 
-        def link(form: _Form) -> Tree:
+        def link(form: Form) -> Tree:
             if form.word not in links:
                 raise self.error(form.token, unknown("node", form.word, links))
             self.expect(form, 0)

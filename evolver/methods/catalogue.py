@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from evolver.errors import EvolverError, unknown
+from evolver.expressions.policy_language import PolicyLanguage
+from evolver.expressions.search import FormulaSearch
+from evolver.expressions.settings import FormulaSettings, formula_defaults
 from evolver.language import Language, of_sensors
 from evolver.methods.paper import ISLANDS, Values, paper_defaults
 from evolver.methods.resolve import resolve
@@ -107,6 +110,14 @@ METHODS: Mapping[str, Method] = {
         SelfPlaySettings,
         self_play_defaults,
         (TeamLanguage.kind,),
+    ),
+    "formulas": Method(
+        "arithmetic trees, for Box observations or actions",
+        {},
+        FormulaSearch,
+        FormulaSettings,
+        formula_defaults,
+        (PolicyLanguage.kind,),
     ),
 }
 

@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 from typing import Literal
 
 from evolver.base_language import BaseLanguage
+from evolver.expressions.policy_language import PolicyLanguage
 from evolver.genomes.program import Program, Tree, link_name, link_target
 from evolver.language import PROGNS, Language
 
@@ -50,6 +51,7 @@ class Outline:
         if isinstance(language, Language):
             sensors = language.names[len(language.actions) :]
             self._first_values = dict(zip(sensors, language.first_values.tolist(), strict=False))
+        self._outputs = language.outputs if isinstance(language, PolicyLanguage) else ()
         self.roots = self._network() if program.combine == "network" else self._trees()
 
         items = [item for root in self.roots for item in root.walk()]
@@ -123,7 +125,8 @@ class Outline:
             root = self._tree(tree, first)
             if len(program.trees) > 1 or period:
                 # A title shares its root's number, so that the two are lit together.
-                root = Item(_title("tree", gene, period), "title", "", (first,), [root])
+                title = self._outputs[gene] if self._outputs else _title("tree", gene, period)
+                root = Item(title, "title", "", (first,), [root])
             roots.append(root)
         return roots
 

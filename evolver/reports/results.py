@@ -23,7 +23,7 @@ from evolver.studies.manifest import MANIFEST, read_manifest
 Measure = Literal["training", "unseen"]
 
 _COLUMNS = ("generation", "best", "episodes", "steps", "seconds")
-_NOT_NODES = re.compile(r"\((?:cycle|network|for \d+|n\d+)(?=\s)|[()]")
+_NOT_NODES = re.compile(r"\((?:cycle|network|argmax|clip|for \d+|n\d+)(?=\s)|[()]|;.*")
 _NO_EFFECT = ("cache",)
 _DEEPEST_SEARCH = 4
 

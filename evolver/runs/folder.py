@@ -44,9 +44,9 @@ def start_folders(out: Path, records: Sequence[Record], nested: bool) -> list[Pa
     """Give each record a folder: `out` itself, or `out/seed-N` if `nested`. Never overwrites."""
     with explained("create", out):
         out.mkdir(parents=True, exist_ok=True)
-    _refuse_if_used(out)
+    refuse_if_used(out)
     with held(out):
-        _refuse_if_used(out)
+        refuse_if_used(out)
         folders = [out / f"seed-{record.seed}" if nested else out for record in records]
         for folder, record in zip(folders, records, strict=True):
             with explained("create", folder):
@@ -64,7 +64,7 @@ def undone_on_error(out: Path) -> Iterator[None]:
     with explained("create", out):
         missing = [folder for folder in (out, *out.parents) if not folder.exists()]
     if not missing:
-        _refuse_if_used(out)
+        refuse_if_used(out)
     try:
         yield
     except _Taken:
@@ -83,7 +83,7 @@ def undone_on_error(out: Path) -> Iterator[None]:
         raise
 
 
-def _refuse_if_used(out: Path) -> None:
+def refuse_if_used(out: Path) -> None:
     with explained("read", out):
         if any(entry.name != _LOCK for entry in out.iterdir()):
             raise _Taken(

@@ -129,7 +129,8 @@ class LiveRun:
         )
         record = self.job.record.model_copy(update={"summary": summary})
         best = search.forest.program(search.champion[0])
-        text = search.forest.language.simplified(best).pretty() + "\n"
+        language = self.job.task.language
+        text = language.text(language.simplified(best)) + "\n"
         if folder:
             # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
             write_arrays(folder / CHECKPOINT, self._state())

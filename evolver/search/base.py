@@ -79,7 +79,7 @@ class Search(ABC):
         """The best program so far."""
         if self.score == -np.inf:
             raise EvolverError("no program has been scored yet")
-        return self.forest.language.controller(self.forest.program(self.champion[0]))
+        return self.task.language.controller(self.forest.program(self.champion[0]))
 
     def reaches_goal(self, mean_return: float) -> bool:
         # The tolerance forgives the rounding of a sum of returns.

@@ -1,0 +1,1 @@
+"""Arithmetic trees: their language, their interpreter, and policies made of them."""

@@ -1,0 +1,152 @@
+"""The compiled interpreter: one tree on a block of rows, a whole node at a time."""
+
+import numpy as np
+
+from evolver.arrays import Floats, Ints
+from evolver.chance import mix
+from evolver.expressions.functions import (
+    ABS,
+    ADD,
+    CONSTANT,
+    COS,
+    DIVIDE,
+    EXP,
+    FIRST_INPUT,
+    IF_LESS,
+    MAX_LEVELS,
+    MIN,
+    MULTIPLY,
+    PROTECTED_DIVIDE,
+    SIN,
+    SQRT,
+    SUBTRACT,
+)
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import ROOT, Store, arity_of, size_of, symbol_of
+from evolver.jit import kernel, part
+
+# A few rows of this width stay in a core's first cache.
+BLOCK = 256
+
+
+def new_stack(results: int = 1) -> Floats:
+    """Room for some results and, above them, for working out the deepest tree."""
+    return np.empty((results + 3 * MAX_LEVELS, BLOCK))
+
+
+def outputs(forest: Forest, roots: Ints, inputs: Floats) -> Floats:
+    """Each tree's value on each column of `inputs`, which has a row for each input."""
+    results = np.empty((len(roots), inputs.shape[1]))
+    columns = np.ascontiguousarray(inputs, np.float64)
+    _fill_outputs(forest.store, np.ascontiguousarray(roots), columns, new_stack(), results)
+    return results
+
+
+def genome_keys(forest: Forest, genomes: Ints) -> Ints:
+    """A hash of each genome's trees, constants included."""
+    keys = np.zeros(len(genomes), np.int64)
+    _hash(forest.store.nodes, forest.store.values.view(np.int64), genomes, keys)
+    return keys
+
+
+@part
+def interpret(
+    store: Store, root: int, inputs: Floats, first: int, count: int, stack: Floats, place: int
+) -> None:
+    """Leave in `stack[place]` a tree's values on `count` columns of `inputs`, from `first` on.
+
+    Nodes run from last to first, so a function finds its first argument on top of the stack.
+    """
+    top = place - 1
+    for index in range(root + size_of(store.nodes[root]) - 1, root - 1, -1):
+        symbol, arity = symbol_of(store.nodes[index]), arity_of(store.nodes[index])
+        top += 1 - arity
+        result = stack[top]
+        if symbol >= FIRST_INPUT:
+            source = inputs[symbol - FIRST_INPUT, first:]
+            for row in range(count):
+                result[row] = source[row]
+        elif symbol == CONSTANT:
+            value = store.values[index]
+            for row in range(count):
+                result[row] = value
+        elif symbol == IF_LESS:
+            left, right, then = stack[top + 3], stack[top + 2], stack[top + 1]
+            for row in range(count):
+                result[row] = then[row] if left[row] < right[row] else result[row]
+        elif arity == 2:
+            _binary(symbol, stack[top + 1], result, count)
+        else:
+            _unary(symbol, result, count)
+
+
+@part
+def _binary(symbol: int, left: Floats, right: Floats, count: int) -> None:
+    """The result takes the place of `right`."""
+    if symbol == ADD:
+        for row in range(count):
+            right[row] = left[row] + right[row]
+    elif symbol == SUBTRACT:
+        for row in range(count):
+            right[row] = left[row] - right[row]
+    elif symbol == MULTIPLY:
+        for row in range(count):
+            right[row] = left[row] * right[row]
+    elif symbol == DIVIDE:
+        for row in range(count):
+            right[row] = left[row] / right[row]
+    elif symbol == PROTECTED_DIVIDE:
+        for row in range(count):
+            right[row] = left[row] / right[row] if right[row] != 0 else 1.0
+    elif symbol == MIN:
+        for row in range(count):
+            right[row] = np.minimum(left[row], right[row])
+    else:
+        for row in range(count):
+            right[row] = np.maximum(left[row], right[row])
+
+
+@part
+def _unary(symbol: int, values: Floats, count: int) -> None:
+    if symbol == ABS:
+        for row in range(count):
+            values[row] = abs(values[row])
+    elif symbol == SQRT:
+        for row in range(count):
+            values[row] = np.sqrt(abs(values[row]))
+    elif symbol == SIN:
+        for row in range(count):
+            values[row] = np.sin(values[row])
+    elif symbol == COS:
+        for row in range(count):
+            values[row] = np.cos(values[row])
+    elif symbol == EXP:
+        for row in range(count):
+            values[row] = np.exp(values[row])
+    else:
+        for row in range(count):
+            values[row] = np.log(abs(values[row]))
+
+
+@kernel
+def _fill_outputs(
+    store: Store, roots: Ints, inputs: Floats, stack: Floats, results: Floats
+) -> None:
+    for first in range(0, inputs.shape[1], BLOCK):
+        count = min(BLOCK, inputs.shape[1] - first)
+        for tree in range(len(roots)):
+            interpret(store, roots[tree], inputs, first, count, stack, 0)
+            for row in range(count):
+                results[tree, first + row] = stack[0, row]
+
+
+@kernel
+def _hash(nodes: Ints, value_bits: Ints, genomes: Ints, keys: Ints) -> None:
+    for row in range(len(genomes)):
+        for gene in range(genomes.shape[1]):
+            root = genomes[row, gene, ROOT]
+            for index in range(root, root + size_of(nodes[root])):
+                symbol = symbol_of(nodes[index])
+                keys[row] = mix(keys[row] + symbol)
+                if symbol == CONSTANT:
+                    keys[row] = mix(keys[row] ^ value_bits[index])

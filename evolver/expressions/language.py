@@ -1,0 +1,36 @@
+"""The symbols of expressions over some named inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evolver.arrays import Ints
+from evolver.base_language import Vocabulary
+from evolver.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT
+
+
+@dataclass(frozen=True)
+class Expressions(Vocabulary):
+    """The functions, then the constant, then the inputs, each spelled as in a formula."""
+
+    constant = CONSTANT
+
+    inputs: tuple[str, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*ARITIES, "0", *self.inputs)
+
+    @cached_property
+    def arities(self) -> Ints:
+        return np.array([*ARITIES.values(), *[0] * (1 + len(self.inputs))])
+
+    @property
+    def terminals(self) -> Ints:
+        """The constant is listed once for every three inputs, to stay common among many."""
+        constants = np.full(1 + len(self.inputs) // 3, CONSTANT)
+        return np.concatenate([constants, FIRST_INPUT + np.arange(len(self.inputs))])
+
+    def functions(self, progn: bool) -> Ints:
+        return np.arange(len(ARITIES))

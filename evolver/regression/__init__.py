@@ -1,0 +1,1 @@
+"""Symbolic regression: formulas that fit a table, from the parts that evolve policies."""

@@ -1,0 +1,164 @@
+"""Symbolic regression with scikit-learn's interface. It does not need scikit-learn."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evolver.arrays import Floats
+from evolver.errors import EvolverError, unknown
+from evolver.expressions.formulas import spelled
+from evolver.expressions.functions import MAX_INPUTS
+from evolver.expressions.language import Expressions
+from evolver.methods.resolve import resolve
+from evolver.regression.front import Formula, finished_front, preferred, rmse
+from evolver.regression.search import RegressionSearch
+from evolver.regression.settings import RegressionSettings
+
+# Squares of sums of such numbers still fit a float.
+LARGEST = 1e100
+
+_DEFAULTS = {name: field.default for name, field in RegressionSettings.model_fields.items()}
+_DEFAULTS["random_state"] = _DEFAULTS.pop("seed")
+
+
+def language_of(names: Sequence[str]) -> Expressions:
+    if not 0 < len(names) <= MAX_INPUTS:
+        raise EvolverError(f"give 1 to {MAX_INPUTS:,} input columns, not {len(names):,}")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise EvolverError(f"two columns are named {twice[:80]!r}")
+    return Expressions(tuple(map(spelled, names)))
+
+
+class SymbolicRegressor:
+    """Finds a formula for y. The keywords are `RegressionSettings`, with `random_state` as seed.
+
+    After `fit`, `front_` lists the best formula of each size, and `formula_` is the one that
+    `predict` uses; assign it another of them to trade size for error.
+    """
+
+    front_: list[Formula]
+    formula_: Formula
+
+    def __init__(self, **settings: Any) -> None:
+        self.set_params(**(_DEFAULTS | settings))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def set_params(self, **settings: Any) -> Self:
+        for name in settings.keys() - _DEFAULTS.keys():
+            hint = "the seed is called random_state" if name == "seed" else ""
+            raise EvolverError(hint or unknown("setting", name, _DEFAULTS))
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(_DEFAULTS[k])
+        )
+        return f"SymbolicRegressor({', '.join(changed)})"
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """A data frame's column names appear in the formulas; else they say x0, x1, ..."""
+        given = self.get_params()
+        seed = given.pop("random_state")
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = np.random.default_rng(seed and seed.randint(2**31)).integers(2**63)
+        settings = resolve(RegressionSettings, {}, {}, given | {"seed": seed})
+        rows, target = _numbers(X, "X", 2), _numbers(y, "y", 1)
+        if len(rows) != len(target) or len(rows) < 2:
+            raise EvolverError(
+                f"X has {len(rows)} sample(s) and y has {len(target)}; "
+                "they need the same number, and at least 2"
+            )
+        names = _column_names(X)
+        language = language_of(names or [f"x{index}" for index in range(rows.shape[1])])
+        search = RegressionSearch(language, rows.T, target, settings)
+        while search.step() < 1:
+            pass
+        self.front_ = finished_front(search, language)
+        self.formula_ = preferred(self.front_, len(target))
+        self.n_features_in_, self.n_iter_ = rows.shape[1], search.generation
+        vars(self).pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """A data frame's columns are matched by name, if `fit` had names."""
+        if not hasattr(self, "formula_"):
+            raise _not_fitted()
+        names, wanted = _column_names(X), list(getattr(self, "feature_names_in_", ()))
+        if names and wanted:
+            for name in wanted:
+                if name not in names:
+                    raise EvolverError(f"X lacks the column {name[:80]!r}, which `fit` had")
+            X = X[wanted]  # type: ignore[index, call-overload]
+        rows = _numbers(X, "X", 2)
+        if rows.shape[1] != self.n_features_in_:
+            raise EvolverError(
+                f"X has {rows.shape[1]} features, but SymbolicRegressor is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        predictions = self.formula_.predict(rows)
+        if failures := np.count_nonzero(~np.isfinite(predictions)):
+            warnings.warn(f"the formula has no finite value on {failures} row(s)", stacklevel=2)
+        return predictions
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """R², the share of y's variance that the formula explains."""
+        predictions, target = self.predict(X), _numbers(y, "y", 1)
+        if len(predictions) != len(target):
+            raise EvolverError(f"X has {len(predictions)} sample(s) and y has {len(target)}")
+        return r_squared(rmse(predictions, target), target)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+
+def r_squared(error: float, target: Floats) -> float:
+    """R² from a root mean squared error. A constant target is explained wholly or not at all."""
+    variance = float(target.var()) if np.ptp(target) else 0.0
+    return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))
+
+
+def _not_fitted() -> Exception:
+    message = "this SymbolicRegressor is not fitted yet; call fit first"
+    try:
+        from sklearn.exceptions import NotFittedError
+    except ImportError:
+        return EvolverError(message)
+    error: Exception = NotFittedError(message)
+    return error
+
+
+def _column_names(table: object) -> list[str]:
+    columns = list(getattr(table, "columns", ()))
+    return columns if all(isinstance(name, str) for name in columns) else []
+
+
+def _numbers(values: ArrayLike, name: str, dimensions: int) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise EvolverError(f"{name} must be a dense array of real numbers: {error}") from None
+    if dimensions == 1 and array.shape[1:] == (1,):
+        array = array[:, 0]
+    if array.ndim != dimensions:
+        wanted = "(samples, features); reshape your data" if dimensions == 2 else "(samples,)"
+        raise EvolverError(f"{name} has the shape {array.shape}, and needs {wanted}")
+    if len(bad := np.argwhere(~(np.abs(array) <= LARGEST))):
+        raise EvolverError(
+            f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}; NaN, inf and numbers beyond "
+            f"{LARGEST:g} cannot be fitted, so drop or fill them first"
+        )
+    return array

@@ -1,0 +1,80 @@
+"""A regression's result, as its folder keeps it."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evolver.arrays import Floats
+from evolver.errors import EvolverError
+from evolver.expressions.formulas import read_formula, spelled
+from evolver.files import read_text
+from evolver.regression.estimator import language_of
+from evolver.regression.front import Formula
+
+MODEL, PLOT = "regression.json", "fit.png"
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Entry(_Stored):
+    """One formula of the front."""
+
+    size: int
+    formula: str
+    training_rmse: float
+    held_out_rmse: float | None
+    """None with no held-out rows, or where the formula has no finite value on one of them."""
+    held_out_r2: float | None
+
+
+class Model(_Stored):
+    format: Literal[1] = 1
+    table: str
+    target: str
+    inputs: list[str]
+    training_rows: int
+    held_out_rows: int
+    dropped_rows: int
+    settings: dict[str, Any]
+    generations: int
+    front: list[Entry] = Field(min_length=1)
+    chosen: int
+    """The size of the formula that predicts, unless another is asked for."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (path := folder / MODEL).is_file():
+            raise EvolverError(f"{folder} is not a folder of `evolver regress`: it has no {MODEL}")
+        try:
+            return cls.model_validate_json(read_text(path))
+        except ValidationError as error:
+            cause = error.errors()[0]
+            place = ".".join(map(str, cause["loc"]))
+            raise EvolverError(f"{path} is damaged: {place}: {cause['msg']}") from None
+
+    def entry(self, size: int | None = None) -> Entry:
+        entries = {entry.size: entry for entry in self.front}
+        wanted = self.chosen if size is None else size
+        if wanted not in entries:
+            sizes = ", ".join(map(str, entries))
+            raise EvolverError(f"no formula has the size {wanted}; the front has {sizes}")
+        return entries[wanted]
+
+    def columns_used(self, size: int | None = None) -> list[str]:
+        leaves = {node.name for node in self._formula(size, self.inputs).tree.walk()}
+        return [name for name in self.inputs if spelled(name) in leaves]
+
+    def predict(self, rows: Floats, size: int | None = None) -> Floats:
+        """`rows` has the `columns_used`. A row with a gap, or no finite value, gives NaN."""
+        used = self.columns_used(size)
+        inputs = rows if used else np.zeros((len(rows), 1))
+        values = self._formula(size, used or self.inputs[:1]).predict(inputs)
+        return np.where(np.isfinite(values) & ~np.isnan(rows).any(axis=1), values, np.nan)
+
+    def _formula(self, size: int | None, inputs: list[str]) -> Formula:
+        entry, language = self.entry(size), language_of(inputs)
+        return Formula(read_formula(entry.formula, language.inputs), language, entry.training_rmse)
