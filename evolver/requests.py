@@ -35,10 +35,7 @@ class Request(NamedTuple):
 
     def pairs(self) -> Iterator[tuple[BaseController, int]]:
         """The pairs as controllers and seeds, for scoring them yourself."""
-        programs = (self.forest.program(genome) for genome in self.genomes)
-        language = self.forest.language
-        assert isinstance(language, BaseLanguage)
-        controllers = [language.controller(program) for program in programs]
+        controllers = self._controllers(self.genomes)
         for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
             yield controllers[player], seed
 
@@ -46,8 +43,13 @@ class Request(NamedTuple):
         """In self-play, the controller that each of the pairs meets."""
         if self.rivals is None or self.opponents is None:
             return []
-        rivals = [self.forest.language.controller(self.forest.program(g)) for g in self.rivals]
+        rivals = self._controllers(self.rivals)
         return [rivals[row] for row in self.opponents.tolist()]
+
+    def _controllers(self, genomes: Ints) -> list[BaseController]:
+        language = self.forest.language
+        assert isinstance(language, BaseLanguage)
+        return [language.controller(self.forest.program(genome)) for genome in genomes]
 
 
 TRACE_ACTION, TRACE_REWARD, TRACE_READINGS = range(3)

@@ -76,7 +76,7 @@ def _action(space: "spaces.Discrete[Any] | spaces.Box") -> str:
     if isinstance(space, spaces.Discrete):
         return "int(results.argmax())" + (f" + {space.start}" if space.start else "")
     kind = space.low.dtype
-    most = float(np.finfo(kind).max) if kind.kind == "f" else np.inf
+    most = float(np.finfo(kind.name).max) if kind.kind == "f" else np.inf
     low, high = (np.clip(bound, -most, most).ravel().tolist() for bound in (space.low, space.high))
     results = "results" if kind.kind == "f" else "np.rint(results)"
     return f"np.clip({results}, {low}, {high}).astype({kind.name!r}).reshape({space.shape})"

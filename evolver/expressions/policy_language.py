@@ -144,7 +144,7 @@ class PolicyLanguage(Expressions, BaseLanguage):
         if space.low.dtype.kind != "f":
             shaped = np.rint(shaped)
         else:  # an unbounded action must still fit its type
-            most = np.finfo(space.low.dtype).max
+            most = np.finfo(space.low.dtype.name).max
             shaped = np.maximum(np.minimum(shaped, most), -most)
         clipped: np.ndarray = np.maximum(np.minimum(shaped, space.high), space.low)
         return clipped.astype(space.dtype)

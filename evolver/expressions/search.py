@@ -61,6 +61,10 @@ class FormulaSearch(Search):
         *("tried", "validated", "credit", "lead", "stalled"),
     )
 
+    lead: float
+    """The leader's mean return when it last made real progress."""
+    stalled: int
+
     def __init__(self, task: Task, settings: FormulaSettings, seed: int) -> None:
         language = task.language
         assert isinstance(language, PolicyLanguage)

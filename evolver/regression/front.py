@@ -112,12 +112,12 @@ def _shortened(tree: Tree, language: Expressions, inputs: Floats, slack: float) 
     forest = Forest(language, "tree")
     root = forest.plant_tree(tree)
     _shorten(forest.store, root, inputs, new_stack(2), slack)
-    return simplified(forest.tree(root))
+    return simplified(forest.tree(root), _MOST_DIGITS)
 
 
 @part
 def _rounded(value: float, digits: int) -> float:
-    if not 1e-15 < abs(value) < 1e15:
+    if not 1e-250 < abs(value) < 1e250:
         return value
     shift = digits - 1 - np.floor(np.log10(abs(value)))
     unit = 10.0 ** abs(shift)

@@ -71,6 +71,8 @@ class Table:
         with explained("read", path), path.open("rb") as file:
             if path.stat().st_size > MAX_TEXT_BYTES:
                 raise EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
+            if not file.peek(1):
+                raise EvolverError(f"{path} has no rows to read")
             try:
                 return pd.read_csv(
                     file,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
 import evolver
 from evolver import EvolverError
@@ -154,8 +154,8 @@ def described(observation_space=None, action_space=None, **metadata):
 @pytest.mark.parametrize(
     ("description", "message"),
     [
-        ({"observation_space": Box(0, 1)}, "DiscretizeObservation"),
-        ({"action_space": Box(0, 1)}, "DiscretizeAction"),
+        ({"observation_space": Text(3)}, "TransformObservation"),
+        ({"action_space": MultiBinary(2)}, "TransformAction"),
         ({"observation_space": Discrete(10**6)}, "too large"),
         ({"observation_space": Discrete(2, start=1)}, "observation outside"),
         ({"action_names": ["go", "GO"]}, "'go' .* is taken"),

@@ -106,7 +106,7 @@ FILES = {
         ("run SantaFe", "did you mean 'SantaFe-v0'"),
         ("run ''", "unknown environment"),
         ("run nowhere:Maze-v0", "cannot import 'nowhere'"),
-        ("run CartPole-v1", "DiscretizeObservation"),
+        ("run CartPole-v1 --method gp", "the methods for those are: formulas"),
         ("run SantaFe-v0 --metod gp", "--metod"),
         ("run SantaFe-v0 --method gpcn", "did you mean 'gp-cn'"),
         ("run SantaFe-v0 --seed -1", "a seed must be"),
