@@ -227,7 +227,7 @@ class FrontierSearch(Search):
     def _retrain(self, returns: Floats) -> None:
         self.returns = np.hstack([self.returns.reshape(len(returns), -1), returns]).ravel()
         self.training = np.concatenate([self.training, self.fresh])
-        self.lead = np.array([np.nextafter(self._means().max(), -np.inf), 0])
+        self.lead = np.array([self._means().max(), -np.inf])  # the leader has yet to be validated
 
     def _crown(self, score: float) -> None:
         self.champion, self.score = self.archive[[self._leader()]], float(score)
