@@ -26,7 +26,10 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """Compile a function that only kernels call. Calling it from Python crashes."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(_stamped(function)))
+    return cast(
+        Function,
+        numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(_stamped(function)),
+    )
 
 
 def summing_part(function: Function) -> Function:

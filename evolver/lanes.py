@@ -14,7 +14,7 @@ from evolver.task import Task
 Lanes = VectorEnv[Any, Any, Any]
 
 # Past this many lanes the state no longer fits a core's cache, and nothing is gained.
-_MOST_NATIVE_LANES = 8192
+_MOST_NATIVE_LANES = 3072
 _MOST_PLAIN_LANES = 32
 _SIZES_AN_OCTAVE = 8
 

@@ -167,6 +167,20 @@ def compile_genome(
 
 
 @part
+def _shorten_walks(table: Ints, start: int, nodes: int, genes: int, top: int) -> int:
+    """Put each action node's word in the links to it. Returns the most links left in a walk."""
+    for address in range(start + TURN_WORDS * genes, top if nodes else 0):
+        word = table[address]
+        if 0 <= word <= BLOCK_MASK and table[word] < 0:
+            table[address] = table[word]
+    links = 0
+    for gene in range(nodes):
+        decision = table[start + TURN_WORDS * gene + TURN_DECISION]
+        links += decision > BLOCK_MASK or table[decision] >= 0
+    return links + 1 if nodes else 0
+
+
+@part
 def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
     """Make the words from `compile_genome` ready to run, and return the controller's address."""
     for address in range(start + TURN_WORDS * len(genome), top):
@@ -177,13 +191,14 @@ def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
     first = 0
     while genome[first, PERIOD] == 0 and first + 1 < len(genome):  # pass a network's plain nodes
         first += 1
+    links = _shorten_walks(table, start, first, len(genome), top) if genome[first, PERIOD] else 0
     for gene in range(first, len(genome)):
         turn = start + TURN_WORDS * gene
         table[turn + TURN_PERIOD] = genome[gene, PERIOD] if genome[gene, PERIOD] > 0 else FOREVER
         table[turn + TURN_NEXT] = start + TURN_WORDS * (
             gene + 1 if gene + 1 < len(genome) else first
         )
-        table[turn + TURN_LINKS] = first if genome[gene, PERIOD] else 0
+        table[turn + TURN_LINKS] = links
     return start + TURN_WORDS * first
 
 

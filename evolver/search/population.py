@@ -47,7 +47,8 @@ class PopulationSearch(Search):
 
     def _learn(self, returns: Floats) -> Generation | None:
         settings = self.settings
-        scores = returns.reshape(len(self.brood), -1).sum(axis=1)
+        table = returns.reshape(len(self.brood), -1)
+        scores = table.sum(axis=1) if len(self.cases) > 1 else returns.copy()
         steady = settings.replacement == "steady-state"
         if steady and self.candidates:
             worst = fittest(self._fitness(), settings.population)[-len(scores) :]
