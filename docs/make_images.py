@@ -8,6 +8,8 @@ from typing import Any
 import gymnasium as gym
 from PIL import Image
 
+import evolver
+
 import gym_gridagents  # noqa: F401 (registers the ids)
 
 IMAGES = Path(__file__).with_name("images")
@@ -82,9 +84,21 @@ def task_gifs() -> None:
         save_gif(name, frames, 140 if every == 1 else 80)
 
 
+def readme_gif() -> None:
+    evolver.watch(
+        IMAGES.with_name("evolved_ant.lisp"),
+        env="SantaFe-v0",
+        env_kwargs={"render_size": 376},
+        names=["An evolved ant"],
+        save=IMAGES / "watch.gif",
+        overwrite=True,
+    )
+
+
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     task_gifs()
+    readme_gif()
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
 """Evolve an ant for the Santa Fe Trail, and watch it beside Koza's.
 
-python examples/evolve_and_watch.py            opens a window
-python examples/evolve_and_watch.py ant.gif    writes a GIF, and needs no display
+With no display, the walk is saved as a GIF.
 """
 
-import sys
+import time
 
 import evolver
 
-gif = sys.argv[1] if len(sys.argv) > 1 else None
-
+print("Evolving an ant. The first run on a machine also compiles, which takes some seconds.")
 run = evolver.evolve("SantaFe-v0", seed=0)
-print(run.best.program.pretty())
-print(f"It eats {run.score:g} of 89.")
+print(f"\n{run.text}\nIt eats {run.score:g} of 89, and took {run.episodes:,} episodes to find.")
 
+ants = {"env": "SantaFe-v0", "names": ["evolved", "Koza's"]}
 try:
-    evolver.watch(run, "scripted", env="SantaFe-v0", names=["evolved", "Koza's"], save=gif)
-except evolver.EvolverError as error:
-    sys.exit(f"{error}\nThis example takes the GIF's name as its argument.")
+    evolver.watch(run, "scripted", **ants)
+except evolver.NoDisplayError:
+    gif = time.strftime("ant-%Y%m%d-%H%M%S.gif")
+    evolver.watch(run, "scripted", **ants, save=gif)
+    print(f"There is no display, so the walk is in {gif}.")

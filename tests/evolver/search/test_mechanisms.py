@@ -7,6 +7,7 @@ import pytest
 
 from evolver import chance
 from evolver.genomes.creation import Grammar
+from evolver.genomes.nodes import PERIOD
 from evolver.genomes.forest import Forest
 from evolver.genomes.text import read_program
 from evolver.search.islands import migrate
@@ -99,6 +100,7 @@ class Tables:
 
     def sample(self, count):
         made = sample_genomes(self.frequencies, self.forest, self.grammar, chance.seeded(0), count)
+        made[..., PERIOD] = 1
         return [self.forest.program(genome).trees for genome in made]
 
 

@@ -1,0 +1,17 @@
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or by default the two of speed."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+SPEED = ["environments", "evolution"]
+sources = {path.stem: path.read_text("utf-8") for path in Path(__file__).parent.glob("[a-z]*.py")}
+names = sorted(name for name, source in sources.items() if "\ndef main(" in source)
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+chosen = parser.parse_args().names or SPEED
+if unknown := set(chosen) - set(names):
+    parser.error(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(names)}")
+for name in chosen:
+    import_module(f"benchmarks.{name}").main()
