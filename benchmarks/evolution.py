@@ -68,7 +68,9 @@ def method_rows() -> Iterator[list[str]]:
             runs = evolver.evolve_many(
                 env, range(count), name, generations=generations, stop_at_goal=False
             )
-            row.append(f"{1e6 * sum(r.seconds for r in runs) / sum(r.candidates for r in runs):.1f}")
+            row.append(
+                f"{1e6 * sum(r.seconds for r in runs) / sum(r.candidates for r in runs):.1f}"
+            )
         yield row
 
 

@@ -51,7 +51,11 @@ def effort(costs: list[int], runs: int) -> tuple[int, int]:
 
 def solving_rows() -> Iterator[list[str]]:
     runs, times = one_by_one(ANT, range(30))
-    yield ["Santa Fe, 400 steps", f"{sum(r.solved for r in runs)} of 30 eat all", spread(runs, times)]
+    yield [
+        "Santa Fe, 400 steps",
+        f"{sum(r.solved for r in runs)} of 30 eat all",
+        spread(runs, times),
+    ]
 
     longer = {"max_episode_steps": 600}
     runs = evolver.evolve_many(

@@ -9,7 +9,6 @@ import gymnasium as gym
 from PIL import Image
 
 import evolver
-
 import gym_gridagents  # noqa: F401 (registers the ids)
 
 IMAGES = Path(__file__).with_name("images")

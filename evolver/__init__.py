@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from evolver.baselines.ppo import train_ppo as train_ppo
     from evolver.controllers.controller import Controller as Controller
     from evolver.errors import EvolverError as EvolverError
+    from evolver.errors import NoDisplayError as NoDisplayError
     from evolver.evaluation import Evaluation as Evaluation
     from evolver.evaluation import evaluate as evaluate
     from evolver.evaluation import parse as parse
@@ -34,6 +35,7 @@ _HOMES = {
     "Evaluation": "evaluation",
     "EvolverError": "errors",
     "Interrupted": "stopping",
+    "NoDisplayError": "errors",
     "Program": "genomes.program",
     "Run": "runs.result",
     "SymbolicRegressor": "regression.estimator",

@@ -1,4 +1,4 @@
-"""The one error type for input that the evolver refuses."""
+"""The errors for input that the evolver refuses."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class EvolverError(ValueError):
     """Bad input or an unusable environment. The message is one line that names the cause."""
+
+
+class NoDisplayError(EvolverError):
+    """A window was asked for where none can open."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

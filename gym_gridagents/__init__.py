@@ -12,12 +12,12 @@ TASKS = {
     "GridSoccer-v0": ("gym_gridagents.soccer.game:GridSoccer", 200, None),
 }
 
-for _id, (_game, _step_limit, _threshold) in TASKS.items():
+for _id, (_, _step_limit, _threshold) in TASKS.items():
     register(
         _id,
         entry_point="gym_gridagents.env:GridEnv",
         vector_entry_point="gym_gridagents.vector:GridVectorEnv",
         max_episode_steps=_step_limit,
         reward_threshold=_threshold,
-        kwargs={"game": _game},
+        kwargs={"game": _id},
     )

@@ -14,6 +14,7 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
+from gym_gridagents import TASKS
 from gym_gridagents.game import Game, keywords_of, whole_number
 from gym_gridagents.jit import bind
 from gym_gridagents.lanes import (
@@ -40,7 +41,7 @@ _CACHE_LINE = 16  # In int32s.
 
 
 class Batch:
-    """`lanes` episodes of `game`, a `Game` class or its name as `module:Class`."""
+    """`lanes` episodes of `game`, a `Game` class or one of this package's ids."""
 
     def __init__(
         self,
@@ -55,7 +56,10 @@ class Batch:
         render_size: int = 512,
         **settings: Any,
     ) -> None:
-        make_game: Any = load_env_creator(game) if isinstance(game, str) else game
+        # Arguments may come from someone else's file, so text never names a module to import.
+        if isinstance(game, str) and game not in TASKS:
+            raise ValueError(f"game must be a Game class or one of {', '.join(TASKS)}")
+        make_game: Any = load_env_creator(TASKS[game][0]) if isinstance(game, str) else game
         if settings and (unknown := sorted(settings.keys() - keywords_of(make_game))):
             known = ", ".join([*keywords_of(make_game, Batch), *own_keywords])
             raise TypeError(f"unknown keyword {unknown[0]!r}; the keywords are {known}")

@@ -1,6 +1,6 @@
 """The named methods. To add one, add a line to `METHODS`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +74,7 @@ _KOZA: Values = {
     "max_depth": 17,
 }
 
-METHODS: Mapping[str, Method] = {
+METHODS: dict[str, Method] = {
     "frontier": Method(
         "edits the smallest program known for each score",
         {"progn": True, "max_depth": 12},

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeAlias
 
 from evolver.drivers import Policy
-from evolver.errors import EvolverError
+from evolver.errors import EvolverError, NoDisplayError
 from evolver.evaluation import checked_seeds
 from evolver.files import write_atomically
 from evolver.policies import open_policy
@@ -57,7 +57,7 @@ def watch(
         from evolver.reports import window
 
         if not window.has_display():
-            raise EvolverError(
+            raise NoDisplayError(
                 "there is no display to open a window on; --save FILE.gif (save= in Python) "
                 "writes the episode as a GIF"
             )

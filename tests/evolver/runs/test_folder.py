@@ -219,3 +219,14 @@ def test_an_error_in_mid_run_keeps_what_was_found(tmp_path):
     with pytest.raises(RuntimeError):
         evolver.evolve(ANT, out=tmp_path, progress=fail, **small("gp"))
     assert result(evolver.resume(tmp_path)) == result(evolver.evolve(ANT, **small("gp")))
+
+
+def test_a_stored_argument_cannot_name_a_module_to_import(tmp_path, monkeypatch):
+    evolver.evolve("SantaFe-v0", out=tmp_path / "run", **small("gp"))
+    (tmp_path / "planted.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    record = json.loads((tmp_path / "run/run.json").read_text())
+    record["env_kwargs"]["game"] = "planted:Game"
+    (tmp_path / "run/run.json").write_text(json.dumps(record))
+    with pytest.raises(evolver.EvolverError, match="game must be"):
+        evolver.load(tmp_path / "run")

@@ -7,8 +7,8 @@ import pytest
 
 from evolver import chance
 from evolver.genomes.creation import Grammar
-from evolver.genomes.nodes import PERIOD
 from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import PERIOD
 from evolver.genomes.text import read_program
 from evolver.search.islands import migrate
 from evolver.search.periods import gamma, mutate_periods
