@@ -4,6 +4,7 @@ import numpy as np
 
 from evolver.arrays import Floats, Ints
 from evolver.chance import mix
+from evolver.expressions.elementary import exponential, logarithm_of_magnitude, sine
 from evolver.expressions.functions import (
     ABS,
     ADD,
@@ -114,18 +115,12 @@ def _unary(symbol: int, values: Floats, count: int) -> None:
     elif symbol == SQRT:
         for row in range(count):
             values[row] = np.sqrt(abs(values[row]))
-    elif symbol == SIN:
-        for row in range(count):
-            values[row] = np.sin(values[row])
-    elif symbol == COS:
-        for row in range(count):
-            values[row] = np.cos(values[row])
+    elif symbol in (SIN, COS):
+        sine(values, count, symbol == COS)
     elif symbol == EXP:
-        for row in range(count):
-            values[row] = np.exp(values[row])
+        exponential(values, count)
     else:
-        for row in range(count):
-            values[row] = np.log(abs(values[row]))
+        logarithm_of_magnitude(values, count)
 
 
 @kernel

@@ -50,7 +50,7 @@ _REMEMBERED = 1 << 15
 _MOST_TRAINING = 64
 # Validation takes at most one episode in so many: with no goal in sight, and with one.
 _VALIDATE_EVERY, _VALIDATE_NEAR_GOAL = 12, 2
-_PROGRESS = 0.02
+_PROGRESS, _PATIENCE_GROWTH = 0.1, 1.15
 
 
 class FormulaSearch(Search):
@@ -58,7 +58,7 @@ class FormulaSearch(Search):
     STATE = (
         *Search.STATE,
         *("phase", "training", "validation", "returns", "brood_returns", "champion_returns"),
-        *("tried", "validated", "credit", "lead", "stalled"),
+        *("tried", "validated", "credit", "lead", "stalled", "patience"),
     )
 
     lead: float
@@ -81,6 +81,7 @@ class FormulaSearch(Search):
         """On the validation seeds. NaN where the seed joined after the champion had played."""
         self.validated = self.credit = 0
         """The key of the last leader that was validated, and the episodes raced since."""
+        self.patience = float(settings.patience)
         self._start_attempt()
         self.champion = self.brood[:1].copy()
 
@@ -116,7 +117,8 @@ class FormulaSearch(Search):
         self.stalled += 1
         if means[0] - self.lead > _PROGRESS * abs(means[0]):
             self.lead, self.stalled = float(means[0]), 0
-        if self.stalled >= self.settings.patience:
+        if self.stalled >= self.patience:
+            self.patience *= _PATIENCE_GROWTH
             self._start_attempt()
         else:
             self._propose()
@@ -199,7 +201,7 @@ class FormulaSearch(Search):
         key = int(genome_keys(self.forest, self.parents[:1])[0])
         near_goal = self.reaches_goal(self._table()[0].mean())
         price = len(self.validation) * (_VALIDATE_NEAR_GOAL if near_goal else _VALIDATE_EVERY)
-        last = self.stalled + 1 >= self.settings.patience
+        last = self.stalled + 1 >= self.patience
         if key == self.validated or (self.generation and self.credit < price and not last):
             return False
         self.phase, self.validated, self.credit = _VALIDATE, key, 0

@@ -34,12 +34,12 @@ class FormulaSettings(Settings):
     """The programs that are kept as parents."""
     brood: Some = 32
     """The children that race in a generation. An attempt starts with six times as many."""
-    training: Annotated[int, Field(ge=1, le=1024)] = 12
+    training: Annotated[int, Field(ge=1, le=1024)] = 8
     """The seeds that races are run on at first. More join whenever they mislead."""
     validation: Annotated[int, Field(ge=2, le=100_000)] = 100
     """The other seeds on which a leader must beat the best program so far, and pass the goal."""
-    patience: Some = 25
-    """Start a new attempt after this many generations with next to no progress."""
+    patience: Some = 15
+    """Start afresh after this many generations without a gain of 10%. Each attempt waits longer."""
 
 
 def formula_defaults(task: "Task", given: Mapping[str, Any]) -> dict[str, Any]:
