@@ -7,7 +7,7 @@ import numpy as np
 
 from evolver.arrays import Floats, Ints
 from evolver.chance import below, uniform
-from evolver.expressions.functions import ADD, CONSTANT, FIRST_INPUT, MULTIPLY, SUBTRACT
+from evolver.expressions.functions import ADD, CONSTANT, DIVIDE, FIRST_INPUT, MULTIPLY, SUBTRACT
 from evolver.genomes.creation import Grammar, draw_value, extend
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import (
@@ -25,7 +25,9 @@ from evolver.genomes.nodes import (
 from evolver.genomes.variation import mutate_node
 from evolver.jit import kernel, part
 
-CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, NUDGE = range(9)
+CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, ADD_BUMP, NUDGE = range(
+    10
+)
 _DEEPEST = 30
 _MOST_EDITS = 8
 _SQUARES = 0.15
@@ -109,6 +111,21 @@ def _wrapped(
 
 
 @part
+def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
+    """Append 1/(1 + s*s) for a new tree s. Built a node at a time, it would start out as a pole."""
+    inner, root = _sprout(store, grammar, style, rng, below(rng, 2)), store.top[0]
+    for symbol in (DIVIDE, ADD):
+        push(store, symbol, 2)
+        store.values[push(store, CONSTANT, 0)] = 1.0
+    push(store, MULTIPLY, 2)
+    for _ in range(2):
+        push_copy(store, inner, root)
+    for node in (root + 4, root + 2, root):
+        store.nodes[node] = sealed(store.nodes, node)
+    return root
+
+
+@part
 def _nudged(store: Store, rng: Ints, root: int) -> int:
     """Append a copy of a tree, with about half of its constants moved by a share of their size."""
     copy: int = store.top[0]
@@ -159,6 +176,8 @@ def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, ma
             symbol = grammar.functions[below(rng, len(grammar.functions))]
             symbol = MULTIPLY if below(rng, 2) and MULTIPLY in grammar.functions else symbol
             term = _wrapped(store, grammar, style, rng, symbol, _any_term(nodes, root, rng), 0)
+        elif kind == ADD_BUMP and DIVIDE in grammar.functions and MULTIPLY in grammar.functions:
+            term = _bump(store, grammar, style, rng)
         point, scion = root, push(store, ADD, 2)
         push_copy(store, root, root + size_of(nodes[root]))
         push_copy(store, term, term + size_of(nodes[term]))

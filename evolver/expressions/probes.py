@@ -14,6 +14,7 @@ _PROBES = 256
 # Bounds further apart than this stand for "no bound", and say nothing of an input's size.
 _WIDEST = 1e6
 _SHADES = 64
+_TREES_AT_ONCE = 2048
 
 
 def _spans(box: spaces.Box) -> tuple[Floats, Floats]:
@@ -42,6 +43,10 @@ class Probes:
 
     def behaviours(self, forest: Forest, genomes: Ints) -> Ints:
         """A key for each genome, equal where the actions nearly are, and 0 if a tree fails."""
+        batches = np.array_split(genomes, -(-genomes[..., ROOT].size // _TREES_AT_ONCE))
+        return np.concatenate([self._behaviours(forest, batch) for batch in batches])
+
+    def _behaviours(self, forest: Forest, genomes: Ints) -> Ints:
         count, trees = genomes.shape[:2]
         results = outputs(forest, genomes[..., ROOT].ravel(), self._inputs)
         results = results.reshape(count, trees, _PROBES).transpose(0, 2, 1)

@@ -228,8 +228,9 @@ class FormulaSearch(Search):
             return False
         worst = returns.argmin()
         more = self._fresh_seeds(1 + len(self.training) // 4)
-        more[0], self.validation[worst] = self.validation[worst], more[0]
-        self.champion_returns[worst] = np.nan
+        if np.isnan(self.champion_returns).mean() < 0.25:  # most must stay, to compare rivals on
+            more[0], self.validation[worst] = self.validation[worst], more[0]
+            self.champion_returns[worst] = np.nan
         self.phase, self.training = _RETRAIN, np.concatenate([self.training, more])
         return True
 

@@ -18,7 +18,7 @@ def _known(functions: str | Sequence[str]) -> str | Sequence[str]:
 
 
 FunctionSet = Annotated[str | list[str] | tuple[str, ...], AfterValidator(_known)]
-Some = Annotated[int, Field(ge=1, le=100_000)]
+Some = Annotated[int, Field(ge=1, le=10_000)]
 
 _DEFAULT_STEPS = 2_400_000
 _DEFAULT_SECONDS = 270

@@ -27,6 +27,7 @@ _EDITS = edits.kinds_of(
         edits.ADD_TERM: 3,
         edits.BORROW_TERM: 3,
         edits.BUILD_ON_TERM: 4,
+        edits.ADD_BUMP: 2,
         edits.WRAP: 4,
         edits.RELABEL: 2,
         edits.REGROW: 2,
