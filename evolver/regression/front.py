@@ -25,7 +25,7 @@ from evolver.regression.search import EXACT, RegressionSearch
 _SLACK, _LEAST_SLACK = 1e-4, 3e-14
 _MOST_DIGITS = 15
 # What a node costs in the information criterion, counted in fitted parameters.
-_NODE_COST = 0.4
+_NODE_COST = 0.3
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from tests.evolver.commands import ROOT
     [
         ("own_environment", r"unseen corridors: (\S+) of 12", 12),
         ("own_operators", r"Food eaten: (\S+) of 89", 45),
+        ("formulas", r"unseen seeds: (\S+)\nyear = .*\nCeres, at 2.77, takes 4.6", 475),
         ("ask_and_tell", r"generation 10: best (\S+),", 10),
     ],
 )
