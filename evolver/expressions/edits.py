@@ -113,7 +113,8 @@ def _wrapped(
 @part
 def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
     """Append 1/(1 + s*s) for a new tree s. Built a node at a time, it would start out as a pole."""
-    inner, root = _sprout(store, grammar, style, rng, below(rng, 2)), store.top[0]
+    inner = _sprout(store, grammar, style, rng, below(rng, 2))
+    root: int = store.top[0]
     for symbol in (DIVIDE, ADD):
         push(store, symbol, 2)
         store.values[push(store, CONSTANT, 0)] = 1.0

@@ -36,10 +36,15 @@ class Grammar(NamedTuple):
 
 
 @part
+def _draw(values: Floats | None, index: int, rng: Ints) -> None:
+    if values is not None:
+        values[index] = 2 * uniform(rng) - 1
+
+
+@part
 def draw_value(store: Store, rng: Ints) -> None:
     """Give the next node a number between -1 and 1, should it turn out to be a constant."""
-    if len(store.values):
-        store.values[store.top[0]] = 2 * uniform(rng) - 1
+    _draw(store.values, store.top[0], rng)
 
 
 @part

@@ -10,6 +10,7 @@ from evolver.base_language import NO_CONSTANT, Vocabulary
 from evolver.errors import EvolverError, unknown
 from evolver.genomes.nodes import (
     MAX_HEIGHT,
+    NO_VALUES,
     PERIOD,
     ROOT,
     Store,
@@ -46,8 +47,9 @@ class Forest:
         self.language = language
         self.combine = combine
         path = np.zeros(2 * MAX_HEIGHT, np.int64)
-        self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path, np.empty(0))
         self._has_constants = language.constant != NO_CONSTANT
+        values = np.empty(0) if self._has_constants else NO_VALUES
+        self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path, values)
         self._crowded = _SMALL
 
     @property
@@ -76,8 +78,10 @@ class Forest:
         if used + room > len(self.store.nodes):
             nodes = np.empty(used + used // 2 + room, np.int64)
             nodes[:used] = self.nodes
-            values = np.zeros(len(nodes) * self._has_constants)
-            values[:used] = self.values
+            values = NO_VALUES
+            if self._has_constants:
+                values = np.zeros(len(nodes))
+                values[:used] = self.values
             self.store = self.store._replace(nodes=nodes, values=values)
 
     def build(self, builder: Callable[..., int], genomes: Ints, room: int, *arguments: Any) -> None:
@@ -181,7 +185,7 @@ class Forest:
             raise ValueError("its trees are malformed")
         self.store.top[0] = 0
         self._append(nodes)
-        if values is not None:
+        if self._has_constants:
             self.values[:] = values
 
 

@@ -4,7 +4,7 @@ A tree is never changed once built, so genomes share trees freely. A genome is o
 each the index of a tree's root and the tree's period.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,8 @@ ROOT, PERIOD = 0, 1
 _ARITY_SHIFT, _HEIGHT_SHIFT, _SIZE_SHIFT = 16, 32, 42
 _FIELD_MASK, _HEIGHT_MASK = 0xFFFF, 0x3FF
 MAX_HEIGHT = _HEIGHT_MASK
+# For a language with no constants. numba then compiles kernels without the code for values.
+NO_VALUES = cast(Floats, None)
 
 
 class Store(NamedTuple):
@@ -27,7 +29,7 @@ class Store(NamedTuple):
     path: Ints
     """Scratch: the nodes from a root down to the place being worked on."""
     values: Floats
-    """Beside each node, the number that it carries if it is a constant. Empty with no constants."""
+    """Beside each node, the number that it carries if it is a constant. Or else `NO_VALUES`."""
 
 
 @part
@@ -83,13 +85,19 @@ def push(store: Store, symbol: int, arity: int) -> int:
 
 
 @part
+def _copy_values(values: Floats | None, start: int, end: int, top: int) -> None:
+    if values is not None:
+        for offset in range(end - start):
+            values[np.uint64(top + offset)] = values[np.uint64(start + offset)]
+
+
+@part
 def push_copy(store: Store, start: int, end: int) -> None:
     """Append a run of nodes."""
     nodes, top = store.nodes, store.top[0]
     for offset in range(end - start):
         nodes[np.uint64(top + offset)] = nodes[np.uint64(start + offset)]  # unsigned: vectorises
-    for offset in range(end - start if len(store.values) else 0):
-        store.values[np.uint64(top + offset)] = store.values[np.uint64(start + offset)]
+    _copy_values(store.values, start, end, top)
     store.top[0] += end - start
 
 
