@@ -12,6 +12,7 @@ from evolver.reports.drawing import GREY, INK, PAPER
 from evolver.reports.layout import Point, font, printable
 from evolver.reports.outline import Outline
 from evolver.reports.panel import Panel
+from evolver.teams.controller import Team
 
 CAPTION_HEIGHT = 28
 _GAP = 10
@@ -100,4 +101,6 @@ def _panel(actor: Actor, room: Point) -> Panel | None:
     program = getattr(actor.policy, "program", None)
     if not isinstance(program, Program):
         return None
-    return Panel(Outline(program, getattr(actor.policy, "language", None)), room)
+    panel = Panel(Outline(program, getattr(actor.policy, "language", None)), room)
+    # No node of a team is lit, so its folds would never open.
+    return None if panel.folds and isinstance(actor.policy, Team) else panel

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from evolver.drivers import Policy
@@ -101,6 +102,8 @@ def _as_match(entries: list[Entry]) -> list[Entry]:
     if not (alike and task.metadata.get("sides", 1) == 1 and "two_sided_kwargs" in task.metadata):
         return entries
     match = Match(first, second, task)
+    if Path(name).parent == Path(other_name).parent:  # both names must fit in one caption
+        name, other_name = Path(name).name, Path(other_name).name
     return [(f"{name} v {other_name}", match, match.task)]
 
 

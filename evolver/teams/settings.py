@@ -21,9 +21,9 @@ class TeamSettings(GPSettings):
     """The trees in a team. This follows from team."""
     cases: Annotated[int, Field(ge=1, le=100_000)]
     """The matches that each team plays in a generation. All get the same, on new seeds."""
-    finalists: Annotated[int, Field(ge=1, le=1000)] = 8
+    finalists: Annotated[int, Field(ge=1, le=1000)] = 6
     """The best teams of a generation, the champion among them, that play for its title."""
-    final_cases: Annotated[int, Field(ge=1, le=100_000)] = 96
+    final_cases: Annotated[int, Field(ge=1, le=100_000)] = 64
     """The further matches that each finalist plays."""
     player_swap: Chance = 0.3
     """The chance that two heterogeneous parents exchange one whole player of the same number."""
@@ -36,15 +36,15 @@ class TeamSettings(GPSettings):
 class SelfPlaySettings(TeamSettings):
     hall: Annotated[int, Field(ge=1, le=100_000)] = 100
     """The past champions that the hall of fame holds; the oldest leaves first."""
-    hall_share: Chance = 0.5
+    hall_share: Chance = 0.25
     """The share of matches against the hall of fame. The rest are against the population."""
 
 
 _DEFAULTS: Values = {
-    "team": "homogeneous",
+    "team": "heterogeneous",
     "population": 1000,
-    "generations": 80,
-    "cases": 10,
+    "generations": 50,
+    "cases": 8,
     "tournament": 5,
     "max_first_depth": 4,
     "max_depth": 8,
@@ -69,4 +69,4 @@ def team_defaults(task: Task, given: Values) -> Values:
 
 def self_play_defaults(task: Task, given: Values) -> Values:
     two_sided(task)  # or say at once that there is no such form
-    return team_defaults(task, given)
+    return {**team_defaults(task, given), "generations": 130}

@@ -20,7 +20,6 @@ ACTION_NAMES = [
     "raise-flag",
     "lower-flag",
 ]
-NO_ACTION = -1  # Of a player who is down.
 ANY_ACTION = -2  # As the whole of a script: roll for it.
 
 BALL_SPEED = 3  # Cells a step.

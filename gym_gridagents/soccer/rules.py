@@ -1,7 +1,8 @@
 """The rules of grid soccer, compiled over a batch.
 
 What every player does on every step is a branch-free pass over the lanes. What is rare (a kick,
-a tackle, a catch, a goal) is a plain branch. A contest keeps the least `roll << bits | player`.
+a tackle, a catch, a goal) is plain code over a list of the lanes that need it. A contest
+keeps the least `roll << bits | player`.
 """
 
 from typing import Any
@@ -48,10 +49,8 @@ def _kick_off(state: Array, table: Array, lane: int, kicking_side: int) -> None:
 def _give_ball(state: Array, lane: int, player: int) -> None:
     own = fields_of(player)
     state[at.HOLDER, lane], state[at.FLIGHT, lane] = player, -1
-    state[at.BALL_ROW, lane], state[at.BALL_COLUMN, lane] = (
-        state[own + at.ROW, lane],
-        state[own + at.COLUMN, lane],
-    )
+    state[at.BALL_ROW, lane] = state[own + at.ROW, lane]
+    state[at.BALL_COLUMN, lane] = state[own + at.COLUMN, lane]
 
 
 @helper
@@ -98,19 +97,14 @@ def _move(state: Array, table: Array, lanes: int, player: int) -> None:
     chosen, down, flags = state[own + at.ACTION], state[own + at.DOWN], state[own + at.FLAG]
     eager, bit = state[at.EAGER], i32(1 << player)
     for lane in range(lanes):
-        action = i32(chosen[lane] | i32(-down[lane]) >> 31)  # NO_ACTION has all bits set.
+        action = i32(chosen[lane] | i32(-down[lane]) >> 31)  # -1, no action, when down.
         chosen[lane], down[lane] = action, max(i32(down[lane] - 1), i32(0))
         flags[lane] = (flags[lane] | (action == at.RAISE_FLAG)) & (action != at.LOWER_FLAG)
         eager[lane] |= i32(action == at.TO_BALL) * bit
 
-    rows, columns, holders, dice = (
-        state[own + at.ROW],
-        state[own + at.COLUMN],
-        state[at.HOLDER],
-        state[at.DICE],
-    )
+    rows, columns, ran = state[own + at.ROW], state[own + at.COLUMN], state[own + at.RAN]
     ball_rows, ball_columns = state[at.BALL_ROW], state[at.BALL_COLUMN]
-    ran = state[own + at.RAN]
+    holders, dice = state[at.HOLDER], state[at.DICE]
     home_row, home_column = home(table, player % table[at.PLAYERS])
     middle, last = i32(table[at.HEIGHT] // 2), i32(table[at.LENGTH] - 1)
     own_end, forward = seen_by(side, table, 0), i32(1 - 2 * side)
@@ -164,7 +158,7 @@ def _find_within_reach(state: Array, table: Array, lanes: int) -> None:
         rows, columns, down = state[own + at.ROW], state[own + at.COLUMN], state[own + at.DOWN]
         for lane in range(lanes):
             gap = distance(rows[lane], columns[lane], ball_rows[lane], ball_columns[lane])
-            radius = i32((holders[lane] & flights[lane]) >= 0)
+            radius = i32((holders[lane] & flights[lane]) >= 0)  # 0 if both are negative.
             reach[lane] |= _pick((gap <= radius) & (down[lane] == 0), bit, 0)
 
 
@@ -194,12 +188,8 @@ def _kick_or_tackle(state: Array, table: Array, lanes: int) -> None:
 @inlined
 def _kick(state: Array, table: Array, lane: int, holder: int) -> bool:
     """Send the ball toward the goal or the closest teammate, if its holder wants that and can."""
-    own = fields_of(holder)
-    action, row, column = (
-        state[own + at.ACTION, lane],
-        state[own + at.ROW, lane],
-        state[own + at.COLUMN, lane],
-    )
+    own, row, column = fields_of(holder), state[at.BALL_ROW, lane], state[at.BALL_COLUMN, lane]
+    action = state[own + at.ACTION, lane]
     if action == at.SHOOT:
         goal = seen_by(holder >= table[at.PLAYERS], table, table[at.LENGTH])
         down, across = table[at.HEIGHT] // 2 - row, goal - column
@@ -266,6 +256,7 @@ def _settle(state: Array, table: Array, lanes: int, purpose: int) -> None:
     passing = state[at.PASSING]
     for index in range(lanes):
         outside = (u32(rows[index]) >= height) | (u32(columns[index]) >= length)
+        # A ball in flight is not for its kicker, and a high pass is for nobody.
         barred = i32(i32(flights[index] >= 0) << u32(kickers[index] & at.PLAYER_MASK))
         barred |= -(passing[index] & i32(flights[index] > at.PASS_LANDING + at.PASS_OVERRUN))
         reach[index] &= i32(~barred) & holders[index] >> 31  # NOBODY has all bits set.

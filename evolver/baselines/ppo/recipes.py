@@ -45,6 +45,20 @@ _GARBAGE: Values = {
     "round_episodes": 1,
     "validation_cases": 300,  # With fewer, a run stops at the goal while some layouts still fail.
 }
+# With less entropy, a team soon settles for standing in its goal and drawing.
+_SOCCER: Values = {
+    **_ANT,
+    "history": 0,
+    "n_envs": 256,
+    "n_steps": 25,
+    "batch_size": 1600,
+    "n_epochs": 2,
+    "learning_rate": 5e-3,
+    "gamma": 0.95,
+    "gae_lambda": 0.8,
+    "ent_coef": 0.04,
+    "round_episodes": 4,
+}
 # RecurrentPPO steps its LSTM one step at a time through any rollout in which an episode starts,
 # so short rollouts are faster.
 _RECURRENT_ANT: Values = {
@@ -67,6 +81,7 @@ RECIPES: Mapping[str, Mapping[str, Values]] = {
         ("LosAltos-v0", {**_ANT, "n_envs": 32, "round_episodes": 1}, _RECURRENT_ANT),
         ("RandomTrail-v0", _RANDOM_TRAIL, _RECURRENT_ANT),
         ("GarbageCollection-v0", _GARBAGE, _RECURRENT_GARBAGE),
+        ("GridSoccer-v0", _SOCCER, {"steps": 1_000_000, "net_arch": []}),
     ]
 }
 

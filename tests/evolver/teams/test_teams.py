@@ -179,7 +179,9 @@ def test_self_play_meets_its_last_champions_and_never_a_scripted_team(monkeypatc
     monkeypatch.setattr(
         Task, "make_native", lambda t, n: made.append(t.kwargs) or make_native(t, n)
     )
-    search = evolver.make_search(SOCCER, "coevolve", env_kwargs=SHORT, hall=3, **SMALL)
+    search = evolver.make_search(
+        SOCCER, "coevolve", env_kwargs=SHORT, hall=3, hall_share=0.5, **SMALL
+    )
     score, champions, seeds = scored(search), [], []
     while len(champions) < 6:
         request = search.ask()
