@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,11 @@ def collect_garbage(sensors: Callable[[], Any]) -> Iterator[int]:
         _, carrying, dump, nearest, _ = sensors()
         direction = dump if carrying == 2 or nearest == 8 else nearest
         yield MOVE if direction in (7, 0, 1) else RIGHT if direction <= 4 else LEFT
+
+
+def play_team(team: Any, sensors: Callable[[], Any]) -> Iterator[Any]:
+    while True:
+        yield team.act(sensors())
 
 
 def episode_frames(
@@ -94,10 +100,26 @@ def readme_gif() -> None:
     )
 
 
+def soccer_gifs() -> None:
+    """The scripted teams, and an early and the last champion of a default run of self-play."""
+    soccer, small = "GridSoccer-v0", {"render_size": 322, "max_episode_steps": 120}
+    early = evolver.evolve(soccer, "coevolve", seed=0, generations=2, test_cases=1).best
+    matches = [
+        ("grid_soccer", evolver.load("scripted", soccer), "chaser"),
+        ("soccer_early", early, "competent"),
+        ("soccer_late", evolver.load(IMAGES.with_name("evolved_team.lisp"), soccer), "competent"),
+    ]
+    for name, team, opponent in matches:
+        policy = partial(play_team, team)
+        frames = episode_frames(soccer, policy, 1_000_000, 1, opponent=opponent, **small)
+        save_gif(name, list(frames), 140)
+
+
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     task_gifs()
     readme_gif()
+    soccer_gifs()
 
 
 if __name__ == "__main__":
