@@ -21,6 +21,8 @@ from benchmarks.environments import print_table, vector_rate
 
 SOCCER = "GridSoccer-v0"
 SEEDS = range(5)
+# The defaults were chosen after a look at the first five, so self-play is also run on five more.
+FRESH_SEEDS = range(5, 10)
 UNSEEN = range(1_000_000, 1_001_000)
 MANY_UNSEEN = range(1_000_000, 1_020_000)
 CHASER = "(ball (if-goal-near shoot to-goal) to-ball to-ball to-ball to-ball)"
@@ -53,9 +55,9 @@ def measured(folder: Path, name: str, seed: int) -> dict[str, Any]:
     return dict(json.loads(figures.read_text()))
 
 
-def entrant_rows(folder: Path, names: list[str]) -> Iterator[list[str]]:
+def entrant_rows(folder: Path, names: list[str], seeds: range) -> Iterator[list[str]]:
     for name in names:
-        runs = [measured(folder, name, seed) for seed in SEEDS]
+        runs = [measured(folder, name, seed) for seed in seeds]
         records = [run["record"] for run in runs]
         yield [
             name,
@@ -87,10 +89,11 @@ def main(folder: str = "runs/soccer", *names: str) -> None:
     print_table(f"Scripted teams, {len(MANY_UNSEEN):,} matches", header, scripted_rows())
     rate = vector_rate(SOCCER, 4096) / 1e6
     print(f"\n{rate:.1f} million match steps a second at 4,096 lanes")
-    header = ["entrant", *(f"seed {seed}" for seed in SEEDS), "more won than lost"]
-    header += ["mean goal difference", "million steps", "most CPU seconds"]
     title = f"Won–drawn–lost against the competent team, {len(UNSEEN):,} unseen seeds"
-    print_table(title, header, entrant_rows(Path(folder), list(names or ENTRANTS)))
+    for entrants, seeds in ((names or ENTRANTS, SEEDS), (["coevolve-heterogeneous"], FRESH_SEEDS)):
+        header = ["entrant", *(f"seed {seed}" for seed in seeds), "more won than lost"]
+        header += ["mean goal difference", "million steps", "most CPU seconds"]
+        print_table(title, header, entrant_rows(Path(folder), list(entrants), seeds))
 
 
 if __name__ == "__main__":
