@@ -16,6 +16,7 @@ from importlib.util import find_spec
 import numpy as np
 from gplearn.genetic import SymbolicRegressor as Gplearn
 from regression_problems import NAMES, problem
+from sklearn.linear_model import LinearRegression
 
 from evolver import SymbolicRegressor
 from evolver.regression.estimator import language_of
@@ -53,7 +54,7 @@ def gplearn(population, generations, seed, **more):
     )
 
 
-def operon(population, generations, seed):
+def operon(population, generations, seed, **more):
     from pyoperon.sklearn import SymbolicRegressor as Operon
 
     return Operon(
@@ -67,6 +68,7 @@ def operon(population, generations, seed):
         local_search_probability=0.2,
         n_threads=1,
         random_state=seed,
+        **more,
     )
 
 
@@ -117,7 +119,12 @@ def gplearn_within(seconds, X, y, seed):
 
 def operon_within(seconds, X, y, seed):
     """A short trial, which is not counted, tells how many generations fit in the time."""
-    model = operon(1000, max(1, round(3 * seconds / timed(operon(1000, 3, seed), X, y))), seed)
+    generations = max(1, round(3 * seconds / timed(operon(1000, 3, seed), X, y)))
+    # Its default choice from the front assumes noise of 1, so it is told what the noise is.
+    choice = {"model_selection_criterion": "mean_squared_error"}
+    if X.shape[1] > 2:
+        choice = {"uncertainty": [float(np.std(y - LinearRegression().fit(X, y).predict(X)))]}
+    model = operon(1000, generations, seed, epsilon=1e-12, **choice)
     start = time.process_time()
     model.fit(X, y)
     model.seconds = time.process_time() - start
@@ -127,6 +134,7 @@ def operon_within(seconds, X, y, seed):
 def error(options):
     fitters = {"ours": ours_within, "gplearn": gplearn_within}
     fitters |= {"PyOperon": operon_within} if HAS_OPERON else {}
+    fitters = {name: fit for name, fit in fitters.items() if options.only in (None, name)}
     print("Median held-out mean squared error over the variance, and mean CPU seconds")
     print("problem", *fitters, sep=" | ")
     for name in options.problems:
@@ -154,6 +162,7 @@ def main():
     parser.add_argument("--population", type=int, default=500)
     parser.add_argument("--generations", type=int, default=10)
     parser.add_argument("--seconds", type=float, default=2.0)
+    parser.add_argument("--only", choices=["ours", "gplearn", "PyOperon"], help="for error")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     X, y, *_ = problem("Nguyen-10", 1000)

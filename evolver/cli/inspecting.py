@@ -6,10 +6,13 @@ import typer
 
 from evolver.cli.options import importable
 
+# For each kind of language, the task whose defaults are shown unless another is named.
+_EXAMPLES = {"decision trees": "SantaFe-v0", "expressions": "CartPole-v1", "teams": "GridSoccer-v0"}
+
 
 def methods(
     method: Annotated[str | None, typer.Argument(help="List every setting of this one.")] = None,
-    env: Annotated[str, typer.Option(metavar="ID", help="Whose defaults to show.")] = "SantaFe-v0",
+    env: Annotated[str | None, typer.Option(metavar="ID", help="Whose defaults to show.")] = None,
 ) -> None:
     """List the methods and their settings."""
     from rich.console import Console
@@ -22,7 +25,8 @@ def methods(
     from evolver.task import Task
 
     importable(env)
-    task = Task.of(env)
+    example = _EXAMPLES[find_method(method or "gp").kinds[0]]
+    task = Task.of(env or example)
     if method is None:
         table = Table("method", "what it is, and its own settings", box=None)
         for name, each in METHODS.items():

@@ -96,3 +96,8 @@ def test_bad_settings_are_refused_before_anything_is_made(given, message, tmp_pa
 @pytest.mark.parametrize("method", METHODS)
 def test_every_setting_says_what_it_means(method):
     assert not [name for name, field in fields(METHODS[method].settings) if not field.description]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_methods_settings_are_listed_without_naming_an_environment(method, evolver_cli):
+    assert "max_episodes" in evolver_cli("methods", method).out
