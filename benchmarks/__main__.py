@@ -1,12 +1,13 @@
-"""`python -m benchmarks [NAME...]` runs the named benchmarks, or by default the two of speed."""
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or by default the two of speed.
+
+The control, regression and soccer benchmarks have commands of their own, on their docs pages.
+"""
 
 import argparse
 from importlib import import_module
-from pathlib import Path
 
 SPEED = ["environments", "evolution"]
-sources = {path.stem: path.read_text("utf-8") for path in Path(__file__).parent.glob("[a-z]*.py")}
-names = sorted(name for name, source in sources.items() if "\ndef main(" in source)
+names = [*SPEED, "memory", "search"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))

@@ -106,7 +106,7 @@ def test_any_policy_on_any_environment_that_renders(make, tmp_path):
 
 def test_a_run_and_its_folder_side_by_side_on_frozen_lake(tmp_path):
     folder, path = tmp_path / "run", tmp_path / "lake.gif"
-    run = evolver.evolve("FrozenLake-v1", population=10, generations=1, out=folder)
+    run = evolver.evolve("FrozenLake-v1", "gp", population=10, generations=1, out=folder)
     evolver.watch(run, folder, env_kwargs={"max_episode_steps": 4}, names=["a", "a"], save=path)
     for frame in frames(path.read_bytes()):
         left, right = np.split(frame[:, 10:], 2, axis=1)
