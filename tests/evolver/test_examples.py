@@ -1,4 +1,4 @@
-"""The examples that extend the evolver."""
+"""The examples. The one with PPO is run beside the baselines."""
 
 import re
 import runpy
@@ -25,3 +25,16 @@ def test_the_example_finds_a_good_program(name, score, least, capsys):
     finally:
         gym.registry.pop("Corridor-v0", None)
     assert float(re.search(score, capsys.readouterr().out)[1]) >= least
+
+
+def test_the_readmes_example_saves_the_walk_where_there_is_no_display(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("evolver.reports.window.has_display", lambda: False)
+    runpy.run_path(str(ROOT / "examples" / "evolve_and_watch.py"), run_name="__main__")
+    (gif,) = tmp_path.iterdir()
+    assert gif.read_bytes().startswith(b"GIF")
+    said = capsys.readouterr().out
+    assert "It eats 89 of 89" in said
+    assert gif.name in said

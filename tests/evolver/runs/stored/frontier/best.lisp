@@ -1,0 +1,1 @@
+(if-food-ahead move (progn2 move (if-food-ahead move right)))
