@@ -1,9 +1,13 @@
+import signal
 import sys
 import warnings
 
 import pytest
 
 from tests.evolver.commands import Finished
+
+# A shell starts background jobs with Ctrl-C ignored, and the tests of stopping send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
