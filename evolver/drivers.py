@@ -91,8 +91,7 @@ def _trace_and_advance(
             row[TRACE_ACTION], row[TRACE_REWARD] = machine[ACTION, lane], rewards[lane]
             for sensor in range(sensors):
                 row[TRACE_READINGS + sensor] = readings.flat[lane * sensors + sensor]
-    status = add_up(tally, rewards, terminated, truncated, steps, limit)
-    return BAD_STEP if status == PLAYING and not act_lanes(machine, table, readings) else status
+    return _advance(machine, table, tally, readings, rewards, terminated, truncated, steps, limit)
 
 
 def policy_driver(

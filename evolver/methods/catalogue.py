@@ -126,7 +126,3 @@ def find_method(name: str) -> Method:
     if name not in METHODS:
         raise EvolverError(unknown("method", str(name), METHODS))
     return METHODS[name]
-
-
-def default_method(task: Task) -> str:
-    return task.language.default_method

@@ -8,7 +8,7 @@ from typing import Any
 from evolver.baselines.ppo.api import continue_ppo, is_ppo_folder
 from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
-from evolver.methods.catalogue import default_method, find_method
+from evolver.methods.catalogue import find_method
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import Location, read_record, run_folders, start_folders, undone_on_error
 from evolver.runs.live import Job
@@ -99,7 +99,7 @@ def plan_jobs(
     task: Task, method: str | None, seeds: Iterable[int], given: Mapping[str, Any]
 ) -> list[Job]:
     """Check a request whole, before anything is made."""
-    name = default_method(task) if method is None else method
+    name = task.language.default_method if method is None else method
     settings = find_method(name).settings_for(task, flattened(given))
     check_memory(settings, task.language, 1)
     listed = checked_seeds(seeds, MAX_RUNS).tolist()
