@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from evolver.genomes.program import Tree as Tree
     from evolver.policies import load as load
     from evolver.regression.estimator import SymbolicRegressor as SymbolicRegressor
-    from evolver.reports.report import report as report
-    from evolver.reports.saving import save_program as save_program
-    from evolver.reports.viewer import watch as watch
+    from evolver.reports.api import report as report
     from evolver.runs.api import evolve as evolve
     from evolver.runs.api import evolve_many as evolve_many
     from evolver.runs.api import make_search as make_search
@@ -28,6 +26,8 @@ if TYPE_CHECKING:
     from evolver.stopping import Interrupted as Interrupted
     from evolver.studies.api import study as study
     from evolver.teams.matches import play_matches as play_matches
+    from evolver.viewer.api import watch as watch
+    from evolver.viewer.saving import save_program as save_program
 
 # Names load on first use, so that `evolver --help` does not wait for numba.
 _HOMES = {
@@ -49,12 +49,12 @@ _HOMES = {
     "make_search": "runs.api",
     "parse": "evaluation",
     "play_matches": "teams.matches",
-    "report": "reports.report",
+    "report": "reports.api",
     "resume": "runs.api",
     "train_ppo": "baselines.ppo",
     "study": "studies.api",
-    "save_program": "reports.saving",
-    "watch": "reports.viewer",
+    "save_program": "viewer.saving",
+    "watch": "viewer.api",
 }
 __all__ = sorted(_HOMES)
 

@@ -73,6 +73,6 @@ def report(
     animations: Annotated[bool, typer.Option(help="Show the best policies playing.")] = True,
 ) -> None:
     """Write an HTML page of statistics and figures, with its PNG, SVG and CSV files."""
-    from evolver.reports.report import report as write_report
+    from evolver.reports.api import report as write_report
 
     print(f"The report is {write_report(*folders, out=out, animations=animations)}")

@@ -21,7 +21,7 @@ def show(
 ) -> None:
     """Print a program, draw it, or export it as Python."""
     from evolver.policies import open_program
-    from evolver.reports.saving import PROGRAM_SUFFIXES, checked_target, save_program
+    from evolver.viewer.saving import PROGRAM_SUFFIXES, checked_target, save_program
 
     if save is not None:
         checked_target(save, PROGRAM_SUFFIXES, force)
@@ -53,11 +53,11 @@ def watch(
 ) -> None:
     """Watch policies play, each with its program lit as it runs. Two teams play each other."""
     from evolver.cli.progress import announce_compiling
-    from evolver.reports import viewer
+    from evolver.viewer import api
 
     importable(env)
     announce_compiling()
     arguments = key_values(env_args)
-    viewer.watch(*policies, env=env, env_kwargs=arguments, seed=seed, save=save, overwrite=force)
+    api.watch(*policies, env=env, env_kwargs=arguments, seed=seed, save=save, overwrite=force)
     if save is not None:
         print(f"saved {save}")

@@ -1,1 +1,1 @@
-"""What people look at: drawn programs, the viewer, statistics, plots and the HTML page."""
+"""Run folders as statistics, figures and one HTML page."""

@@ -6,8 +6,8 @@ from math import inf
 from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.policies import open_policy
-from evolver.reports.drawing import program_svg
 from evolver.reports.results import Contest, Entrant, Result
+from evolver.viewer.drawing import program_svg
 
 _ANIMATED = 2
 _FRAMES = 200
@@ -61,6 +61,6 @@ def _illustrate(exhibit: Exhibit, animate: bool) -> None:
     if draw and isinstance(policy, BaseController):
         exhibit.drawing = program_svg(policy.program, policy.language).encode()
     if animate:
-        from evolver.reports.viewer import episode_gif
+        from evolver.viewer.api import episode_gif
 
         exhibit.animation = episode_gif(policy, task, None, exhibit.entrant.name, _FRAMES)

@@ -31,7 +31,7 @@ def test_the_readmes_example_saves_the_walk_where_there_is_no_display(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("evolver.reports.window.has_display", lambda: False)
+    monkeypatch.setattr("evolver.viewer.window.has_display", lambda: False)
     runpy.run_path(str(ROOT / "examples" / "evolve_and_watch.py"), run_name="__main__")
     (gif,) = tmp_path.iterdir()
     assert gif.read_bytes().startswith(b"GIF")

@@ -12,14 +12,14 @@ from evolver.errors import EvolverError, NoDisplayError
 from evolver.evaluation import checked_seeds
 from evolver.files import write_atomically
 from evolver.policies import open_policy
-from evolver.reports.actor import Actor
-from evolver.reports.gif import MOST_FRAMES, record
-from evolver.reports.saving import checked_target
-from evolver.reports.stage import Stage
 from evolver.runs.folder import Location
 from evolver.runs.result import Run
 from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
 from evolver.teams.matches import Match
+from evolver.viewer.actor import Actor
+from evolver.viewer.gif import MOST_FRAMES, record
+from evolver.viewer.saving import checked_target
+from evolver.viewer.stage import Stage
 
 Watchable: TypeAlias = "Policy | Run | Location"
 Entry: TypeAlias = tuple[str, Policy, Task]
@@ -55,7 +55,7 @@ def watch(
         if path is not None:
             write_atomically(path, record(stage))
             return
-        from evolver.reports import window
+        from evolver.viewer import window
 
         if not window.has_display():
             raise NoDisplayError(

@@ -7,12 +7,12 @@ from functools import lru_cache
 from PIL import Image, ImageDraw
 
 from evolver.genomes.program import Program
-from evolver.reports.actor import Actor
-from evolver.reports.drawing import GREY, INK, PAPER
-from evolver.reports.layout import Point, font, printable
-from evolver.reports.outline import Outline
-from evolver.reports.panel import Panel
 from evolver.teams.controller import Team
+from evolver.viewer.actor import Actor
+from evolver.viewer.drawing import GREY, INK, PAPER
+from evolver.viewer.layout import Point, font, printable
+from evolver.viewer.outline import Outline
+from evolver.viewer.panel import Panel
 
 CAPTION_HEIGHT = 28
 _GAP = 10

@@ -13,12 +13,12 @@ from typer.testing import CliRunner
 import evolver
 from evolver import EvolverError
 from evolver.cli import app
-from evolver.reports import window
-from evolver.reports.actor import Actor
-from evolver.reports.gif import encode
-from evolver.reports.stage import CAPTION_HEIGHT, Stage
-from evolver.reports.viewer import episode_gif
 from evolver.task import Task
+from evolver.viewer import window
+from evolver.viewer.actor import Actor
+from evolver.viewer.api import episode_gif
+from evolver.viewer.gif import encode
+from evolver.viewer.stage import CAPTION_HEIGHT, Stage
 from tests.evolver.worlds import Echo
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"

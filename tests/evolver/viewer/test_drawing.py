@@ -13,11 +13,11 @@ from PIL import Image, ImageColor
 import evolver
 from evolver import Program, Tree
 from evolver.language import Language
-from evolver.reports.actor import Tracer
-from evolver.reports.drawing import LIT, program_png, program_svg
-from evolver.reports.layout import BOX_HEIGHT, lay_out
-from evolver.reports.outline import Outline
-from evolver.reports.panel import Panel
+from evolver.viewer.actor import Tracer
+from evolver.viewer.drawing import LIT, program_png, program_svg
+from evolver.viewer.layout import BOX_HEIGHT, lay_out
+from evolver.viewer.outline import Outline
+from evolver.viewer.panel import Panel
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
@@ -191,6 +191,6 @@ def test_png_and_svg_have_one_shape():
 
 
 def test_a_png_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("evolver.reports.drawing.MAX_PNG_PIXELS", 1_000_000)
+    monkeypatch.setattr("evolver.viewer.drawing.MAX_PNG_PIXELS", 1_000_000)
     with pytest.raises(evolver.EvolverError, match=r"save it as \.svg"):
         program_png(large().program)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageChops
 
-from evolver.reports.stage import Stage
+from evolver.viewer.stage import Stage
 
 MOST_FRAMES = 600
 _LAST_FRAME_MS = 2000

@@ -5,9 +5,9 @@ import time
 import pygame
 from PIL import Image, ImageDraw
 
-from evolver.reports.drawing import GREY, INK, PAPER, RULE
-from evolver.reports.layout import font
-from evolver.reports.stage import CAPTION_HEIGHT, Stage, caption
+from evolver.viewer.drawing import GREY, INK, PAPER, RULE
+from evolver.viewer.layout import font
+from evolver.viewer.stage import CAPTION_HEIGHT, Stage, caption
 
 KEYS = {
     "space": "pause",

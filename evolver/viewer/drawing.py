@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw
 from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
 from evolver.genomes.program import Program
-from evolver.reports.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
-from evolver.reports.outline import Kind, Outline
+from evolver.viewer.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
+from evolver.viewer.outline import Kind, Outline
 
 INK = "#262a33"
 GREY = "#666c78"

@@ -9,8 +9,8 @@ from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.files import explained, write_atomically
 from evolver.genomes.export import export
-from evolver.reports.drawing import program_png, program_svg
 from evolver.runs.folder import Location
+from evolver.viewer.drawing import program_png, program_svg
 
 PROGRAM_SUFFIXES = (".svg", ".png", ".py")
 

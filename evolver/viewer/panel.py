@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from PIL import Image
 
-from evolver.reports.drawing import paint
-from evolver.reports.layout import MARGIN, Diagram, Point, lay_out
-from evolver.reports.outline import Outline
+from evolver.viewer.drawing import paint
+from evolver.viewer.layout import MARGIN, Diagram, Point, lay_out
+from evolver.viewer.outline import Outline
 
 _SCALES = (1, 11 / 12, 10 / 12)  # whole font sizes, down to the least that is easy to read
 _FOLDED_WIDTH = 640

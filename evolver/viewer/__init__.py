@@ -1,0 +1,1 @@
+"""Programs as pictures, and policies playing beside them in a window or a GIF."""
