@@ -1,6 +1,8 @@
 """Grid tasks for Gymnasium. Importing this package registers them, and loads little else."""
 
-from gymnasium.envs.registration import register
+from typing import Any
+
+import gymnasium
 
 #: id -> (the class with its rules, step limit, pellets or pieces if it has any)
 TASKS = {
@@ -12,12 +14,20 @@ TASKS = {
     "GridSoccer-v0": ("gym_gridagents.soccer.game:GridSoccer", 200, None),
 }
 
-for _id, (_, _step_limit, _threshold) in TASKS.items():
-    register(
-        _id,
+VECTOR_ENTRY_POINT = "gym_gridagents.vector:GridVectorEnv"
+
+
+def register(id: str, game: Any, step_limit: int, best_return: float | None = None) -> None:
+    """Make a `Game` class available to `gym.make` and, in native form, to `gym.make_vec`."""
+    gymnasium.register(
+        id,
         entry_point="gym_gridagents.env:GridEnv",
-        vector_entry_point="gym_gridagents.vector:GridVectorEnv",
-        max_episode_steps=_step_limit,
-        reward_threshold=_threshold,
-        kwargs={"game": _id},
+        vector_entry_point=VECTOR_ENTRY_POINT,
+        max_episode_steps=step_limit,
+        reward_threshold=best_return,
+        kwargs={"game": game},
     )
+
+
+for _id, (_, _step_limit, _best_return) in TASKS.items():
+    register(_id, _id, _step_limit, _best_return)

@@ -3,6 +3,7 @@
 import array
 import copy
 import hashlib
+import inspect
 import itertools
 import math
 import operator
@@ -12,11 +13,11 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import ResetNeeded
-from numpy.typing import NDArray
 
 from gym_gridagents import TASKS
-from gym_gridagents.game import Game, keywords_of, whole_number
-from gym_gridagents.jit import bind
+from gym_gridagents.checks import check_memory, whole_number
+from gym_gridagents.game import Game
+from gym_gridagents.jit import Array, bind
 from gym_gridagents.lanes import (
     ACTION_COUNT,
     BAD_ACTIONS,
@@ -28,7 +29,6 @@ from gym_gridagents.lanes import (
 from gym_gridagents.observations import Observer
 from gym_gridagents.rendering.renderer import RENDER_MODES, Renderer
 
-Array = NDArray[Any]
 Step = tuple[Array, Array, Array, Array, dict[str, Any]]
 Seeds = int | Sequence[int | None] | Array | None
 
@@ -38,6 +38,7 @@ _NDARRAY = np.ndarray
 _INT64 = np.dtype(np.int64)
 _BLOCK_BYTES = 64 * 1024
 _CACHE_LINE = 16  # In int32s.
+_OTHER_LANE_BYTES = 64  # Actions, rewards and seeds.
 
 
 class Batch:
@@ -57,20 +58,25 @@ class Batch:
         **settings: Any,
     ) -> None:
         # Arguments may come from someone else's file, so text never names a module to import.
-        if isinstance(game, str) and game not in TASKS:
+        if not callable(game) and game not in list(TASKS):
             raise ValueError(f"game must be a Game class or one of {', '.join(TASKS)}")
-        make_game: Any = load_env_creator(TASKS[game][0]) if isinstance(game, str) else game
-        if settings and (unknown := sorted(settings.keys() - keywords_of(make_game))):
-            known = ", ".join([*keywords_of(make_game, Batch), *own_keywords])
+        make_game: Any = game if callable(game) else load_env_creator(TASKS[game][0])
+        if settings and (unknown := sorted(settings.keys() - _keywords_of(make_game))):
+            known = ", ".join([*_keywords_of(make_game, Batch), *own_keywords])
             raise TypeError(f"unknown keyword {unknown[0]!r}; the keywords are {known}")
         self.game: Game = make_game(**settings)
         self.lanes = lanes
-        observer = Observer(self.game, lanes, obs_type, history, view_size)
-        self._observer = observer if observer.changes_sensors else None
+        observer = Observer(self.game, obs_type, history, view_size)
+        self._observer = None if observer.space is self.game.sensor_space else observer
         render_size = whole_number("render_size", render_size, 64, 4096)
         self.renderer = (
             None if render_mode is None else Renderer(self.game, lanes, render_mode, render_size)
         )
+        # The caller still holds one step's observations while the next are made.
+        lane_bytes = 4 * self.game.fields + 2 * observer.lane_bytes + _OTHER_LANE_BYTES
+        lane_bytes += self.renderer.lane_bytes if self.renderer else 0
+        remedy = "lower num_envs, or choose a smaller field, observation or render_size"
+        check_memory(lanes * lane_bytes, f"{lanes:,} of these environments", remedy)
         self.observation_space = observer.space
         self.metadata = copy.deepcopy(METADATA | self.game.metadata)
         self.metadata |= {"action_names": list(self.game.action_names), "lane_seeds": True}
@@ -205,6 +211,16 @@ class Batch:
     def close(self) -> None:
         if self.renderer:
             self.renderer.close()
+
+
+def _keywords_of(*functions: Callable[..., Any]) -> list[str]:
+    """The names of the parameters that have defaults."""
+    return [
+        name
+        for function in functions
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.default is not parameter.empty
+    ]
 
 
 def _new_state(fields: int, lanes: int) -> Array:

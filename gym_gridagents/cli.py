@@ -1,28 +1,31 @@
 """The `gridagents` command: list the tasks, or play one by keyboard."""
 
-import json
+import re
 from typing import Annotated, Any, NoReturn
 
 import gymnasium as gym
 import typer
 from gymnasium.envs.registration import load_env_creator
-from rich.console import Console
-from rich.table import Table
 
 from gym_gridagents import TASKS
 
-app = typer.Typer(help="Grid tasks for Gymnasium.", add_completion=False, no_args_is_help=True)
+app = typer.Typer(
+    help="Grid tasks for Gymnasium.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 
 
 @app.command("list")
 def list_tasks() -> None:
     """List the environments."""
-    table = Table("id", "steps", "best return", "task", box=None, pad_edge=False)
-    table.columns[0].no_wrap = True
+    row = f"{{:{max(map(len, TASKS))}}}  {{:>5}}  {{:>4}}  {{}}"
+    typer.echo(row.format("id", "steps", "best", "task"))
     for env_id, (game, step_limit, best_return) in TASKS.items():
         summary = (load_env_creator(game).__doc__ or "").partition("\n")[0]
-        table.add_row(env_id, str(step_limit), str(best_return or ""), summary)
-    Console().print(table)
+        typer.echo(row.format(env_id, step_limit, best_return or "", summary))
 
 
 @app.command()
@@ -57,10 +60,9 @@ def _keyword(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         _fail(f"--env-arg takes KEY=VALUE, not {text!r}")
-    try:
-        return key, json.loads(value.lower())
-    except ValueError:
-        return key, value
+    if re.fullmatch(r"[+-]?\d{1,30}", value):
+        return key, int(value)
+    return key, {"true": True, "false": False}.get(value.lower(), value)
 
 
 def _fail(message: str) -> NoReturn:

@@ -5,10 +5,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
 from gym_gridagents.batch import METADATA, Batch
-from gym_gridagents.game import Game, whole_number
+from gym_gridagents.checks import whole_number
+from gym_gridagents.game import Game
+
+_INTEGERS = (int, np.int64)
 
 
 class GridEnv(gym.Env[Any, Any]):
@@ -25,38 +27,43 @@ class GridEnv(gym.Env[Any, Any]):
         self.render_mode = keywords.get("render_mode")
         self.observation_space = batch.observation_space
         self.action_space = batch.game.action_space
+        self._shape = self.action_space.shape
         self._actions = np.zeros(batch.action_shape, np.int64)
-        self._plain_actions = range(0 if self.action_space.shape else len(batch.game.action_names))
+        self._plain_actions = range(0 if self._shape else len(batch.game.action_names))
+        self._scalar = self.observation_space.shape == ()
+        self._only_steps = self.render_mode != "human" and batch.game.info is None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
-        return self._show(self._batch.reset(seed))
+        observations = self._batch.reset(seed)
+        return observations.item() if self._scalar else observations[0], self._show()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if type(action) in (int, np.int64) and int(action) in self._plain_actions:
-            actions = self._actions
+        batch, actions = self._batch, self._actions
+        if type(action) in _INTEGERS and int(action) in self._plain_actions:
             actions[0] = action
+        elif (given := np.asarray(action)).shape != self._shape:
+            raise ValueError(f"an action must have shape {self._shape}, not {given.shape}")
+        elif given.dtype is actions.dtype:
+            actions[0] = given
         else:
-            actions = np.asarray(action)[np.newaxis]
-            if actions.shape != self._actions.shape:
-                shape = self.action_space.shape
-                raise ValueError(f"an action must have shape {shape}, not {actions.shape[1:]}")
-        self._batch.ended = 0  # Only `reset` starts an episode.
-        observations, rewards, terminated, _, _ = self._batch.step(actions)
-        observation, info = self._show(observations)
+            actions = given[np.newaxis]  # The batch converts or refuses it.
+        batch.ended = 0  # Only `reset` starts an episode.
+        observations, rewards, terminated, _, info = batch.step(actions)
+        observation = observations.item() if self._scalar else observations[0]
+        if not self._only_steps:
+            info = self._show()
         return observation, rewards.item(), terminated.item(), False, info
 
-    def _show(self, observations: NDArray[Any]) -> tuple[Any, dict[str, Any]]:
-        """Update the window, if there is one, and return the only lane's observation and info."""
+    def _show(self) -> dict[str, Any]:
+        """Update the window, if there is one, and return the game's info."""
         if self.render_mode == "human":
             self.render()
-        report, info = self._batch.game.info, {}
-        if report:
-            info = {key: values[0].item() for key, values in report(self._batch.state).items()}
-        return observations.item() if observations.ndim == 1 else observations[0], info
+        report = self._batch.game.info
+        return {key: it.item(0) for key, it in report(self._batch.state).items()} if report else {}
 
     def render(self) -> Any:
         frames = self._batch.render()

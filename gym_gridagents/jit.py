@@ -4,11 +4,13 @@ Kernels allocate nothing, so they are built without numba's runtime: no referenc
 arrays are cheaper to pass. Nothing is bounds-checked; callers validate first.
 """
 
-import functools
 import hashlib
+import linecache
+import pickle
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import suppress
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,34 +23,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # numba widens all integer arithmetic to 64 bits. Casting back doubles the lanes in a SIMD register,
 # and an unsigned index skips the test for Python's negative indices.
 i32: Any = np.int32
+u8: Any = np.uint8
 u32: Any = np.uint32
 u64: Any = np.uint64
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, forceinline: bool = False) -> Function:
     """Let kernels call `function`. It stays a plain function, so a kernel over it can be cached."""
-    register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function)
+    register_jitable(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
     return function
 
 
 def inlined(function: Function) -> Function:
     """A `helper` for one lane, always inlined: passing arrays would cost more than its work."""
-    register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    return function
+    return helper(function, forceinline=True)
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the code on disk if possible."""
     # numba's cache notices edits to the kernel's own file only, but it files code by name.
-    function.__qualname__ += "_" + _source_digest()
-    compiled: Function
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder is writable.
-        compiled = numba.njit(**_OPTIONS)(function)
-    return compiled
+    function.__qualname__ = f"{function.__name__}_{_digest(function)}"
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable.
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def bind(compiled: Any, *examples: Any) -> Callable[..., Any]:
@@ -61,10 +61,20 @@ def bind(compiled: Any, *examples: Any) -> Callable[..., Any]:
     return bound
 
 
-@functools.cache
-def _source_digest() -> str:
-    """A digest of `gym_gridagents.jit` and its importers, which hold all that kernels use."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = b"".join(source for source in sources if b"gym_gridagents.jit" in source)
-    checked = b"checked" if numba.config.BOUNDSCHECK else b""  # The cache ignores that setting too.
-    return hashlib.sha256(compiled + checked).hexdigest()[:12]
+def _digest(kernel: Any) -> str:
+    """A digest of the helpers that a kernel reaches, in any package, and of their constants."""
+    functions, constants = [kernel], [numba.config.BOUNDSCHECK, *_OPTIONS.items()]
+    for function in functions:
+        names, scope = function.__code__.co_names, function.__globals__
+        used = [scope.get(name) for name in names]
+        used += [vars(it).get(name) for it in used if isinstance(it, ModuleType) for name in names]
+        for value in used + [cell.cell_contents for cell in function.__closure__ or ()]:
+            if isinstance(value, int | float | tuple | np.generic | np.ndarray):
+                constants.append(value)
+            elif isinstance(value, FunctionType) and value not in functions:
+                functions.append(value)
+    files = dict.fromkeys(function.__code__.co_filename for function in functions)
+    sources = ["".join(linecache.getlines(file)) for file in files]
+    called = [function.__qualname__ for function in functions]
+    pickled = b"".join(map(pickle.dumps, [*called, *sources, *constants]))
+    return hashlib.sha256(pickled).hexdigest()[:12]

@@ -50,9 +50,9 @@ def build_kernels(
 ) -> Kernels:
     """Join a game's rules, three `helper` functions, to the handling of episodes.
 
-    - `start(state, table, lane)` lays out a new episode in one lane.
+    - `start(state, table, lane)` lays out a new episode in one lane, over the last one.
     - `advance(state, table, actions, rewards, terminated)` plays one step in every lane, even in
-      those whose episode is over. The actions are valid, and int32.
+      those whose episode is over. The actions are valid, and int32; the results start at 0.
     - `sense(state, table, sensors)` writes every lane's default observation. It runs after every
       `start` and `advance`, so it may leave notes in `state` for the next `advance`.
     """
@@ -84,6 +84,10 @@ def build_kernels(
             actions, narrow_actions, table[ACTION_COUNT]
         ):
             return BAD_ACTIONS
+        for lane in range(len(rewards)):
+            rewards[lane] = 0.0
+        for lane in range(len(rewards)):
+            terminated[lane] = False
         advance(state, table, narrow_actions, rewards, terminated)
         if waiting:
             _forget_twins(state)
@@ -97,8 +101,6 @@ def build_kernels(
         sense(state, table, sensors)
         return _count_step(state, table[STEP_LIMIT], terminated, truncated)
 
-    for function in (reset, step):  # Cached code of different games must not share a symbol.
-        function.__qualname__ = f"{start.__module__}.{function.__name__}"
     return Kernels(kernel(reset), kernel(step))
 
 
@@ -195,14 +197,6 @@ def move_mask(action: Any) -> Any:
 
 
 @helper
-def window_index(heading: Any, radius: int, south: Any, east: Any) -> Any:
-    """Where an offset from the agent lies in a flat square window turned to face up."""
-    down, across = forward(heading)
-    ahead, right = south * down + east * across, south * across - east * down
-    return (radius - ahead) * (2 * radius + 1) + radius + right
-
-
-@helper
 def turned(heading: Any, action: Any) -> Any:
     """The heading after an action."""
     return i32((heading + (action == RIGHT) - (action == LEFT)) & 3)
@@ -212,4 +206,5 @@ def turned(heading: Any, action: Any) -> Any:
 def forward(heading: Any) -> tuple[Any, Any]:
     """The change of (row, column) from a cell to the one in front."""
     heading = i32(heading)
-    return i32((heading == SOUTH) - (heading == NORTH)), i32((heading == EAST) - (heading == WEST))
+    down = i32(heading == SOUTH) - i32(heading == NORTH)
+    return i32(down), i32(i32(heading == EAST) - i32(heading == WEST))

@@ -47,17 +47,16 @@ class Map:
 def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) -> Map:
     """Read the map text or file given as the argument `kind`. Letters may be in either case."""
     text, origin = _read_text(source, kind)
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    content = re.search(r"\S", text)
-    if content is None:
+    lines = [line.rstrip() for line in text.removeprefix("\ufeff").rstrip().splitlines()]
+    if not lines:
         raise _error(origin, "the map is empty")
-    first_line = text.count("\n", 0, content.start()) + 1
-    text = text[text.rfind("\n", 0, content.start()) + 1 :].rstrip()
-    if text.count("\n") > MAX_SIDE:
-        raise _error(origin, f"more than {MAX_SIDE:,} rows", first_line + MAX_SIDE)
-    lines = [line.rstrip() for line in textwrap.dedent(text).split("\n")]
-
+    first_line = next(number for number, line in enumerate(lines, 1) if line)
+    lines = lines[first_line - 1 :]
     header = _HEADER.fullmatch(lines[0]) if allow_header else None
+    if len(lines) - bool(header) > MAX_SIDE:
+        raise _error(origin, f"more than {MAX_SIDE:,} rows", first_line + bool(header) + MAX_SIDE)
+    lines = textwrap.dedent("\n".join(lines)).split("\n")
+
     if header:
         first_line += 1
         rows = _padded_rows(lines[1:], int(header[1]), int(header[2]), origin, first_line)
@@ -91,8 +90,9 @@ def _read_text(source: MapSource, kind: str) -> tuple[str, str]:
         return source, kind
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"{kind} must be a map's text or a path, not {type(source).__name__}")
-    path, origin = Path(source).expanduser(), f"{kind} {os.fspath(source)}"
-    if not path.is_file():
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (pathlib's raises for an unknown ~user)
+    origin = f"{kind} {os.fspath(source)}"
+    if not os.path.isfile(path):  # noqa: PTH113 (and for a name that is too long)
         raise FileNotFoundError(f"{origin}: no such file (a map given as text needs a line break)")
     if path.stat().st_size > MAX_BYTES:
         raise _error(origin, too_large)
@@ -117,8 +117,6 @@ def _padded_rows(lines: list[str], width: int, height: int, origin: str, first: 
 
 
 def _check_plain(lines: list[str], rows: list[str], origin: str, first: int, header: bool) -> None:
-    if len(rows) > MAX_SIDE:
-        raise _error(origin, f"more than {MAX_SIDE:,} rows", first + MAX_SIDE)
     dotless = not any("." in row for row in rows)
     for number, (line, row) in enumerate(zip(lines, rows, strict=True), first):
         if len(row) > MAX_SIDE:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
-from gym_gridagents import TASKS
+from gym_gridagents import VECTOR_ENTRY_POINT
 
 try:
     from stable_baselines3.common.vec_env import VecEnv, VecMonitor
@@ -20,11 +20,13 @@ except ModuleNotFoundError as error:
 def make_vec_env(id: str, num_envs: int, seed: int | None = None, **kwargs: Any) -> VecEnv:
     """`num_envs` lanes of an environment, with episode statistics for SB3's logger.
 
-    This package's tasks run in their native vector form, and any other in a `SyncVectorEnv`. Lane
-    i is seeded with `seed` + i, and `kwargs` go to the environment.
+    Games built on this package run in their native vector form, and any other in a
+    `SyncVectorEnv`. Lane i is seeded with `seed` + i, and `kwargs` go to the environment.
     """
     same_step: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}
-    if id.removeprefix("gym_gridagents:") in TASKS:
+    with gym.make(id, **kwargs) as probe:  # This also imports the module of "MODULE:ID".
+        native = probe.spec is not None and probe.spec.vector_entry_point == VECTOR_ENTRY_POINT
+    if native:
         envs = gym.make_vec(id, num_envs, **same_step, **kwargs)
     else:
         envs = gym.make_vec(id, num_envs, "sync", vector_kwargs=same_step, **kwargs)

@@ -10,8 +10,10 @@ from gymnasium.spaces import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gym_gridagents.batch import METADATA, Array, Batch, Seeds, Step
-from gym_gridagents.game import Game, whole_number
+from gym_gridagents.batch import METADATA, Batch, Seeds, Step
+from gym_gridagents.checks import whole_number
+from gym_gridagents.game import Game
+from gym_gridagents.jit import Array
 
 
 class GridVectorEnv(VectorEnv[Any, Any, Any]):
@@ -47,6 +49,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         self.render_mode = keywords.get("render_mode")
         self.single_observation_space = batch.observation_space
         self.single_action_space = batch.game.action_space
+        self._every_lane = np.ones(self.num_envs, bool)
         self._only_steps = (
             self.autoreset_mode is AutoresetMode.NEXT_STEP
             and self.render_mode != "human"
@@ -109,9 +112,9 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         """The game's info for all lanes or those of `mask`, in Gymnasium's vector form."""
         report, info = self._batch.game.info, {}
         if report:
-            mask = np.ones(self.num_envs, bool) if mask is None else mask
             for key, values in report(self._batch.state[:, : self.num_envs]).items():
-                info[key], info[f"_{key}"] = values * mask, mask.copy()
+                info[key] = values.copy() if mask is None else values * mask
+                info[f"_{key}"] = (self._every_lane if mask is None else mask).copy()
         return info
 
     def render(self) -> tuple[Any, ...] | None:

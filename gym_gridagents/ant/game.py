@@ -2,16 +2,18 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from gym_gridagents.ant import random_trail, rules
-from gym_gridagents.game import ACTION_NAMES, Agent, Game, View
+from gym_gridagents.ant import random_trail, rules, views
+from gym_gridagents.game import ACTION_NAMES, Agent, Game
+from gym_gridagents.jit import Array
 from gym_gridagents.lanes import EAST
 from gym_gridagents.maps import ARROWS, EMPTY, MapSource, map_text, read_map
+from gym_gridagents.views import View
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
@@ -47,8 +49,8 @@ def _published_trail(name: str) -> Trail:
 class Ant(Game):
     """An ant on a torus, with one sensor. Entering a cell with food eats it, for a reward of 1."""
 
-    def __init__(self, can_hold_food: NDArray[Any], pose: tuple[int, int, int], stay: bool) -> None:
-        if stay not in (True, False):
+    def __init__(self, can_hold_food: Array, pose: tuple[int, int, int], stay: bool) -> None:
+        if not isinstance(stay, bool | np.bool_):
             raise TypeError(f"stay must be True or False, not {stay!r}")
         self.shape = can_hold_food.shape
         self._slot_cells = np.flatnonzero(can_hold_food)
@@ -60,20 +62,20 @@ class Ant(Game):
         self.sensor_names = ["food-ahead"]
         self.sensor_space = Discrete(2)
 
-    def views(self, side: int) -> dict[str, View]:
-        return {
-            "local": View(rules.view_local, side * side),
-            "full": View(rules.view_full, 2 * self.shape[0] * self.shape[1] + 4),
-        }
+    def local_view(self, side: int) -> View:
+        return View(views.LOCAL, side * side, views.local_notes(self.shape, self._slot_cells, side))
 
-    def cells(self, lane: NDArray[Any]) -> NDArray[Any]:
+    def full_view(self) -> View:
+        return View(views.FULL, 2 * self.shape[0] * self.shape[1] + 4, self._slot_cells)
+
+    def cells(self, lane: Array) -> Array:
         words = lane[rules.FOOD :].astype("<i4")
         food = np.unpackbits(words.view(np.uint8), count=len(self._slot_cells), bitorder="little")
         cells = np.full(self.shape, EMPTY, np.uint8)
         cells.put(self._slot_cells[food.view(bool)], FOOD)
         return cells
 
-    def agents(self, lane: NDArray[Any]) -> list[Agent]:
+    def agents(self, lane: Array) -> list[Agent]:
         row, column = divmod(lane.item(rules.CELL), 1 << rules.COLUMN_BITS)
         return [Agent(row, column, lane.item(rules.HEADING))]
 

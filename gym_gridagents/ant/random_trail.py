@@ -4,9 +4,12 @@ A trail is a chain of *hops* from one pellet to the next: some empty cells strai
 pellet ahead or to one side. It never touches itself, so there is always one way to go on.
 """
 
+import itertools
+from typing import Any
+
 import numpy as np
 
-from gym_gridagents.ant.rules import FOOD, advance, place_ant, sense
+from gym_gridagents.ant.rules import FOOD, SLOT_OF_CELL, advance, place_ant, sense
 from gym_gridagents.jit import Array, helper, u32
 from gym_gridagents.lanes import EAST, build_kernels, draw, forward
 
@@ -19,18 +22,43 @@ _TRIES = 24  # Hops drawn in vain before a trail counts as stuck.
 # How often Santa Fe has each number of empty cells before a pellet ahead, and before one aside.
 _STRAIGHT = {0: 59, 1: 3, 2: 6}
 _CORNER = {0: 3, 1: 3, 2: 8, 3: 7}
-_LONGEST_GAP = max(_CORNER)
+# The kinds of hop, as a gap and a turn: 1 to the right and -1 to the left.
+_KINDS = [(gap, turn) for gap in _CORNER for turn in (-1, 0, 1)]
 _HOPS = np.array(
-    [(gap, 0) for gap, count in _STRAIGHT.items() for _ in range(2 * count)]
-    + [(gap, turn) for gap, count in _CORNER.items() for turn in (1, -1) * count]
+    [_KINDS.index((gap, 0)) for gap, count in _STRAIGHT.items() for _ in range(2 * count)]
+    + [_KINDS.index((gap, turn)) for gap, count in _CORNER.items() for turn in (1, -1) * count]
 )
+_CORNERS = np.array([_KINDS.index((gap, turn)) for gap in _CORNER for turn in (1, -1)])
+
+
+def _trace_hops() -> tuple[Array, Array, Array]:
+    """Each hop from (0, 0), by heading: its effect, the cells it enters, and those it rules out.
+
+    The effect is a change of row, column and heading, and the steps that it takes. Cells are a bit
+    mask for each row, with all rows twice, so that a slice moves them down round the torus.
+    """
+    effects = np.zeros((4, len(_KINDS), 4), np.int64)
+    entered, bordering = np.zeros((2, 4, len(_KINDS), SIDE), np.uint32)
+    ahead = [forward(heading) for heading in range(4)]
+    for heading, (hop, (gap, turn)) in itertools.product(range(4), enumerate(_KINDS)):
+        row = column = 0
+        for way in [heading] * gap + [(heading + turn) % 4]:
+            for down, across in ahead:
+                bordering[heading, hop, row + down] |= 1 << int(column + across) % SIDE
+            row, column = row + ahead[way][0], column + ahead[way][1]
+            entered[heading, hop, row] |= 1 << int(column) % SIDE
+        effects[heading, hop] = row, column, turn, gap + 1 + abs(turn)
+    return effects, np.tile(entered, 2), np.tile(bordering, 2)
+
+
+_EFFECTS, _ENTERED, _BORDERING = _trace_hops()
 
 
 @helper
 def start(state: Array, table: Array, lane: int) -> None:
     """Draw trails until one is complete."""
     place_ant(state, table, lane, PELLETS)
-    taken = table[len(table) - SIDE :]
+    taken = table[SLOT_OF_CELL + SIDE * SIDE :]
     while not _lay_trail(state, lane, taken):
         pass
 
@@ -38,45 +66,37 @@ def start(state: Array, table: Array, lane: int) -> None:
 @helper
 def _lay_trail(state: Array, lane: int, taken: Array) -> bool:
     """Lay hops from (0, 0) eastward. `taken` gets a bit for each cell next to one left behind."""
-    for row in range(SIDE):
+    for row in range(len(taken)):  # LLVM would unroll a loop over SIDE, and not vectorise it.
         taken[row] = state[FOOD + row, lane] = 0
     row, column, heading = 0, 0, EAST
     pellets = steps = failures = 0
     while pellets < PELLETS and failures < _TRIES:
         if failures % 2:  # The way ahead may be blocked, so every other try is a corner.
-            hop = draw(state, lane, 2 * (_LONGEST_GAP + 1))
-            gap, turn = hop >> 1, 1 - 2 * (hop & 1)
+            hop = _CORNERS[draw(state, lane, len(_CORNERS))]
         else:
-            hop = draw(state, lane, len(_HOPS))
-            gap, turn = _HOPS[hop, 0], _HOPS[hop, 1]
-        if not _hop_fits(taken, row, column, heading, gap, turn):
+            hop = _HOPS[draw(state, lane, len(_HOPS))]
+        # Whole maps are laid over each other, which is SIMD code with no branch to mispredict.
+        entered = _ENTERED[heading, hop, SIDE - row :]
+        bordering = _BORDERING[heading, hop, SIDE - row :]
+        blocked = u32(0)
+        for line in range(len(taken)):
+            blocked = u32(blocked | u32(taken[line]) & _moved_east(entered[line], column))
+        if blocked:
             failures += 1
             continue
-        for cell in range(gap + 1):
-            taken[u32((row - 1) & _WRAP)] |= 1 << column
-            taken[u32((row + 1) & _WRAP)] |= 1 << column
-            taken[u32(row)] |= 1 << ((column - 1) & _WRAP) | 1 << ((column + 1) & _WRAP)
-            heading = (heading + turn * (cell == gap)) & 3
-            row, column = _next_cell(row, column, heading)
-        state[u32(FOOD + row), lane] |= 1 << column
-        pellets, steps, failures = pellets + 1, steps + gap + 1 + abs(turn), 0
+        for line in range(len(taken)):
+            taken[line] |= _moved_east(bordering[line], column)
+        effect = _EFFECTS[heading, hop]
+        row, column = (row + effect[0]) & _WRAP, (column + effect[1]) & _WRAP
+        heading, steps = (heading + effect[2]) & 3, steps + effect[3]
+        state[FOOD + row, lane] |= 1 << column
+        pellets, failures = pellets + 1, 0
     return pellets == PELLETS and steps <= MOST_STEPS
 
 
 @helper
-def _hop_fits(taken: Array, row: int, column: int, heading: int, gap: int, turn: int) -> bool:
-    blocked = 0
-    for _ in range(gap):
-        row, column = _next_cell(row, column, heading)
-        blocked |= taken[u32(row)] >> column
-    row, column = _next_cell(row, column, (heading + turn) & 3)
-    return not (blocked | taken[u32(row)] >> column) & 1
-
-
-@helper
-def _next_cell(row: int, column: int, heading: int) -> tuple[int, int]:
-    down, across = forward(heading)
-    return (row + down) & _WRAP, (column + across) & _WRAP
+def _moved_east(cells: Any, columns: int) -> Any:
+    return u32(u32(cells << u32(columns & _WRAP)) | u32(cells >> u32(-columns & _WRAP)))
 
 
 KERNELS = build_kernels(start, advance, sense)

@@ -1,14 +1,14 @@
 """The ant's rules, compiled over a batch.
 
 A lane keeps one bit for each *slot*, a cell that can hold food. The shared table maps cells to
-slots and back, so the size of a lane's state follows the number of pellets, not the map's area.
+slots, so the size of a lane's state follows the number of pellets, not the map's area.
 """
 
 from typing import Any
 
 import numpy as np
 
-from gym_gridagents.jit import Array, helper, i32, kernel, u32
+from gym_gridagents.jit import Array, helper, i32, u32
 from gym_gridagents.lanes import (
     GAME_ENTRIES,
     GAME_FIELDS,
@@ -16,7 +16,6 @@ from gym_gridagents.lanes import (
     forward,
     move_mask,
     turned,
-    window_index,
 )
 
 # CELL packs the ant's cell as `row << 16 | column`, and SLOT is that cell's slot. `sense` notes
@@ -27,7 +26,7 @@ CELL, SLOT, HEADING, REMAINING, CELL_AHEAD, SLOT_AHEAD, FOOD_AHEAD, FOOD = range
 )
 COLUMN_BITS = 16
 
-# From SLOT_OF_CELL on come each cell's slot, then each slot's cell, then the game's scratch space.
+# From SLOT_OF_CELL on come each cell's slot, then the game's scratch space.
 HEIGHT, WIDTH, SLOTS, START_ROW, START_COLUMN, START_HEADING, SLOT_OF_CELL = range(
     GAME_ENTRIES, GAME_ENTRIES + 7
 )
@@ -42,7 +41,7 @@ def build_table(can_hold_food: Array, pose: tuple[int, int, int]) -> Array:
     slots = np.full(can_hold_food.size, len(cells))
     slots[cells] = np.arange(len(cells))
     settings = [*can_hold_food.shape, len(cells), *pose]
-    return np.concatenate([settings, slots, cells], dtype=np.int32)
+    return np.concatenate([settings, slots], dtype=np.int32)
 
 
 @helper
@@ -116,7 +115,7 @@ def _visit_two_words(state: Array, lanes: int) -> None:
     for lane in range(lanes):
         slot = u32(state[SLOT, lane])
         state[u32(FOOD + (slot >> 5)), lane] &= ~(1 << (slot & 31))
-        state[FOOD_AHEAD, lane] = _food_in(state, lane, state[SLOT_AHEAD, lane])
+        state[FOOD_AHEAD, lane] = food_in(state, lane, state[SLOT_AHEAD, lane])
 
 
 @helper
@@ -147,7 +146,7 @@ def _word_and_bit(slot: Any, first_word: int) -> tuple[Any, Any]:
 
 
 @helper
-def _food_in(state: Array, lane: int, slot: Any) -> Any:
+def food_in(state: Array, lane: int, slot: Any) -> Any:
     return (state[u32(FOOD + (u32(slot) >> 5)), lane] >> (slot & 31)) & 1
 
 
@@ -156,43 +155,6 @@ def _wrapped(position: Any, change: Any, side: Any) -> Any:
     """`(position + change) % side` for a change of at most 1. Unsigned, -1 is the largest value."""
     moved = min(u32(position + change), u32(position + change + side))
     return i32(min(moved, u32(i32(moved) - side)))
-
-
-@kernel
-def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
-    """Write the food in a window around the ant, turned so that the ant faces up."""
-    height, width, slot_of_cell = table[HEIGHT], table[WIDTH], table[SLOT_OF_CELL:]
-    empty = table[SLOTS]
-    for lane in range(len(out)):
-        heading = state[HEADING, lane]
-        stride = window_index(heading, radius, 0, 1) - window_index(heading, radius, 0, 0)
-        row, first_column = unpack(state[CELL, lane])
-        for _ in range(radius):
-            row, first_column = _wrapped(row, -1, height), _wrapped(first_column, -1, width)
-        for south in range(-radius, radius + 1):
-            index, column = window_index(heading, radius, south, -radius), first_column
-            for _ in range(2 * radius + 1):
-                slot = slot_of_cell[u32(row * width + column)]
-                if slot != empty:
-                    out[lane, u32(index)] = _food_in(state, lane, slot)
-                index, column = index + stride, i32(column + 1 if column + 1 < width else 0)
-            row = _wrapped(row, 1, height)
-
-
-@kernel
-def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
-    """Mark the food's plane, the ant's plane and the heading."""
-    area = table[HEIGHT] * table[WIDTH]
-    cells = table[SLOT_OF_CELL + area : SLOT_OF_CELL + area + table[SLOTS]]
-    for lane in range(len(out)):
-        for word in range(len(state) - FOOD):
-            food = state[FOOD + word, lane]
-            if food:
-                for slot in range(32 * word, min(32 * word + 32, len(cells))):
-                    out[lane, u32(cells[u32(slot)])] = food >> (slot & 31) & 1
-        row, column = unpack(state[CELL, lane])
-        out[lane, area + row * table[WIDTH] + column] = 1
-        out[lane, 2 * area + state[HEADING, lane]] = 1
 
 
 KERNELS = build_kernels(start, advance, sense)

@@ -1,14 +1,17 @@
 """The garbage collection task, on random layouts or a user's own."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 from numpy.typing import NDArray
 
-from gym_gridagents.game import ACTION_NAMES, Agent, Game, View, whole_number
+from gym_gridagents.checks import whole_number
+from gym_gridagents.game import ACTION_NAMES, Agent, Game
 from gym_gridagents.garbage import rules
+from gym_gridagents.jit import Array
 from gym_gridagents.maps import ARROWS, EMPTY, MAX_SIDE, MapSource, map_text, read_map
+from gym_gridagents.views import View, window_notes
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
@@ -20,7 +23,7 @@ SENSOR_NAMES = ["dump-distance", "carrying", "dump-direction", "nearest-trash", 
 class Layout(NamedTuple):
     shape: tuple[int, ...]
     heading: int
-    places: NDArray[Any]  # Of the agent, the dump and the pieces.
+    places: Array  # Of the agent, the dump and the pieces.
     text: str
 
 
@@ -92,19 +95,19 @@ class GarbageCollection(Game):
             "portable_kwargs": portable,
         }
 
-    def views(self, side: int) -> dict[str, View]:
-        return {
-            "local": View(rules.view_local, 3 * side * side),
-            "full": View(rules.view_full, 3 * self.shape[0] * self.shape[1] + 4),
-        }
+    def local_view(self, side: int) -> View:
+        return View(rules.LOCAL_VIEW, 3 * side * side, window_notes(side))
 
-    def cells(self, lane: NDArray[Any]) -> NDArray[Any]:
+    def full_view(self) -> View:
+        return View(rules.FULL_VIEW, 3 * self.shape[0] * self.shape[1] + 4)
+
+    def cells(self, lane: Array) -> Array:
         cells, pieces = _empty_field(self.shape), lane[rules.TRASH :]
         cells[rules.unpack(pieces[pieces != rules.GONE])] = TRASH
         cells[rules.unpack(lane.item(rules.DUMP))] = DUMP
         return cells
 
-    def agents(self, lane: NDArray[Any]) -> list[Agent]:
+    def agents(self, lane: Array) -> list[Agent]:
         row, column = map(int, rules.unpack(lane.item(rules.AGENT)))
         return [Agent(row, column, lane.item(rules.HEADING), lane.item(rules.CARRYING))]
 

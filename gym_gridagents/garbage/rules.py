@@ -6,7 +6,7 @@ above those bits, the smallest such key is the nearest piece, ties included.
 
 from typing import Any
 
-from gym_gridagents.jit import Array, helper, i32, kernel, u32
+from gym_gridagents.jit import Array, helper, i32, inlined, u32
 from gym_gridagents.lanes import (
     GAME_ENTRIES,
     GAME_FIELDS,
@@ -15,8 +15,8 @@ from gym_gridagents.lanes import (
     forward,
     move_mask,
     turned,
-    window_index,
 )
+from gym_gridagents.views import build_view, facing_up, mark_outside, window_flag
 
 # REACH, NEAREST and SECOND carry values from one pass to the next. From TRASH on, each field is
 # the place of one piece, padded with GONE to whole groups.
@@ -179,44 +179,41 @@ def _direction(agent: Any, heading: Any, place: Any) -> Any:
     return i32(NO_TRASH) if u32(place) >= u32(GONE) else relative
 
 
-@kernel
-def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
+@inlined
+def _mark_local(state: Array, table: Array, notes: Array, lane: int, flags: Array) -> None:
     """Mark planes of trash, dump and wall around the agent, turned so that it faces up."""
-    side = 2 * radius + 1
+    agent, heading, side = state[AGENT, lane], state[HEADING, lane], i32(notes[0])
     area = side * side
-    for lane in range(len(out)):
-        agent, heading = state[AGENT, lane], state[HEADING, lane]
-        for thing in range(1, table[PIECES] + 2):
-            south, east = _offset(agent, state[_field_of(thing), lane])
-            seen = max(abs(south), abs(east)) <= radius  # GONE is too far away.
-            index = (thing == 1) * area + window_index(heading, radius, south, east)
-            out[lane, u32(seen * index)] |= seen
-
-        # Cells before the wall to the east, south, west and north; then ahead, right, and so on.
-        row, column = unpack(agent)
-        room = (table[WIDTH] - 2 - column, table[HEIGHT] - 2 - row, column - 1, row - 1)
-        top, bottom = radius - room[heading], radius + room[(heading + 2) & 3]
-        left, right = radius - room[(heading + 3) & 3], radius + room[(heading + 1) & 3]
-        walls = out[lane, 2 * area : 3 * area]
-        for index in range(area):
-            walls[index] = 1
-        for line in range(max(top, 0), min(bottom + 1, side)):
-            for index in range(line * side + max(left, 0), line * side + min(right + 1, side)):
-                walls[u32(index)] = 0
+    # What is out of sight, as GONE always is, lands in the walls, which are written afterwards.
+    for field in range(TRASH, TRASH + table[PIECES]):
+        down, right = _seen(agent, heading, state[u32(field), lane])
+        flags[window_flag(side, down, right, 2 * area)] = 1
+    down, right = _seen(agent, heading, state[DUMP, lane])
+    flags[area + window_flag(side, down, right, area)] = 1
+    first, last = pack(1, 1), pack(table[HEIGHT] - 2, table[WIDTH] - 2)
+    mark_outside(
+        flags[2 * area :], notes, _seen(agent, heading, first), _seen(agent, heading, last)
+    )
 
 
-@kernel
-def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
+@inlined
+def _seen(agent: Any, heading: Any, place: Any) -> tuple[Any, Any]:
+    south, east = _offset(agent, place)
+    return facing_up(heading, south, east)
+
+
+@inlined
+def _mark_full(state: Array, table: Array, notes: Array, lane: int, flags: Array) -> None:
     """Mark the planes of trash, dump and agent, and the heading."""
     width = table[WIDTH]
     area = table[HEIGHT] * width
-    for lane in range(len(out)):
-        for thing in range(table[PIECES] + 2):
-            place = state[_field_of(thing), lane]
-            if place != GONE:
-                row, column = unpack(place)
-                out[lane, u32(max(2 - thing, 0) * area + row * width + column)] = 1
-        out[lane, 3 * area + state[HEADING, lane]] = 1
+    for thing in range(table[PIECES] + 2):
+        place = state[_field_of(thing), lane]
+        if place != GONE:
+            row, column = unpack(place)
+            flags[u32(max(2 - thing, 0) * area + row * width + column)] = 1
+    flags[3 * area + state[HEADING, lane]] = 1
 
 
 KERNELS = build_kernels(start, advance, sense)
+LOCAL_VIEW, FULL_VIEW = build_view(_mark_local), build_view(_mark_full)

@@ -1,5 +1,6 @@
 """The three render modes, and the record of each episode that pictures need."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,10 @@ class Renderer:
         if mode not in RENDER_MODES:
             raise ValueError(f"render_mode must be None or one of {RENDER_MODES}, not {mode!r}")
         self._game, self._lanes, self._mode, self._size = game, lanes, mode, size
+        #: What a lane's picture takes up: the field, two frames, and the cells' codes and path.
+        self.lane_bytes = 2 * math.prod(game.shape)
+        if mode != "ansi":
+            self.lane_bytes = 9 * (max(size, *game.shape) ** 2 + math.prod(game.shape))
         self._episodes: dict[int, Episode] = {}
         self._canvases: list[Canvas] = []
         self._window: Window | None = None

@@ -7,10 +7,13 @@ import numpy as np
 from gymnasium.spaces import MultiDiscrete
 from numpy.typing import NDArray
 
-from gym_gridagents.game import Agent, Game, View, whole_number
+from gym_gridagents.checks import whole_number
+from gym_gridagents.game import Agent, Game
+from gym_gridagents.jit import Array
 from gym_gridagents.soccer import layout as at
-from gym_gridagents.soccer import rules, senses
+from gym_gridagents.soccer import rules, senses, views
 from gym_gridagents.soccer.opponents import OPPONENTS, script
+from gym_gridagents.views import View, window_notes
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
@@ -91,17 +94,18 @@ class GridSoccer(Game):
         if opponent is None:
             self.info = self._side_rewards
 
-    def _side_rewards(self, state: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        return dict(zip(REWARD_KEYS, self._rewards.take(state[at.EVENTS :][:2]), strict=True))
+    def _side_rewards(self, state: Array) -> dict[str, Array]:
+        rewards = self._rewards.take(state[at.EVENTS : at.EVENTS + 2])
+        return {REWARD_KEYS[0]: rewards[0], REWARD_KEYS[1]: rewards[1]}
 
-    def views(self, side: int) -> dict[str, View]:
+    def local_view(self, side: int) -> View:
+        return View(views.LOCAL, self._sides * self.players * 4 * side * side, window_notes(side))
+
+    def full_view(self) -> View:
         area = self.shape[0] * (self.shape[1] - 2)
-        return {
-            "local": View(senses.view_local, self._sides * self.players * 4 * side * side),
-            "full": View(senses.view_full, self._sides * (self.players + 2) * area),
-        }
+        return View(views.FULL, self._sides * (self.players + 2) * area)
 
-    def cells(self, lane: NDArray[Any]) -> NDArray[Any]:
+    def cells(self, lane: Array) -> Array:
         (height, width), reach = self.shape, rules.goal_reach(self.shape[0])
         cells = np.full(self.shape, ord("."), np.uint8)
         if width % 2:
@@ -110,7 +114,7 @@ class GridSoccer(Game):
         cells[height // 2 - reach : height // 2 + reach + 1, [0, -1]] = list(b"[]")
         return cells
 
-    def agents(self, lane: NDArray[Any]) -> list[Agent]:
+    def agents(self, lane: Array) -> list[Agent]:
         holder, agents = lane.item(at.HOLDER), []
         for index in sorted(range(2 * self.players), key=holder.__eq__):  # The holder is on top.
             own, (side, number) = lane[at.fields_of(index) :].tolist(), divmod(index, self.players)

@@ -66,6 +66,8 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
     _find_within_reach(state, table, lanes)
     _kick_or_tackle(state, table, lanes)
     for cell in range(at.BALL_SPEED):
+        if not _any_loose_ball(state, lanes):
+            break
         _fly(state, lanes)
         _find_within_reach(state, table, lanes)
         _settle(state, table, lanes, at.FLIGHT_ROLLS + cell)
@@ -226,6 +228,14 @@ def _tackle(state: Array, lane: int, holder: int, tacklers: int) -> None:
     if best != at.NO_KEY:
         state[fields_of(holder) + at.DOWN, lane] = at.DOWN_STEPS
         _give_ball(state, lane, best & at.PLAYER_MASK)
+
+
+@helper
+def _any_loose_ball(state: Array, lanes: int) -> bool:
+    lane = 0
+    while lane < lanes and state[at.HOLDER, lane] != at.NOBODY:
+        lane += 1
+    return lane < lanes
 
 
 @helper

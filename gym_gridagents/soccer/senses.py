@@ -1,4 +1,4 @@
-"""What the players of grid soccer sense, and the views of the pitch.
+"""What the players of grid soccer sense.
 
 A *reading* packs one player's sensors: the ball in three bits, a bit for each yes-or-no sensor, and
 the squad number on top.
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import void
 from numba.extending import intrinsic
 
-from gym_gridagents.jit import Array, helper, i32, kernel, u32, u64
+from gym_gridagents.jit import Array, helper, i32, u32, u64
 from gym_gridagents.soccer import layout as at
 from gym_gridagents.soccer.layout import distance, fields_of, seen_by
 
@@ -160,47 +160,3 @@ def _read(state: Array, table: Array, lanes: int, side: int, player: int) -> Non
         bits = i32(bits << 1 | (best[lane] != _rank(gap, player)))
         ball = THEIRS + (holder < 0) + (flights[lane] > 0) - ours - (holder == i32(player))
         readings[lane] = bits << _BALL_BITS | i32(ball)
-
-
-@kernel
-def view_local(state: Array, table: Array, radius: int, out: Array) -> None:
-    """For each player, planes of teammates, opponents, the ball and what is off the pitch."""
-    width, players = 2 * radius + 1, table[at.PLAYERS]
-    area = width * width
-    for lane in range(len(out)):
-        for player in range(table[at.SIDES] * players):
-            own, side, planes = fields_of(player), player >= players, 4 * area * player
-            top = state[own + at.ROW, lane] - radius
-            left = seen_by(side, table, state[own + at.COLUMN, lane]) - radius
-            for thing in range(2 * players + 1):
-                row, column = _place(state, table, lane, side, thing)
-                plane = 2 if thing == 2 * players else int((thing >= players) != side)
-                if thing != player and 0 <= row - top < width and 0 <= column - left < width:
-                    out[lane, planes + plane * area + (row - top) * width + column - left] = 1
-            for row in range(width):
-                beyond = u32(top + row) >= u32(table[at.HEIGHT])
-                for column in range(width):
-                    off = beyond | (u32(left + column) >= u32(table[at.LENGTH]))
-                    out[lane, u32(planes + 3 * area + row * width + column)] = off
-
-
-@kernel
-def view_full(state: Array, table: Array, radius: int, out: Array) -> None:
-    """For each side, a plane for each of its players, one of the opponents and one of the ball."""
-    players, length = table[at.PLAYERS], table[at.LENGTH]
-    for lane in range(len(out)):
-        for side in range(table[at.SIDES]):
-            for thing in range(2 * players + 1):
-                row, column = _place(state, table, lane, side, thing)
-                plane = thing - side * players
-                if not 0 <= plane < players:
-                    plane = players + (thing == 2 * players)
-                plane += side * (players + 2)
-                out[lane, (plane * table[at.HEIGHT] + row) * length + column] = 1
-
-
-@helper
-def _place(state: Array, table: Array, lane: int, side: Any, thing: int) -> tuple[Any, Any]:
-    """Where a side sees a player or, after the last of them, the ball."""
-    field = at.BALL_ROW if thing == 2 * table[at.PLAYERS] else fields_of(thing) + at.ROW
-    return state[field, lane], seen_by(side, table, state[field + 1, lane])

@@ -22,6 +22,7 @@ def test_list_has_a_line_for_each_task():
         (["SantaFe-v0", "--env-arg", "trial=x"], "the keywords are trail"),
         (["SantaFe-v0", "--env-arg", "trail=Missing.trl"], "Missing.trl: no such file"),
         (["GarbageCollection-v0", "--env-arg", "size=2"], "size must be"),
+        (["SantaFe-v0", "--env-arg", "stay=yes"], "True or False"),
         (["SantaFe-v0", "--env-arg", "stay=True"], "no display"),
     ],
 )

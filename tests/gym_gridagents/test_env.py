@@ -141,6 +141,7 @@ def test_a_bad_action_raises_and_changes_nothing(env_id):
         ({"obs_typ": "full"}, "unknown keyword 'obs_typ'.*obs_type, history"),
         ({"obs_type": "pixels"}, "sensors.*local.*full"),
         ({"history": -1}, "history must be"),
+        ({"history": np.array([1, 2])}, "history must be"),
         ({"history": 10**6}, "history must be"),
         ({"view_size": 5}, "obs_type='local'"),
         ({"obs_type": "local", "view_size": 4}, "odd"),

@@ -1,5 +1,9 @@
 """A new game needs only its own rules: here, one with two players, dice and an info."""
 
+import os
+import subprocess
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -43,7 +47,7 @@ class Race(Game):
     kernels = build_kernels(start, advance, sense)
 
     def __init__(self):
-        self.shape, self.fields, self.table = (2, GOAL + 1), GAME_FIELDS + 2, np.zeros(0, np.int32)
+        self.shape, self.fields = (2, GOAL + 1), GAME_FIELDS + 2
         self.action_space, self.action_names = MultiDiscrete([2, 2]), ["wait", "roll"]
         self.sensor_space, self.sensor_names = MultiDiscrete([[GOAL + 1]] * 2), ["place"]
         self.metadata = {}
@@ -77,6 +81,62 @@ def test_native_equals_sync(autoreset, history):
     assert_same(native.reset(seed=[1, 2, 1, 3]), sync.reset(seed=[1, 2, 1, 3]))
     assert play_both(native, sync, 80).all()
     assert native.render() == sync.render()
+
+
+def test_a_view_that_the_game_lacks_is_refused():
+    with pytest.raises(ValueError, match="Race has no obs_type='full'"):
+        gym.make(RACE, obs_type="full")
+
+
+RULES = """
+import gymnasium as gym
+import prizes
+from gym_gridagents import register
+from gym_gridagents.game import Game
+from gym_gridagents.jit import helper
+from gym_gridagents.lanes import GAME_FIELDS, build_kernels
+
+@helper
+def start(state, table, lane):
+    pass
+
+@helper
+def advance(state, table, actions, rewards, terminated):
+    for lane in range(len(actions)):
+        if actions[lane]:
+            rewards[lane] = prizes.PRIZE
+
+@helper
+def sense(state, table, sensors):
+    sensors[:] = 0
+
+class Lever(Game):
+    kernels, fields, metadata = build_kernels(start, advance, sense), GAME_FIELDS, {}
+    action_space = sensor_space = gym.spaces.Discrete(2)
+    action_names, sensor_names = ["wait", "pull"], ["nothing"]
+    cells = agents = artist = None
+
+register("Lever-v0", Lever, 10)
+"""
+
+
+def test_a_users_game_is_compiled_again_after_an_edit(tmp_path):
+    script = """if True:
+        import gymnasium as gym
+        envs = gym.make_vec("lever:Lever-v0", 2)
+        envs.reset()
+        print(*(envs.step([0, 1])[1] for _ in range(3)))
+    """
+    (tmp_path / "lever.py").write_text(RULES)
+    variables = {
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "NUMBA_OPT": "0",
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+    }
+    for prize in (1, 25):
+        (tmp_path / "prizes.py").write_text(f"PRIZE = {prize}")
+        output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables)
+        assert output.decode().split() == " ".join([str(np.array([0.0, prize]))] * 3).split()
 
 
 def test_each_players_action_is_checked():

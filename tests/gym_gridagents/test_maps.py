@@ -24,6 +24,7 @@ HABITS = {
     "as is": lambda text: text,
     "Windows": lambda text: text.replace("\n", "\r\n"),
     "old Mac": lambda text: text.replace("\n", "\r"),
+    "Unicode line ends": lambda text: text.replace("\n", "\u2028") + "\n",
     "byte-order mark": lambda text: "\ufeff" + text,
     "trailing blanks": lambda text: text.replace("\n", " \t  \n"),
     "no last line end": str.rstrip,
@@ -91,6 +92,9 @@ def test_a_bad_map_names_its_line_and_cause(kind, text, message):
 def test_an_unreadable_file_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"missing\.trl"):
         loaded("trail", tmp_path / "missing.trl")
+    for name in (tmp_path, "S#.." * 300, "~no-such-user/trail", "a\0b", ""):
+        with pytest.raises(FileNotFoundError, match="no such file"):
+            loaded("trail", name)
     (tmp_path / "wide.trl").write_text(TRAIL, encoding="utf-16")
     with pytest.raises(ValueError, match=r"wide\.trl: not UTF-8"):
         loaded("trail", tmp_path / "wide.trl")

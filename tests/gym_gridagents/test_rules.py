@@ -7,10 +7,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from gym_gridagents import TASKS
+import gym_gridagents  # noqa: F401
 from tests.gym_gridagents import reference
 from tests.gym_gridagents.common import MODES
 
+TRAILS = ["SantaFe-v0", "JohnMuir-v0", "LosAltos-v0", "RandomTrail-v0"]
 GARBAGE = "GarbageCollection-v0"
 
 
@@ -45,7 +46,7 @@ def compare_with_reference(env_id, settings, mode, seed, lanes=11, steps=60):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-@pytest.mark.parametrize("env_id", [name for name in TASKS if name != "GridSoccer-v0"])
+@pytest.mark.parametrize("env_id", [*TRAILS, GARBAGE])
 def test_each_task_follows_the_reference(env_id, mode):
     compare_with_reference(env_id, {}, mode, seed=1, lanes=2, steps=20)
 
@@ -88,6 +89,21 @@ def test_garbage_on_random_fields(mode):
     inner = random_map(np.random.default_rng(0), (2, 7), "<DTTTT")
     layout = text_of(np.pad(inner, 1, constant_values="#"))
     assert completed + compare_with_reference(GARBAGE, {"layout": layout}, mode, 0) > 5
+
+
+@pytest.mark.parametrize("side", [9, 41, 255])
+@pytest.mark.parametrize("env_id", ["JohnMuir-v0", "RandomTrail-v0", GARBAGE])
+def test_windows_wider_than_the_map(env_id, side):
+    mode = {"obs_type": "local", "view_size": side}
+    compare_with_reference(env_id, {}, mode, seed=side, lanes=1, steps=1 + 200 // side)
+
+
+def test_history_holds_a_load_too_large_for_a_byte():
+    layout = "#" * 304 + "\n#>" + "T" * 300 + "D#\n" + "#" * 304
+    env = gym.make(GARBAGE, layout=layout, capacity=300, history=1, max_episode_steps=-1)
+    env.reset()
+    observations = [env.step(0)[0] for _ in range(300)]
+    assert observations[-1][[1, 7]].tolist() == [300, 299]
 
 
 def test_garbage_in_a_wide_batch():

@@ -1,7 +1,10 @@
 """The native vector environment against `SyncVectorEnv` and Gymnasium's wrappers, for every id."""
 
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
@@ -146,6 +149,21 @@ def test_bad_actions_raise_and_change_nothing(env_id):
         with pytest.raises(ValueError, match="action"):
             envs.step(wrong)
         assert_same(envs.step(right), untouched.step(plain))
+
+
+@pytest.mark.parametrize(
+    ("env_id", "keywords"),
+    [
+        ("LosAltos-v0", {"obs_type": "full"}),
+        ("SantaFe-v0", {"render_mode": "rgb_array"}),
+        ("GridSoccer-v0", {"history": 1024}),
+        ("GarbageCollection-v0", {"size": 1024, "trash": 10**6}),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused(env_id, keywords, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**33))
+    with pytest.raises(ValueError, match=r"GiB of memory.* has 8; lower num_envs"):
+        gym.make_vec(env_id, 10**6, **keywords)
 
 
 def test_misuse_is_refused():
