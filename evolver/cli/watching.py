@@ -1,5 +1,6 @@
 """`evolver show` and `evolver watch`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,10 +22,15 @@ def show(
 ) -> None:
     """Print a program, draw it, or export it as Python."""
     from evolver.policies import open_program
+    from evolver.runs.folder import BEST
+    from evolver.runs.result import load_run
     from evolver.viewer.saving import PROGRAM_SUFFIXES, checked_target, save_program
 
     if save is not None:
         checked_target(save, PROGRAM_SUFFIXES, force)
+    elif not (env or env_args) and Path(policy, BEST).exists():
+        print(load_run(policy).text, end="")  # which needs no environment
+        return
     importable(env)
     controller, _ = open_program(policy, env, key_values(env_args))
     if save is None:

@@ -15,6 +15,7 @@ from evolver.expressions.controller import ExpressionController
 from evolver.expressions.export import export_policy
 from evolver.genomes.program import Program, Tree, link_name
 from evolver.language import PROGNS, Language
+from evolver.teams.controller import Team
 
 if TYPE_CHECKING:
     from evolver.controllers.base import BaseController
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_NESTED = 6
 _INDENT = "    "
 
-_HEAD = '''\
+HEAD = '''\
 """A controller exported by gym-gridagents. It needs only Python 3.10 or later.
 
 Call reset() when an episode starts, and act(observation) for each action.
@@ -31,12 +32,13 @@ To play several episodes at once, make a Controller() for each.
 """
 '''
 
-_CYCLE = '''\
+FOREVER = """\
 def forever(tree, sensors):
     while True:
         yield from tree(sensors)
+"""
 
-
+_CYCLE = '''\
 def program(sensors):
     """Each tree starts at its root and takes exactly its number of actions."""
     while True:
@@ -68,15 +70,14 @@ def program(sensors):
                 yield action
 '''
 
-_TAIL = '''\
-class Controller:
-    def __init__(self):
+PLAYING = '''\
+        self.program = program
         self.reset()
 
     def reset(self):
         """Start an episode."""
         self.sensors = {}
-        self.actions = program(self.sensors)
+        self.actions = self.program(self.sensors)
 
     def act(self, observation):
         """The next action. The program goes on from where it stopped, with the new readings."""
@@ -85,33 +86,34 @@ class Controller:
                 raise ValueError(f"{sensor} is {value!r}, outside {SENSORS[sensor]}")
             self.sensors[sensor] = int(value)
         return ACTIONS[next(self.actions)]
+'''
+_CONTROLLER = "class Controller:\n    def __init__(self):\n" + PLAYING
 
-
+TAIL = """\
 _controller = Controller()
 reset, act = _controller.reset, _controller.act
-'''
+"""
 
 
 def export(controller: "BaseController") -> str:
     """The source of a module whose `reset()` and `act(observation)` behave as the controller's."""
     program, language = getattr(controller, "program", None), getattr(controller, "language", None)
-    if hasattr(controller, "members"):
-        raise EvolverError(
-            "a whole team cannot be exported; in Python, evolver.export(team.members[N]) "
-            "exports player N, who acts on its own sensors"
-        )
+    if isinstance(controller, Team):
+        from evolver.teams.export import export_team  # which imports this module
+
+        return export_team(controller)
     if not isinstance(program, Program):
         raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
     if isinstance(controller, ExpressionController):
         return export_policy(controller)
     if program.combine not in ("tree", "cycle", "network") or not isinstance(language, Language):
         raise EvolverError(f"a program of the kind {program.combine!r} cannot be exported")
-    writer = _Writer(language)
-    body = writer.network(program) if program.combine == "network" else writer.trees(program)
-    return "\n\n".join([f"{_HEAD}\n{writer.tables()}", *body, writer.reader(), _TAIL])
+    writer = Writer(language)
+    head = f"{HEAD}\n{writer.tables()}"
+    return "\n\n".join([head, *writer.program(program), writer.reader(), _CONTROLLER, TAIL])
 
 
-class _Writer:
+class Writer:
     def __init__(self, language: Language) -> None:
         self.language = language
         firsts, counts = language.first_values.tolist(), language.sensor_values
@@ -132,21 +134,26 @@ class _Writer:
         entries = dict(zip(self.language.sensors, places, strict=True))
         return "def read(observation):\n" + _table("return ", entries, _INDENT)
 
-    def trees(self, program: Program) -> list[str]:
+    def program(self, program: Program) -> list[str]:
+        """The generator function `program`, after all that it uses."""
+        if program.combine == "network":
+            return self.network(program)
         if program.combine == "tree":
-            self.functions, loop = [("tree", program.trees[0])], _TREE
-        else:
-            self.functions = [(f"tree_{n}", tree) for n, tree in enumerate(program.trees, 1)]
-            loop = _CYCLE + "".join(
-                f"        for _, action in zip(range({period}), forever(tree_{n}, sensors)):\n"
-                "            yield action\n"
-                for n, period in enumerate(program.periods, 1)
-            )
-        functions = [  # the list grows as deep branches are met
+            return [*self.definitions({"tree": program.trees[0]}), _TREE]
+        trees = {f"tree_{number}": tree for number, tree in enumerate(program.trees, 1)}
+        turns = "".join(
+            f"        for _, action in zip(range({period}), forever({name}, sensors)):\n"
+            "            yield action\n"
+            for name, period in zip(trees, program.periods, strict=True)
+        )
+        return [*self.definitions(trees), FOREVER, _CYCLE + turns]
+
+    def definitions(self, trees: dict[str, Tree]) -> list[str]:
+        self.functions = list(trees.items())
+        return [  # the list grows as deep branches are met
             "\n".join([f"def {name}(sensors):", *self.lines(tree, _INDENT, 0), ""])
             for name, tree in self.functions
         ]
-        return [*functions, loop]
 
     def lines(self, tree: Tree, indent: str, nested: int) -> Iterator[str]:
         waiting = [tree]

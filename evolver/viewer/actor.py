@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+from itertools import chain
 from typing import Any
 
 import gymnasium as gym
@@ -12,12 +13,12 @@ from PIL import Image
 
 from evolver.baselines.player import Player
 from evolver.controllers.base import BaseController
-from evolver.controllers.controller import Controller
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
 from evolver.evaluation import fitted, is_greedy
-from evolver.genomes.program import Program, Tree, link_name, link_target
 from evolver.task import Task
+from evolver.teams.matches import Match
+from evolver.viewer.tracing import tracers
 
 # Environments load pygame to render, and it would greet the user.
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -26,37 +27,31 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 class Actor:
     """Between steps the next action is already chosen, so a picture shows cause beside effect."""
 
-    def __init__(self, name: str, policy: Policy, task: Task) -> None:
-        self._tracer: Tracer | None = None
-        if isinstance(policy, BaseController):
-            policy = copy.copy(fitted(policy, task))  # the caller's keeps its place
-            if isinstance(policy, Controller):
-                self._tracer = Tracer(policy)
-        elif isinstance(policy, Player):
-            policy = policy.on(task)
-            task = policy.task
-        self.name, self.policy, self.task = name, policy, task
-        self._env = _rendering(task)
+    def __init__(self, name: str, policy: Policy, task: Task, rival: Policy | None = None) -> None:
+        """With a `rival`, the two are teams in a match."""
+        sides = [_on(each, task) for each in (policy, rival) if each is not None]
+        self.policy = sides[0] if rival is None else Match(sides[0], sides[1], task)
+        self.name, self.task = name, self.policy.task if isinstance(self.policy, Player) else task
+        self.tracers = [tracers(side) for side in sides]
+        """Each side's, one for each player that runs a program."""
+        self._env = _rendering(self.task)
         self.steps, self.score, self.done = 0, 0.0, True
-        self.node: int | None = None
-        """The node of the program that takes the next action, where that is known."""
 
     @property
     def status(self) -> str:
         score = f"return {self.score:.6g}"
         if self.done:
             return f"{score} after {self.steps:,} step{'s' * (self.steps > 1)}"
-        return (
-            f"{score}; in a loop of branch nodes" if self._tracer and self.node is None else score
-        )
+        looping = any(tracer.is_looping for tracer in chain(*self.tracers))
+        return f"{score}; in a loop of branch nodes" if looping else score
 
     def reset(self, seed: int) -> None:
         self.steps, self.score, self.done = 0, 0.0, False
         self._state: Any = None
         if isinstance(self.policy, Player):
             self.policy.seed(seed)
-        if self._tracer:
-            self._tracer.reset()
+        for tracer in chain(*self.tracers):
+            tracer.reset()
         self._choose(self._env.reset(seed=seed)[0])
 
     def step(self) -> None:
@@ -65,7 +60,6 @@ class Actor:
         observation, reward, terminated, truncated, _ = self._env.step(self._action)
         self.steps, self.score = self.steps + 1, self.score + float(reward)
         self.done = bool(terminated or truncated) or self.steps >= self.task.step_limit
-        self.node = None
         if not self.done:
             self._choose(observation)
 
@@ -88,35 +82,21 @@ class Actor:
         starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
         actions, self._state = self.policy.predict(batch, self._state, starts, greedy)
         self._action = actions[0]
-        if self._tracer:
-            self.node = self._tracer.act(observation)
+        for side, seen in zip(self.tracers, _shares(observation, len(self.tracers)), strict=True):
+            for tracer, own in zip(side, _shares(seen, len(side)), strict=False):
+                tracer.follow(own)
 
 
-class Tracer:
-    """Follows a program and names the node that acts, by running its labelled form."""
-
-    def __init__(self, controller: Controller) -> None:
-        program, self._spare = controller.program, 0
-        if program.combine == "network":
-            # A loop of branch nodes reports node 0, so that place goes to a node that never runs.
-            spare = Tree(controller.language.actions[0], (Tree(link_name(0)),))
-            trees = (spare, *map(_relinked, program.trees))
-            program, self._spare = Program("network", trees, (0, *program.periods)), spare.size
-        self._labelled = Controller(program, controller.language, label_leaves=True)
-
-    def reset(self) -> None:
-        self._labelled.reset()
-
-    def act(self, observation: Any) -> int | None:
-        """The acting node's number, or None when a network's walk reaches no action."""
-        node = self._labelled.act(observation) - self._spare
-        return node if node >= 0 else None
+def _on(policy: Policy, task: Task) -> Policy:
+    """A copy to play `task` with, so that the caller's policy keeps its place."""
+    if isinstance(policy, BaseController):
+        return copy.copy(fitted(policy, task))
+    return policy.on(task) if isinstance(policy, Player) else policy
 
 
-def _relinked(tree: Tree) -> Tree:
-    if tree.children:
-        return Tree(tree.name, tuple(map(_relinked, tree.children)))
-    return Tree(link_name(link_target(tree) + 1))
+def _shares(observation: Any, count: int) -> list[Any]:
+    """An observation holds one side after the other, and a side's one player after another."""
+    return list(np.reshape(observation, (count, -1))) if count > 1 else [observation]
 
 
 def _rendering(task: Task) -> gym.Env[Any, Any]:

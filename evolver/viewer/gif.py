@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageChops
+from numpy.typing import NDArray
+from PIL import GifImagePlugin, Image
 
 from evolver.viewer.stage import Stage
 
@@ -14,13 +15,18 @@ _SHORTEST_FRAME_MS = 20  # browsers slow down anything shorter
 _LEAVE_IN_PLACE = 1
 _TRAILER = b";"
 
+_Pixels = NDArray[np.uint32]
+"""A picture with one number a pixel, which is quick to compare."""
+
 
 def record(stage: Stage, most_frames: int = MOST_FRAMES) -> bytes:
     """Play the stage's seed to the end. A long episode shows every so many steps."""
-    while not stage.done:
-        stage.step()
-    stride = math.ceil(max(actor.steps for actor in stage.actors) / max(most_frames - 1, 1))
-    stage.reset(stage.seed)
+    stride = 1
+    if max(actor.task.step_limit for actor in stage.actors) >= most_frames:
+        while not stage.done:  # only playing tells how long it is
+            stage.step()
+        stride = math.ceil(max(actor.steps for actor in stage.actors) / max(most_frames - 1, 1))
+        stage.reset(stage.seed)
     duration = max(_SHORTEST_FRAME_MS, 10 * round(100 / stage.fps))
 
     def frames() -> Iterator[tuple[Image.Image, int]]:
@@ -41,32 +47,33 @@ def encode(frames: Iterable[tuple[Image.Image, int]]) -> bytes:
     chunks: list[bytes] = []
     last = None
     for frame, duration in frames:
+        pixels = np.frombuffer(frame.tobytes("raw", "RGBX"), "<u4").reshape(frame.size[::-1])
         if last is None:
             patch, corner = frame.quantize(255), (0, 0)
             chunks += GifImagePlugin.getheader(patch, info={"loop": 0})[0]
             options: dict[str, int] = {}
         else:
-            patch, corner = _changes(last, frame)
+            patch, corner = _changes(last, pixels)
             options = {"transparency": 0, "include_color_table": True}
         chunks += GifImagePlugin.getdata(
             patch, corner, duration=duration, disposal=_LEAVE_IN_PLACE, **options
         )
-        last = frame
+        last = pixels
     return b"".join([*chunks, _TRAILER])
 
 
-def _changes(last: Image.Image, frame: Image.Image) -> tuple[Image.Image, tuple[int, int]]:
-    """The part of `frame` that differs from `last`, colour 0 standing for no change."""
-    difference = ImageChops.difference(last, frame)
-    box = difference.getbbox() or (0, 0, 1, 1)
-    red, green, blue = (np.asarray(band) for band in difference.crop(box).split())
-    changed = (red | green | blue) > 0
-    indices, palette = np.zeros(changed.shape, np.uint8), [0, 0, 0]
-    if changed.any():
-        pixels = np.asarray(frame.crop(box))[changed]
-        colours = Image.fromarray(pixels[np.newaxis]).quantize(63 if len(pixels) < 8000 else 255)
-        indices[changed] = np.asarray(colours)[0] + 1
-        palette += colours.getpalette() or ()
+def _changes(last: _Pixels, pixels: _Pixels) -> tuple[Image.Image, tuple[int, int]]:
+    """The part of `pixels` that differs from `last`, colour 0 standing for no change."""
+    changed = pixels != last
+    rows, columns = (np.flatnonzero(changed.any(axis)) for axis in (1, 0))
+    if not len(rows):
+        return Image.new("RGB", (1, 1)).quantize(2), (0, 0)
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    new = pixels[box][changed[box]]
+    line = Image.frombytes("RGB", (len(new), 1), new.tobytes(), "raw", "RGBX")
+    colours = line.quantize(63 if len(new) < 8000 else 255)
+    indices = np.zeros(changed[box].shape, np.uint8)
+    indices[changed[box]] = np.asarray(colours)[0] + 1
     patch = Image.fromarray(indices)
-    patch.putpalette(palette)
-    return patch, box[:2]
+    patch.putpalette([0, 0, 0, *(colours.getpalette() or ())])
+    return patch, (int(columns[0]), int(rows[0]))

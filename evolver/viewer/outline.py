@@ -10,6 +10,7 @@ from evolver.base_language import BaseLanguage
 from evolver.expressions.policy_language import PolicyLanguage
 from evolver.genomes.program import Program, Tree, link_name, link_target
 from evolver.language import PROGNS, Language
+from evolver.teams.language import TEAM, TeamLanguage
 
 Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge"]
 
@@ -48,6 +49,7 @@ class Outline:
         self._program = program
         self._first_nodes = [0, *accumulate(tree.size for tree in program.trees)]
         self._first_values: dict[str, int] | None = None
+        language = language.player if isinstance(language, TeamLanguage) else language
         if isinstance(language, Language):
             sensors = language.names[len(language.actions) :]
             self._first_values = dict(zip(sensors, language.first_values.tolist(), strict=False))
@@ -55,6 +57,7 @@ class Outline:
         self.roots = self._network() if program.combine == "network" else self._trees()
 
         items = [item for root in self.roots for item in root.walk()]
+        self.boxes = len(items)
         self._items = {node: item for item in items for node in item.nodes}
         self._parents = {child: item for item in items for child in item.children}
         self._sizes: dict[Item, int] = {}
@@ -120,12 +123,13 @@ class Outline:
 
     def _trees(self) -> list[Item]:
         program, roots = self._program, []
+        noun = "player" if program.combine == TEAM else "tree"
         for gene, (tree, period) in enumerate(zip(program.trees, program.periods, strict=True)):
             first = self._first_nodes[gene]
             root = self._tree(tree, first)
             if len(program.trees) > 1 or period:
                 # A title shares its root's number, so that the two are lit together.
-                title = self._outputs[gene] if self._outputs else _title("tree", gene, period)
+                title = self._outputs[gene] if self._outputs else _title(noun, gene, period)
                 root = Item(title, "title", "", (first,), [root])
             roots.append(root)
         return roots
@@ -185,7 +189,7 @@ class Outline:
         combine = self._program.combine
         if combine == "network":
             return 0 if len(node.children) > 1 else None
-        reads = combine in ("tree", "cycle") and node.children and node.name not in PROGNS
+        reads = combine in ("tree", "cycle", TEAM) and node.children and node.name not in PROGNS
         return 0 if reads else None
 
 

@@ -7,10 +7,11 @@ from PIL import Image
 
 from evolver.viewer.drawing import paint
 from evolver.viewer.layout import MARGIN, Diagram, Point, lay_out
-from evolver.viewer.outline import Outline
+from evolver.viewer.outline import MOST_LEVELS, Item, Outline
 
 _SCALES = (1, 11 / 12, 10 / 12)  # whole font sizes, down to the least that is easy to read
 _FOLDED_WIDTH = 640
+_MOST_BOXES = 1000  # no room holds more
 
 
 class Panel:
@@ -29,7 +30,7 @@ class Panel:
             self.size = self._extent(self._diagram)
         else:
             self._scale, self.size = _SCALES[1], (min(room[0], _FOLDED_WIDTH), room[1])
-            self._diagram = self._folded(None)
+            self._open_from_the_top()
         self.folds = whole is None
 
     def draw(self, node: int | None) -> Image.Image:
@@ -39,13 +40,13 @@ class Panel:
         return self._paint(node)
 
     def _whole(self, room: Point) -> tuple[Diagram, float] | None:
-        parts = self._outline.parts()
-        if len(parts) > len(self._outline.roots):
+        roots = self._outline.roots
+        if self._outline.boxes > _MOST_BOXES or len(self._outline.parts()) > len(roots):
             return None
         for scale in _SCALES:
             width, height = int(room[0] / scale), room[1] / scale
             for column in (min(width, 560), width, width // 2, width // 3):
-                diagram = lay_out(parts, column, height)
+                diagram = lay_out(roots, column, height)
                 if diagram.width <= width and diagram.height <= height:
                     return diagram, scale
         return None
@@ -53,23 +54,35 @@ class Panel:
     def _extent(self, diagram: Diagram) -> Point:
         return math.ceil(diagram.width * self._scale), math.ceil(diagram.height * self._scale)
 
+    def _open_from_the_top(self) -> None:
+        """As many levels as fit. A formula, of which no node is ever lit, stays like this."""
+        opened: set[Item] = set()
+        level = self._outline.roots
+        self._diagram = self._folded(opened, None)
+        for _ in range(MOST_LEVELS):
+            opened.update(level)
+            if not self._fits(deeper := self._folded(opened, None)):
+                return
+            self._diagram, level = deeper, [child for item in level for child in item.children]
+
     def _open(self, node: int) -> None:
         was_open = node in self._recent
         self._recent = [*(other for other in self._recent if other != node), node]
         if was_open and self._place_of(node):
             return
-        self._diagram = self._folded(node)
-        while len(self._recent) > 1 and not self._fits():
+        while True:
+            opened = {item for each in self._recent for item in self._outline.path(each)}
+            self._diagram = self._folded(opened, node)
+            if len(self._recent) == 1 or self._fits(self._diagram):
+                break
             del self._recent[0]
-            self._diagram = self._folded(node)
         self._paint.cache_clear()
 
-    def _fits(self) -> bool:
-        width, height = self._extent(self._diagram)
+    def _fits(self, diagram: Diagram) -> bool:
+        width, height = self._extent(diagram)
         return width <= self.size[0] and height <= self.size[1]
 
-    def _folded(self, node: int | None) -> Diagram:
-        opened = {item for each in self._recent for item in self._outline.path(each)}
+    def _folded(self, opened: set[Item], node: int | None) -> Diagram:
         width, height = (side / self._scale for side in self.size)
         roots = self._outline.folded(opened, node)
         diagram = lay_out(roots, int(width), height)
@@ -83,7 +96,7 @@ class Panel:
 
     def _painted(self, node: int | None) -> Image.Image:
         origin = 0, 0
-        if node is not None and not self._fits() and (place := self._place_of(node)):
+        if node is not None and not self._fits(self._diagram) and (place := self._place_of(node)):
             (width, height), scale = self.size, self._scale
             lowest = self._extent(self._diagram)[1] - height
             down = min(round(place[1] * scale) - height // 2, lowest)

@@ -1,18 +1,19 @@
 """Several actors on one seed, as one picture."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 
 from PIL import Image, ImageDraw
 
-from evolver.genomes.program import Program
-from evolver.teams.controller import Team
+from evolver.evaluation import is_greedy
 from evolver.viewer.actor import Actor
 from evolver.viewer.drawing import GREY, INK, PAPER
-from evolver.viewer.layout import Point, font, printable
+from evolver.viewer.layout import MARGIN, Point, font, printable
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
+from evolver.viewer.tracing import Tracer
 
 CAPTION_HEIGHT = 28
 _GAP = 10
@@ -20,6 +21,8 @@ _MOST_COLUMNS = 4
 _FIELD_SIDES = 256, 640
 _ROOM_BESIDE = 860, 440  # the height is the field's, if that is more
 _ROOM_BELOW = 512, 400  # the width likewise
+_LEAST_ROOM = 285  # across, for one player of a team
+_LEGEND_LINE, _LEGEND_LETTER = 17, 7
 _DEFAULT_FPS = 15
 
 
@@ -29,6 +32,7 @@ class Stage:
     def __init__(self, actors: Sequence[Actor], seed: int) -> None:
         self.actors = actors
         self.fps = float(actors[0].task.metadata.get("render_fps") or _DEFAULT_FPS)
+        self.seed_matters = any(a.task.seed_matters or not is_greedy(a.policy) for a in actors)
         self.reset(seed)
         self._fields = [_field_size(actor.field().size) for actor in actors]
         width, height = map(max, zip(*self._fields, strict=True))
@@ -37,19 +41,25 @@ class Stage:
             room = _ROOM_BESIDE[0], max(height, _ROOM_BESIDE[1])
         else:
             room = max(width, _ROOM_BELOW[0]), _ROOM_BELOW[1]
-        self._panels = [_panel(actor, room) for actor in actors]
-        sizes = [panel.size if panel else (0, 0) for panel in self._panels]
+        self._boards = [Board(actor, room) for actor in actors]
+        sizes = [board.size for board in self._boards]
         across, down = map(max, zip(*sizes, strict=True))
         if self._beside:
             self._cell = width + across, max(height, down)
-            self._panel_at = width, (self._cell[1] - down) // 2
+            self._board_at = width, (self._cell[1] - down) // 2
         else:
             self._cell = max(width, across), height + down
-            self._panel_at = 0, height
+            self._board_at = 0, height
         rows = math.ceil(len(actors) / _MOST_COLUMNS)
         self._columns = math.ceil(len(actors) / rows)
         self._pitch = self._cell[0] + _GAP, self._cell[1] + CAPTION_HEIGHT + _GAP
-        self.size = self._columns * self._pitch[0] + _GAP, rows * self._pitch[1]
+        across, down = self._columns * self._pitch[0] + _GAP, rows * self._pitch[1]
+        lines = legend(actors, (across - 2 * _GAP) // _LEGEND_LETTER)
+        self.size = across, down + len(lines) * _LEGEND_LINE + _GAP * bool(lines)
+        self._backdrop = Image.new("RGB", self.size, PAPER)
+        for number, line in enumerate(lines):
+            place = _GAP, down + number * _LEGEND_LINE
+            ImageDraw.Draw(self._backdrop).text(place, line, GREY, font(12))
 
     @property
     def done(self) -> bool:
@@ -65,17 +75,42 @@ class Stage:
             actor.step()
 
     def frame(self) -> Image.Image:
-        frame = Image.new("RGB", self.size, PAPER)
-        for index, (actor, panel) in enumerate(zip(self.actors, self._panels, strict=True)):
+        frame = self._backdrop.copy()
+        for index, (actor, board) in enumerate(zip(self.actors, self._boards, strict=True)):
             row, column = divmod(index, self._columns)
             left, top = _GAP + column * self._pitch[0], row * self._pitch[1] + CAPTION_HEIGHT
             line = caption(actor.name, actor.status, self._cell[0])
             frame.paste(line, (left, top - CAPTION_HEIGHT))
             frame.paste(actor.field().resize(self._fields[index]), (left, top))
-            if panel:
-                place = left + self._panel_at[0], top + self._panel_at[1]
-                frame.paste(panel.draw(actor.node), place)
+            board.draw(frame, left + self._board_at[0], top + self._board_at[1])
         return frame
+
+
+class Board:
+    """An actor's programs: a row for each side, with a panel for each of its players."""
+
+    def __init__(self, actor: Actor, room: Point) -> None:
+        self._actor, self.size = actor, (0, 0)
+        self._places: list[tuple[Tracer, Panel, str, Point]] = []
+        for number, side in enumerate(actor.tracers):
+            share = max(_LEAST_ROOM, room[0] // max(len(side), 1)), room[1]
+            left, top = 0, self.size[1]
+            for player, tracer in enumerate(side, 1):
+                title = f"player {player}" * (len(side) > 1)
+                if len(actor.tracers) > 1:
+                    title = f"{('first', 'second')[number]} team, player {player}"
+                panel = Panel(Outline(tracer.program, tracer.language), share)
+                below = top + CAPTION_HEIGHT * bool(title)
+                self._places.append((tracer, panel, title, (left, below)))
+                left += max(panel.size[0], _LEAST_ROOM * 2 // 3 * bool(title))
+                self.size = max(self.size[0], left), max(self.size[1], below + panel.size[1])
+
+    def draw(self, frame: Image.Image, left: int, top: int) -> None:
+        for tracer, panel, title, (x, y) in self._places:
+            frame.paste(panel.draw(None if self._actor.done else tracer.node), (left + x, top + y))
+            if title:
+                place = left + x + MARGIN, top + y - MARGIN // 2
+                ImageDraw.Draw(frame).text(place, title, INK, font(12, bold=True), "ls")
 
 
 @lru_cache(64)
@@ -97,10 +132,15 @@ def _field_size(size: Point) -> Point:
     return math.ceil(size[0] * scale), math.ceil(size[1] * scale)
 
 
-def _panel(actor: Actor, room: Point) -> Panel | None:
-    program = getattr(actor.policy, "program", None)
-    if not isinstance(program, Program):
-        return None
-    panel = Panel(Outline(program, getattr(actor.policy, "language", None)), room)
-    # No node of a team is lit, so its folds would never open.
-    return None if panel.folds and isinstance(actor.policy, Team) else panel
+def legend(actors: Sequence[Actor], letters: int) -> list[str]:
+    """What the numbers on the edges mean, for the sensors that the programs read."""
+    sensors: dict[str, dict[str, None]] = {}
+    for actor in actors:
+        trees = (tree for side in actor.tracers for each in side for tree in each.program.trees)
+        read = {node.name for tree in trees for node in tree.walk()}
+        for sensor, names in actor.task.metadata.get("value_names", {}).items():
+            if sensor in read:
+                meanings = ", ".join(f"{value} {name}" for value, name in enumerate(names))
+                sensors.setdefault(meanings, {})[sensor] = None
+    lines = (printable(f"{', '.join(names)}: {meanings}") for meanings, names in sensors.items())
+    return [row for line in lines for row in textwrap.wrap(line, letters, max_lines=3)]

@@ -13,7 +13,7 @@ KEYS = {
     "space": "pause",
     "→": "step",
     "↑ ↓": "speed",
-    "n": "next layout",
+    "n": "next seed",
     "p": "previous",
     "r": "again",
     "q": "quit",
@@ -44,7 +44,8 @@ class Playback:
     def status(self) -> str:
         steps = max(actor.steps for actor in self.stage.actors)
         state = "ended" if self.stage.done else "paused" if self.paused else "playing"
-        return f"seed {self.stage.seed}   step {steps}   {self.speed:.4g} steps a second   {state}"
+        seed = f"seed {self.stage.seed}   " * self.stage.seed_matters
+        return f"{seed}step {steps}   {self.speed:.4g} steps a second   {state}"
 
     def press(self, key: int) -> None:
         match key:
@@ -81,7 +82,7 @@ def show(stage: Stage) -> None:
     """Play in a window until the user closes it."""
     playback, width = Playback(stage), max(stage.size[0], _LEAST_WIDTH)
     picture = Image.new("RGB", (width, stage.size[1] + 2 * CAPTION_HEIGHT + 4), PAPER)
-    _draw_keys(picture)
+    _draw_keys(picture, () if stage.seed_matters else ("n", "p"))
     pygame.display.init()
     desktop = pygame.display.get_desktop_sizes()[0]
     shrink = min(1, 0.95 * desktop[0] / width, 0.92 * desktop[1] / picture.height)
@@ -108,12 +109,14 @@ def show(stage: Stage) -> None:
         window.destroy()
 
 
-def _draw_keys(picture: Image.Image) -> None:
+def _draw_keys(picture: Image.Image, idle: tuple[str, ...]) -> None:
     pen, letters = ImageDraw.Draw(picture), font(12)
     rule = picture.height - 2 * CAPTION_HEIGHT - 4
     pen.line((0, rule, picture.width, rule), RULE)
     x, y = 10, picture.height - 16
     for key, meaning in KEYS.items():
+        if key in idle:
+            continue
         end = x + round(letters.getlength(key)) + 12
         pen.rounded_rectangle((x, y - 10, end, y + 9), 4, outline=GREY)
         pen.text((x + 6, y + 4), key, INK, letters, "ls")

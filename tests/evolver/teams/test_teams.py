@@ -276,16 +276,3 @@ def test_the_commands_run_score_show_and_watch_teams(evolver_cli, tmp_path):
         assert evolver_cli("watch", *policies, "--save", f"{name}.gif").status == 0
     with Image.open(tmp_path / "match.gif") as gif:
         assert gif.n_frames == 13
-        assert gif.width < 2 * 512  # one pitch
-
-
-def test_a_team_is_exported_player_by_player():
-    team, module, env = evolver.load("scripted", SOCCER), {}, gym.make(SOCCER)
-    with pytest.raises(EvolverError, match=r"team.members\[N\]"):
-        evolver.export(team)
-    exec(evolver.export(team.members[2]), module)
-    observation = env.reset(seed=0)[0]
-    for _ in range(50):
-        actions = team.act(observation)
-        assert module["act"](observation[22:].tolist()) == actions[2]
-        observation = env.step(actions)[0]

@@ -13,11 +13,11 @@ from PIL import Image, ImageColor
 import evolver
 from evolver import Program, Tree
 from evolver.language import Language
-from evolver.viewer.actor import Tracer
 from evolver.viewer.drawing import LIT, program_png, program_svg
 from evolver.viewer.layout import BOX_HEIGHT, lay_out
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
+from evolver.viewer.tracing import Tracer
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
@@ -118,7 +118,7 @@ def test_the_lit_node_is_the_action_taken(kind):
         language, tracer = controller.language, Tracer(controller)
         outline = Outline(controller.program, language)
         for reading in random_readings(rng, language, 30):
-            action, node = language.actions[controller.act(reading)], tracer.act(reading)
+            action, node = language.actions[controller.act(reading)], tracer.follow(reading)
             if node is None:
                 assert (kind, action) == ("network", "act0")
                 continue
@@ -133,14 +133,14 @@ def test_the_lit_edges_are_the_readings():
     controller, rng = controller_of(bushy(random.Random(1), 3), GARBAGE), random.Random(2)
     tracer, outline = Tracer(controller), Outline(controller.program)
     for reading in random_readings(rng, GARBAGE, 50):
-        path = outline.path(tracer.act(reading))
+        path = outline.path(tracer.follow(reading))
         for sensor, child in pairwise(path):
             assert reading[GARBAGE.sensors.index(sensor.label)] in values_on(child.edge)
 
 
 def test_a_networks_loop_is_not_taken_for_its_first_node():
     tracer = Tracer(controller_of("(network (for 9 b) (a (act0 b)) (b (if-obs0 a b)))", ANT))
-    assert [tracer.act([0]), tracer.act([1])] == [None, 0]
+    assert [tracer.follow([0]), tracer.follow([1])] == [None, 0]
 
 
 def fills_a_leaf(picture):
@@ -164,9 +164,20 @@ def test_a_folded_panel_keeps_the_action_in_view(make):
     assert panel.folds
     assert not fills_a_leaf(panel.draw(None))
     for reading in random_readings(random.Random(0), controller.language, 12):
-        picture = panel.draw(tracer.act(reading))
+        picture = panel.draw(tracer.follow(reading))
         assert picture.size == (500, 400)
         assert fills_a_leaf(picture)
+
+
+def test_a_folded_panel_starts_with_as_many_levels_as_fit():
+    outline = Outline(deep().program)
+    short, tall = (Panel(outline, (600, height))._diagram for height in (120, 400))
+    assert 2 < len(short.boxes) < len(tall.boxes)
+
+
+def test_a_teams_sensors_show_their_values():
+    team = evolver.load("scripted", "GridSoccer-v0")
+    assert {"player 3", "1,2,4", "yes"} <= set(words(program_svg(team.program, team.language)))
 
 
 def test_names_stay_text_in_svg():

@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pygame
 import pytest
-from PIL import Image, ImageSequence
+from PIL import Image, ImageColor, ImageSequence
+from scipy import ndimage
 from typer.testing import CliRunner
 
 import evolver
@@ -17,11 +18,14 @@ from evolver.task import Task
 from evolver.viewer import window
 from evolver.viewer.actor import Actor
 from evolver.viewer.api import episode_gif
+from evolver.viewer.drawing import LIT
 from evolver.viewer.gif import encode
-from evolver.viewer.stage import CAPTION_HEIGHT, Stage
+from evolver.viewer.outline import Outline
+from evolver.viewer.stage import CAPTION_HEIGHT, Stage, legend
 from tests.evolver.worlds import Echo
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
+SOCCER = "GridSoccer-v0"
 SHORT = {"max_episode_steps": 12}
 
 
@@ -62,6 +66,46 @@ def test_actors_play_the_episodes_that_evaluate_scores():
         result = evolver.evaluate(evolver.load("scripted", GARBAGE), GARBAGE, [seed])
         for actor in stage.actors:
             assert (actor.score, actor.steps) == (result.returns[0], result.lengths[0])
+
+
+def test_each_player_of_a_match_has_its_own_action_lit(monkeypatch):
+    task = Task.of(SOCCER)
+    shared = evolver.parse("(progn2 (if-coin to-ball block) (if-mate-closer pass shoot))", task)
+    actor = Actor("match", evolver.load("scripted", task), task, shared)
+    stage, taken, step = Stage([actor], 0), [], actor._env.step
+    monkeypatch.setattr(actor._env, "step", lambda action: taken.append(action) or step(action))
+    for _ in range(40):
+        players = [tracer for side in actor.tracers for tracer in side]
+        lit = [Outline(each.program).path(each.node)[-1].label for each in players]
+        stage.step()
+        assert lit == [task.metadata["action_names"][action] for action in taken[-1]]
+    orange = (np.asarray(stage.frame())[:, 522:] == ImageColor.getrgb(LIT)).all(axis=2)
+    pills = ndimage.binary_erosion(orange, np.ones((3, 3)))
+    assert ndimage.label(ndimage.binary_dilation(pills, np.ones((12, 12))))[1] == 6
+
+
+def test_a_legend_explains_the_sensors_that_a_program_reads():
+    class Named(Lamp):
+        metadata = Lamp.metadata | {"sensor_names": ["digit"], "value_names": {"digit": "abc"}}
+
+    task = Task.of(Named, SHORT)
+    reading, blind = (
+        Actor("", evolver.parse(text, task), task) for text in ("(digit act0 act1 act2)", "act0")
+    )
+    assert legend([reading, reading], 80) == ["digit: 0 a, 1 b, 2 c"]
+    assert legend([blind], 80) == []
+
+
+def test_a_policy_with_no_environment_plays_in_that_of_a_run_beside_it(tmp_path):
+    run = evolver.evolve(ANT, "gp", population=4, generations=1, env_kwargs=SHORT, out=tmp_path)
+    for known in (run, tmp_path, tmp_path / "best.lisp"):
+        evolver.watch("random", known, save=tmp_path / "both.gif", overwrite=True)
+        assert len(frames((tmp_path / "both.gif").read_bytes())) == 13
+
+
+def test_show_prints_a_run_whose_environment_is_not_registered(evolver_cli):
+    run = evolver.evolve(Echo, "gp", population=4, generations=1, env_kwargs=SHORT, out="run")
+    assert evolver_cli("show", "run") == (0, run.text, [])
 
 
 def test_a_gif_shows_the_environments_own_frames():
