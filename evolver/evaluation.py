@@ -18,7 +18,7 @@ from evolver.controllers.base import BaseController
 from evolver.drivers import Policy, policy_driver
 from evolver.errors import EvolverError
 from evolver.lanes import LanePool
-from evolver.requests import Request
+from evolver.requests import FAILED, Request
 from evolver.rollout import roll_out
 from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
 
@@ -43,6 +43,8 @@ class Evaluation:
 
 def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> BaseController:
     """Read a program that is written in an environment's names."""
+    if not isinstance(text, str):
+        raise EvolverError(f"parse takes text, not {type(text).__name__}; evolver.load opens files")
     language = Task.of(env, env_kwargs).language
     return language.controller(language.read(text))
 
@@ -68,6 +70,11 @@ def evaluate(
         request = Request.every(controller.forest, controller.genome[None], cases)
         with closing(controller.language.scorer(task, cache=False)) as scorer:
             (outcome,) = scorer.score([request])
+        if len(failed := cases[outcome.returns == FAILED]):
+            raise EvolverError(
+                f"a formula overflows or divides by zero in {len(failed):,} of {len(cases):,} "
+                f"episodes, first on seed {failed[0]}"
+            )
         return Evaluation(cases, outcome.returns, outcome.lengths)
     if not hasattr(policy, "predict"):
         raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")

@@ -1,7 +1,7 @@
 """What passes between a search and whatever scores its genomes."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,15 @@ class Traces(NamedTuple):
         played = np.arange(rewards.shape[1]) <= self.lengths[:, None]
         totals: Floats = np.where(played, rewards, 0).sum(axis=1, dtype=np.float64)
         return totals
+
+
+FAILED = -1e30
+"""The return of an episode where a formula overflowed or gave NaN: the worst, and safe to add."""
+
+
+def has_failed(returns: Any) -> Any:
+    """Whether a return, or a sum or mean of returns, includes a `FAILED` episode."""
+    return returns <= FAILED / 1e6
 
 
 class Outcome(NamedTuple):

@@ -12,12 +12,9 @@ from evolver.expressions.policy_language import PolicyLanguage
 from evolver.genomes.nodes import ROOT, Store
 from evolver.jit import kernel
 from evolver.lanes import LanePool
-from evolver.requests import Outcome, Request
+from evolver.requests import FAILED, Outcome, Request
 from evolver.rollout import PLAYING, Driver, add_up_step, ended_lengths, roll_out
 from evolver.task import Task
-
-FAILED = -1e30
-"""The return of an episode in which a tree gave NaN or overflowed: the worst, yet safe to add."""
 
 
 class ExpressionScorer:

@@ -17,18 +17,16 @@ from evolver.expressions.functions import function_symbols
 from evolver.expressions.interpreter import genome_keys
 from evolver.expressions.policy_language import PolicyLanguage
 from evolver.expressions.probes import Probes
-from evolver.expressions.scorer import FAILED
 from evolver.expressions.settings import FormulaSettings
 from evolver.expressions.simplify import simplified
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.program import Program, number_leaf
-from evolver.requests import Request
-from evolver.search.base import Generation, Search
+from evolver.requests import FAILED, has_failed
+from evolver.search.base import Generation
+from evolver.search.racing import RETRAIN, RacingSearch
 from evolver.search.selection import tournament
 from evolver.task import Task
 
-_RACE, _VALIDATE, _RETRAIN = range(3)
-_FIRST_FRESH_SEED = 2**32
 _EDITS = edits.kinds_of(
     {
         edits.NUDGE: 6,
@@ -53,13 +51,15 @@ _VALIDATE_EVERY, _VALIDATE_NEAR_GOAL = 12, 2
 _PROGRESS, _PATIENCE_GROWTH = 0.1, 1.15
 
 
-class FormulaSearch(Search):
-    GENOMES = (*Search.GENOMES, "parents", "brood")
+class FormulaSearch(RacingSearch):
+    GENOMES = (*RacingSearch.GENOMES, "parents")
     STATE = (
-        *Search.STATE,
-        *("phase", "training", "validation", "returns", "brood_returns", "champion_returns"),
-        *("tried", "validated", "credit", "lead", "stalled", "patience"),
+        *RacingSearch.STATE,
+        *("validation", "champion_returns", "validated", "credit"),
+        *("tried", "lead", "stalled", "patience"),
     )
+    SEEDS = ("training", "validation")
+    SEED_STRIDE = 1
 
     lead: float
     """The leader's mean return when it last made real progress."""
@@ -89,40 +89,22 @@ class FormulaSearch(Search):
     def max_tree_size(self) -> int:
         return self.settings.max_size
 
-    def ask(self) -> Request:
-        if self.phase == _RACE:
-            return Request.every(self.forest, self.brood, self.training[self._heat()])
-        if self.phase == _VALIDATE:
-            seeds = np.concatenate([self.cases, self.validation])
-            return Request.every(self.forest, self.parents[:1], seeds)
-        known = len(self.returns) // len(self.parents)
-        return Request.every(self.forest, self.parents, self.training[known:])
-
-    def _learn(self, returns: Floats) -> Generation | None:
-        if self.phase == _RACE:
-            self.credit += len(returns)
-            if self._race(returns.reshape(len(self.brood), -1)) or self._challenge():
-                return None
-        elif self.phase == _VALIDATE:
-            if self._validate(*np.split(returns, [len(self.cases)])):
-                return None
-        else:
-            table = np.hstack([self._table(), returns.reshape(len(self.parents), -1)])
-            self.lead += table[0].mean() - self._table()[0].mean()
-            self._keep_best(self.parents, table)
+    def _summary(self) -> Generation:
         means = self._table().mean(axis=1)
-        mean = means[means > FAILED / 1e6].mean() if means[0] > FAILED / 1e6 else FAILED
+        mean = FAILED if has_failed(means[0]) else means[~has_failed(means)].mean()
         sizes = self.forest.sizes(self.parents)
-        summary = Generation(self.score, mean * len(self.cases), sizes.mean())
+        return Generation(self.score, mean * len(self.cases), sizes.mean())
+
+    def _move_on(self) -> None:
+        leading = float(self._table().mean(axis=1)[0])
         self.stalled += 1
-        if means[0] - self.lead > _PROGRESS * abs(means[0]):
-            self.lead, self.stalled = float(means[0]), 0
+        if leading - self.lead > _PROGRESS * abs(leading):
+            self.lead, self.stalled = leading, 0
         if self.stalled >= self.patience:
             self.patience *= _PATIENCE_GROWTH
             self._start_attempt()
         else:
             self._propose()
-        return summary
 
     def _start_attempt(self) -> None:
         count = self.settings.brood * _FIRST_BROODS
@@ -155,7 +137,7 @@ class FormulaSearch(Search):
         chosen = new[:wanted] if len(new) else firsts[:1]
         self.tried = np.concatenate([self.tried, keys[chosen], behaviours[chosen]])[-_REMEMBERED:]
         self.candidates += len(children)
-        self.phase, self.brood, self.brood_returns = _RACE, children[chosen], np.zeros(0)
+        self._start_race(children[chosen])
         for genome in self.brood:
             genome[:, ROOT] = [self._tidied(root) for root in genome[:, ROOT]]
 
@@ -165,30 +147,23 @@ class FormulaSearch(Search):
         fits = tree.size <= self._grammar.max_size and tree.depth <= self._grammar.max_depth
         return self.forest.plant_tree(tree) if fits else root
 
-    def _seed_order(self) -> Ints:
-        return np.roll(np.arange(len(self.training)), -self.generation)
-
-    def _heat(self) -> Ints:
-        """The places of the training seeds that the brood plays next: as many as it has played."""
-        played = len(self.brood_returns) // len(self.brood)
-        return self._seed_order()[played : max(1, 2 * played)]
-
     def _race(self, heat: Floats) -> bool:
-        """Take a heat's returns, and let the better half go on. Returns whether any does."""
-        returns = np.hstack([self.brood_returns.reshape(len(heat), -1), heat])
-        played, order = returns.shape[1], self._seed_order()
-        if played == len(self.training):
-            table = np.vstack([self._table(), returns[:, np.argsort(order)]])
-            self._keep_best(np.concatenate([self.parents, self.brood]), table)
-            return False
-        totals = returns.sum(axis=1)
+        self.credit += heat.size
+        return super()._race(heat)
+
+    def _heat_end(self, played: int) -> int:
+        return max(1, 2 * played)
+
+    def _qualify(self, totals: Floats, places: Ints) -> Ints:
+        """The better half goes on, but none that is behind the median parent."""
         going = np.lexsort((self.forest.sizes(self.brood), -totals))[: -(-len(totals) // 2)]
         if len(self.parents):
-            bar = np.median(self._table()[:, order[:played]].sum(axis=1))
-            going = going[totals[going] >= bar]
-        if len(going):
-            self.brood, self.brood_returns = self.brood[going], returns[going].ravel()
-        return bool(len(going))
+            going = going[totals[going] >= np.median(self._table()[:, places].sum(axis=1))]
+        return going
+
+    def _admit(self, returns: Floats) -> None:
+        table = np.vstack([self._table(), returns])
+        self._keep_best(np.concatenate([self.parents, self.brood]), table)
 
     def _keep_best(self, genomes: Ints, table: Floats) -> None:
         """Keep the best fronts of return against size, with the leader first."""
@@ -204,11 +179,15 @@ class FormulaSearch(Search):
         last = self.stalled + 1 >= self.patience
         if key == self.validated or (self.generation and self.credit < price and not last):
             return False
-        self.phase, self.validated, self.credit = _VALIDATE, key, 0
+        self.validated, self.credit = key, 0
         return True
 
-    def _validate(self, on_cases: Floats, returns: Floats) -> bool:
+    def _to_validate(self) -> tuple[Ints, Ints]:
+        return self.parents[:1], np.concatenate([self.cases, self.validation])
+
+    def _validate(self, returns: Floats) -> bool:
         """Take the leader's returns. Returns whether the training seeds misled, and must grow."""
+        on_cases, returns = np.split(returns, [len(self.cases)])
         leader = self.parents[:1]
         if len(returns):
             gain = np.nanmean(returns - self.champion_returns)
@@ -231,8 +210,16 @@ class FormulaSearch(Search):
         if np.isnan(self.champion_returns).mean() < 0.25:  # most must stay, to compare rivals on
             more[0], self.validation[worst] = self.validation[worst], more[0]
             self.champion_returns[worst] = np.nan
-        self.phase, self.training = _RETRAIN, np.concatenate([self.training, more])
+        self.phase, self.training = RETRAIN, np.concatenate([self.training, more])
         return True
+
+    def _to_retrain(self) -> tuple[Ints, Ints]:
+        return self.parents, self.training[self._table().shape[1] :]
+
+    def _retrain(self, returns: Floats) -> None:
+        table = np.hstack([self._table(), returns.reshape(len(self.parents), -1)])
+        self.lead += table[0].mean() - self._table()[0].mean()
+        self._keep_best(self.parents, table)
 
     def _table(self) -> Floats:
         """The parents' returns, with a column for each training seed that they have played."""
@@ -241,12 +228,10 @@ class FormulaSearch(Search):
         )
         return self.returns.reshape(len(self.parents), columns)
 
-    def _fresh_seeds(self, count: int) -> Ints:
-        return _FIRST_FRESH_SEED + chance.integers(self.rng, 2**52, count)
-
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        if not len(self.brood) or len(self.champion_returns) != len(self.validation):
-            raise ValueError("its race is incomplete")
-        self._table()
-        self.ask()
+        played = self._table().shape[1]
+        if len(self.champion_returns) != len(self.validation) or (
+            played != len(self.training) and self.phase != RETRAIN
+        ):
+            raise ValueError("its returns do not fit its seeds")

@@ -10,22 +10,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evolver import chance
 from evolver.arrays import Floats, Ints
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.edits import edited
 from evolver.genomes.nodes import PERIOD
 from evolver.language import of_sensors
 from evolver.requests import Request, Traces
-from evolver.search.base import Generation, Search
+from evolver.search.base import Generation
 from evolver.search.experience import KNOWN, Experience
 from evolver.search.ladders import climb
+from evolver.search.racing import RACE, RETRAIN, RacingSearch
 from evolver.search.selection import roulette
 from evolver.search.settings import FrontierSettings
 from evolver.task import Task
 
-_RACE, _VALIDATE, _RETRAIN = range(3)
-_FIRST_FRESH_SEED = 2**32
 _FIRST_BROOD, _TRIED_PER_CHILD = 32, 128
 _OPENING_SHARE = 10
 _LEAST_PATIENCE = 32
@@ -38,13 +36,14 @@ _CONFIRMATION = 4
 _TURN_EDITS = 0.1
 
 
-class FrontierSearch(Search):
-    GENOMES = (*Search.GENOMES, "archive", "brood")
+class FrontierSearch(RacingSearch):
+    GENOMES = (*RacingSearch.GENOMES, "archive")
     STATE = (
-        *Search.STATE,
-        *("phase", "training", "returns", "openings", "fresh"),
-        *("parents", "brood_returns", "lead", "tried", "tried_at_lead", "attempt"),
+        *RacingSearch.STATE,
+        *("openings", "fresh", "parents", "lead", "tried", "tried_at_lead", "attempt"),
     )
+    SEEDS = ("training", "fresh")
+    SEED_STRIDE = 3
 
     def __init__(self, task: Task, settings: FrontierSettings, seed: int) -> None:
         super().__init__(task, settings, seed, "cycle")
@@ -70,30 +69,17 @@ class FrontierSearch(Search):
         return self.settings.max_size
 
     def ask(self) -> Request:
-        if self.phase == _RACE:
-            request = Request.every(self.forest, self.brood, self.training[self._heat()])
-            return request._replace(traced=self._traced)
-        if self.phase == _VALIDATE:
-            rivals = np.concatenate([self.archive[[self._leader()]], self.champion])
-            return Request.every(self.forest, rivals, np.concatenate([self.cases, self.fresh]))
-        return Request.every(self.forest, self.archive, self.fresh)
+        return super().ask()._replace(traced=self._traced and self.phase == RACE)
 
     def _observe(self, traces: Traces) -> None:
         self._traces = traces
         self._experience.note_episodes(traces)
 
-    def _learn(self, returns: Floats) -> Generation | None:
-        if self.phase == _RACE:
-            if self._race(returns.reshape(len(self.brood), -1)) or self._challenge():
-                return None
-        elif self.phase == _VALIDATE:
-            if self._validate(returns.reshape(2, -1)):
-                return None
-        else:
-            self._retrain(returns.reshape(len(self.archive), -1))
-        means = self._means()
-        sizes = self._sizes(self.archive)
-        summary = Generation(self.score, means.mean() * len(self.cases), sizes.mean())
+    def _summary(self) -> Generation:
+        mean = self._means().mean() * len(self.cases)
+        return Generation(self.score, mean, self._sizes(self.archive).mean())
+
+    def _move_on(self) -> None:
         stalled = self.tried - self.tried_at_lead
         if stalled > max(
             self.tried_at_lead, self.settings.patience * _PATIENCE_GROWTH**self.attempt
@@ -102,7 +88,6 @@ class FrontierSearch(Search):
             self._start_attempt()
         else:
             self._propose()
-        return summary
 
     def _start_attempt(self) -> None:
         self._experience.forget()
@@ -117,8 +102,8 @@ class FrontierSearch(Search):
         self.candidates += len(first)
 
     def _enter(self, brood: Ints, parents: Ints) -> None:
-        self.phase, self.brood, self.parents = _RACE, brood, parents
-        self.brood_returns = np.zeros(0)
+        self._start_race(brood)
+        self.parents = parents
         self.tried += len(brood)
 
     def _propose(self) -> None:
@@ -127,7 +112,7 @@ class FrontierSearch(Search):
         sizes, measures = self._sizes(self.archive), [self._means(), self.openings]
         kept, weights = climb(self._niches(), np.array(measures[: 1 + self._traced]), sizes)
         self.archive, self.openings = self.archive[kept], self.openings[kept]
-        self.returns = self.returns.reshape(-1, len(self.training))[kept].ravel()
+        self.returns = self._table()[kept].ravel()
 
         wanted, count = settings.brood, 2 * settings.brood
         if self._traced:  # small broods at first, since each episode informs the next screening
@@ -156,39 +141,29 @@ class FrontierSearch(Search):
         self._enter(children[chosen], parents[chosen])
         self.tried += wanted - len(chosen)  # so that an exhausted cap still rises
 
-    def _heat(self) -> Ints:
-        """The training seeds that the brood plays next. Each generation starts at another."""
-        played, total = len(self.brood_returns) // len(self.brood), len(self.training)
-        end = min(total, max(2, total // 8, played * _RACE_GROWTH)) if len(self.parents) else total
-        return self._seed_order()[played:end]
+    def _heat_end(self, played: int) -> int:
+        total = len(self.training)
+        return max(2, total // 8, played * _RACE_GROWTH) if len(self.parents) else total
 
-    def _seed_order(self) -> Ints:
-        return (np.arange(len(self.training)) + 3 * self.generation) % len(self.training)
+    def _qualify(self, totals: Floats, places: Ints) -> Ints:
+        """Children that beat their parents go on. After the first heat, a tie takes no growth."""
+        gain = totals - self._table()[self.parents][:, places].sum(axis=1)
+        no_larger = self._sizes(self.brood) <= self._sizes(self.archive)[self.parents]
+        first_heat = not len(self.brood_returns)
+        going = np.flatnonzero((gain > 0) | ((gain == 0) & (no_larger | first_heat)))
+        self.parents = self.parents[going]
+        return going
 
-    def _race(self, heat: Floats) -> bool:
-        """Take a heat's returns. Returns whether another heat follows."""
-        returns = np.hstack([self.brood_returns.reshape(len(heat), -1), heat])
-        played, order = returns.shape[1], self._seed_order()
-        if played < len(self.training):
-            theirs = self.returns.reshape(len(self.archive), -1)[self.parents][:, order[:played]]
-            gain = returns.sum(axis=1) - theirs.sum(axis=1)
-            no_larger = self._sizes(self.brood) <= self._sizes(self.archive)[self.parents]
-            going = (gain > 0) | ((gain == 0) & (no_larger | (played == heat.shape[1])))
-            if going.any():
-                self.brood, self.parents = self.brood[going], self.parents[going]
-                self.brood_returns = returns[going].ravel()
-            return bool(going.any())
+    def _admit(self, returns: Floats) -> None:
         openings = np.zeros(len(returns))
         if self._traces is not None:
             openings = self._traces.total(self._opening)
             self._traces = None
         self.archive = np.concatenate([self.archive, self.brood])
-        self.returns = np.concatenate([self.returns, returns[:, np.argsort(order)].ravel()])
+        self.returns = np.concatenate([self.returns, returns.ravel()])
         self.openings = np.concatenate([self.openings, openings])
-        return False
 
     def _challenge(self) -> bool:
-        """Let a new leader challenge the champion. Returns whether that takes validation."""
         leader = self._leader()
         lead = self._means()[leader], -self._sizes(self.archive)[leader]
         if lead <= tuple(self.lead):
@@ -197,15 +172,18 @@ class FrontierSearch(Search):
             self.tried_at_lead = self.tried
         self.lead = np.array(lead)
         if self.task.seed_matters:
-            self.phase, self.fresh = _VALIDATE, self._fresh_seeds(self.settings.validation)
+            self.fresh = self._fresh_seeds(self.settings.validation)
         elif (lead[0] * len(self.cases), lead[1]) > (self.score, -self._sizes(self.champion)[0]):
             self._crown(lead[0] * len(self.cases))
             self.solved = bool(self.reaches_goal(lead[0]))
-        return self.phase == _VALIDATE
+        return self.task.seed_matters
+
+    def _to_validate(self) -> tuple[Ints, Ints]:
+        rivals = np.concatenate([self.archive[[self._leader()]], self.champion])
+        return rivals, np.concatenate([self.cases, self.fresh])
 
     def _validate(self, returns: Floats) -> bool:
-        """Take the leader's and the champion's returns. Returns whether another phase follows."""
-        on_cases, (leaders, champions) = np.hsplit(returns, [len(self.cases)])
+        on_cases, (leaders, champions) = np.hsplit(returns.reshape(2, -1), [len(self.cases)])
         holder = champions.mean(), -self._sizes(self.champion)[0]
         if self.score == -np.inf or (leaders.mean(), self.lead[1]) >= holder:
             self._crown(on_cases[0].sum())
@@ -221,11 +199,14 @@ class FrontierSearch(Search):
         if not (overfitted or misled) or count >= _MOST_TRAINING:
             return False
         worst = self.fresh[np.argsort(leaders, kind="stable")[:2]]
-        self.phase, self.fresh = _RETRAIN, np.concatenate([worst, self._fresh_seeds(count // 4)])
+        self.phase, self.fresh = RETRAIN, np.concatenate([worst, self._fresh_seeds(count // 4)])
         return True
 
+    def _to_retrain(self) -> tuple[Ints, Ints]:
+        return self.archive, self.fresh
+
     def _retrain(self, returns: Floats) -> None:
-        self.returns = np.hstack([self.returns.reshape(len(returns), -1), returns]).ravel()
+        self.returns = np.hstack([self._table(), returns.reshape(len(self.archive), -1)]).ravel()
         self.training = np.concatenate([self.training, self.fresh])
         self.lead = np.array([self._means().max(), -np.inf])  # the leader has yet to be validated
 
@@ -235,8 +216,11 @@ class FrontierSearch(Search):
     def _leader(self) -> int:
         return int(np.lexsort((self._sizes(self.archive), -self._means()))[0])
 
+    def _table(self) -> Floats:
+        return self.returns.reshape(-1, len(self.training))
+
     def _means(self) -> Floats:
-        means: Floats = self.returns.reshape(-1, len(self.training)).mean(axis=1)
+        means: Floats = self._table().mean(axis=1)
         return means
 
     def _sizes(self, genomes: Ints) -> Ints:
@@ -251,9 +235,6 @@ class FrontierSearch(Search):
         chosen = (sensor >= 0) & (sensor < len(language.sensors)) & (len(language.sensors) > 1)
         return np.where(chosen, sensor + 1, 0)
 
-    def _fresh_seeds(self, count: int) -> Ints:
-        return _FIRST_FRESH_SEED + chance.integers(self.rng, 2**52, count)
-
     def state(self) -> dict[str, np.ndarray]:
         return super().state() | self._experience.state()
 
@@ -261,6 +242,10 @@ class FrontierSearch(Search):
         super().restore(state)
         self._experience.restore(state)
         entries = len(self.archive)
-        if (len(self.returns), len(self.openings)) != (entries * len(self.training), entries):
+        if (
+            (len(self.returns), len(self.openings)) != (entries * len(self.training), entries)
+            or len(self.parents) not in (0, len(self.brood))
+            or not np.isin(self.parents, np.arange(entries)).all()
+            or len(self.lead) != 2
+        ):
             raise ValueError("its archive is incomplete")
-        self.ask()

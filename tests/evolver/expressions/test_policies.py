@@ -15,7 +15,6 @@ from PIL import Image
 
 import evolver
 from evolver import EvolverError
-from evolver.expressions.scorer import FAILED
 from evolver.task import Task
 from tests.evolver.expressions.reference import formula_values, random_tree, tree_values
 from tests.evolver.reference import play
@@ -108,7 +107,8 @@ def test_overflow_is_worst_and_stops_no_run():
     spec = sampler(Box(500, 1000, (1,)), Box(-1, 1, (1,)))
     for text in ("(exp (* 9 obs0))", "(/ 0 0)", "(min 1 (- (log 0) (log 0)))"):
         controller = evolver.parse(f"(clip {text})", spec)
-        assert evolver.evaluate(controller, spec, [0]).mean == FAILED
+        with pytest.raises(EvolverError, match=r"overflows .* 2 of 2 episodes, first on seed 3"):
+            evolver.evaluate(controller, spec, [3, 4])
         with pytest.raises(EvolverError, match=r"act0 gives (inf|nan) on the inputs \[600"):
             controller.act([600])
     run = evolver.evolve(spec, generations=5, functions="exp * /", **SMALL)
