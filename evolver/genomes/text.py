@@ -89,7 +89,7 @@ class Brackets:
     def expect(self, form: Form, count: int) -> None:
         if len(form.items) != count:
             wanted = {0: "no children", 1: "1 child"}.get(count, f"{count} children")
-            raise self.error(form.token, f"{form.word} takes {wanted}, not {len(form.items)}")
+            raise self.error(form.token, f"{form.word[:80]} takes {wanted}, not {len(form.items)}")
 
 
 class _Reader(Brackets):

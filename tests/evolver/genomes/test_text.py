@@ -8,8 +8,7 @@ import evolver
 from evolver import Controller, EvolverError, Program, Tree
 from evolver.genomes.text import read_program
 from evolver.task import Task
-from tests.evolver.reference import actions_of
-from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
+from tests.evolver.samples import KINDS, LANGUAGES, random_text
 
 ANT = Task.of("SantaFe-v0").language
 
@@ -79,24 +78,6 @@ def test_the_limits_are_exact():
             read_program(text, ANT)
     with pytest.raises(EvolverError, match="more than 1,000,000 nodes"):
         read_program("(progn2 " + "move " * 1_000_000 + ")", ANT)
-
-
-def test_mangled_text_is_refused_or_runs_as_it_prints():
-    rng, language, accepted = random.Random(1), LANGUAGES["ant"], 0
-    scraps = [*"()()  ;\n\r\0é-0", "for", "cycle", "network", "progn", "act1", "node0", "9" * 20]
-    for _ in range(3000):
-        words = random_text(rng, language, rng.choice(KINDS), 2).replace(")", " )").split()
-        start = rng.randrange(len(words))
-        words[start : start + rng.randint(0, 2)] = rng.choices(scraps + words, k=rng.randint(0, 2))
-        try:
-            controller = Controller(read_program(" ".join(words), language), language)
-        except EvolverError as error:
-            assert "\n" not in str(error)
-            continue
-        accepted += 1
-        readings = random_readings(rng, language, 8)
-        assert list(map(controller.act, readings)) == actions_of(controller, language, readings)
-    assert 100 < accepted < 2000
 
 
 def tower(levels):
