@@ -12,10 +12,10 @@ class NoDisplayError(EvolverError):
     """A window was asked for where none can open."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the likely intention or else the choices."""
-    choices = list(known)
+    name, choices = str(name)[:80], list(known)
     if close := get_close_matches(name, choices, n=1):
-        return f"unknown {kind} {name[:80]!r}; did you mean {close[0]!r}?"
+        return f"unknown {kind} {name!r}; did you mean {close[0]!r}?"
     listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
-    return f"unknown {kind} {name[:80]!r}; choose from {listed}"
+    return f"unknown {kind} {name!r}; choose from {listed}"

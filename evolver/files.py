@@ -6,6 +6,7 @@ import tomllib
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 from evolver.errors import EvolverError
 
 MAX_TEXT_BYTES = 1 << 28
+_durable = ContextVar("durable", default=True)
 
 
 @contextmanager
@@ -42,6 +44,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise EvolverError(f"{path} is not valid TOML: {error}") from None
 
 
+@contextmanager
+def scratch() -> Iterator[None]:
+    """The files written in this block need not outlast a power cut, so nothing waits for a disk."""
+    token = _durable.set(False)
+    try:
+        yield
+    finally:
+        _durable.reset(token)
+
+
 def write_atomically(path: Path, content: bytes | bytearray | str) -> None:
     """Replace a file, or on any failure leave it as it was."""
     draft = path.with_name(f".{path.name}.draft")
@@ -50,8 +62,9 @@ def write_atomically(path: Path, content: bytes | bytearray | str) -> None:
             draft.unlink(missing_ok=True)  # left by a kill, or a link that leads elsewhere
             with draft.open("xb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
+                if _durable.get():
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

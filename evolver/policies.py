@@ -11,7 +11,7 @@ from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.files import read_text
-from evolver.runs.folder import BEST, RECORD, Location, read_record
+from evolver.runs.folder import BEST, RECORD, Location, checked_path, read_record
 from evolver.task import EnvSource, Task
 
 UNTRAINED: Mapping[str, Callable[[Task], BaseController | Player]] = {
@@ -45,7 +45,7 @@ def open_policy(
 
     For a PPO policy, the task has the observations that it was trained on.
     """
-    path = Path(source)
+    path = checked_path(source)
     if path.name in (BEST, BEST_WEIGHTS, FINAL_WEIGHTS) and (path.parent / RECORD).exists():
         path, final = path.parent, final or path.name == FINAL_WEIGHTS
     record = read_record(path) if path.is_dir() else None

@@ -16,6 +16,7 @@ import gym_gridagents  # noqa: F401  (registers the ids)
 from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError, unknown
 from evolver.expressions.policy_language import PolicyLanguage, calls_for_expressions
+from evolver.genomes.text import MAX_PERIOD
 from evolver.language import Language
 from evolver.teams.language import TeamLanguage
 
@@ -46,6 +47,8 @@ class Task:
     @classmethod
     def of(cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> "Task":
         """Describe an id, a spec or a function that makes an environment."""
+        if not isinstance(env_kwargs, Mapping | None):
+            raise EvolverError(f"env_kwargs must be a dict, not {env_kwargs!r:.80}")
         kwargs = {
             key: value.item() if isinstance(value, np.generic) else value
             for key, value in (env_kwargs or {}).items()
@@ -58,8 +61,13 @@ class Task:
                 f"give an environment's id or a function that makes one, not {type(env).__name__}"
             )
         limit = kwargs.get("max_episode_steps")
-        if limit is not None and (type(limit) is not int or not (limit > 0 or limit == -1)):
-            raise EvolverError(f"max_episode_steps must be a positive integer or -1, not {limit!r}")
+        if limit is not None and not (
+            type(limit) is int and (0 < limit <= MAX_PERIOD or limit == -1)
+        ):
+            raise EvolverError(
+                f"max_episode_steps must be a whole number from 1 to {MAX_PERIOD:,}, or -1 for "
+                f"none, not {limit!r:.80}"
+            )
         if "render_mode" in kwargs:
             raise EvolverError("leave render_mode out: `watch` chooses it, and training needs none")
         probe = _make(source, kwargs)

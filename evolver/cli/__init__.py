@@ -35,6 +35,7 @@ app.command()(regressing.predict)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing and compiling make many objects, and little garbage
     atexit.register(gc.freeze)  # a last sweep over numba's objects would hold up every exit
     warnings.showwarning = _note
     try:

@@ -23,8 +23,8 @@ from evolver.cli.options import (
 from evolver.errors import EvolverError
 
 if TYPE_CHECKING:
-    from evolver.runs.live import Job
     from evolver.runs.loop import Listener
+    from evolver.runs.record import Record
     from evolver.runs.result import Run
 
 Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
@@ -35,6 +35,7 @@ _WAYS_ON = {
     "goal": "--set stop_at_goal=false",
     "generations": "a higher --generations",
     "episodes": "a higher --set max_episodes=N",
+    "steps": "a higher --set steps=N",
     "time": "a higher --set max_seconds=N",
 }
 
@@ -69,7 +70,8 @@ def run(
     had_runs = Path("runs").exists()
     folder = out or new_folder(task.name, jobs[0].record.method)
     try:
-        _finish(partial(start, jobs, folder, runs > 1, workers), jobs, folder, env, as_json)
+        work = partial(start, jobs, folder, runs > 1, workers)
+        _finish(work, [job.record for job in jobs], folder, env, as_json)
     finally:
         with suppress(OSError):  # only an empty folder can be removed
             if not out:
@@ -91,16 +93,23 @@ def resume(
     """Go on with a stopped run, or extend a finished one."""
     from evolver.baselines.ppo.api import is_ppo_folder
     from evolver.cli import baselines
-    from evolver.runs.api import check_workers, finish, reopened_jobs
+    from evolver.runs.api import check_workers, finish
+    from evolver.runs.folder import read_record, run_folders
+    from evolver.runs.resuming import continue_ppo_runs, holds_ppo_runs, reopened_jobs
 
     importable(env)
     check_workers(workers)
+    given = _given(sets, generations)
     if is_ppo_folder(folder):
-        baselines.resume(folder, env, _given(sets, generations), as_json)
+        baselines.resume(folder, env, given, as_json)
         return
-    jobs = reopened_jobs(folder, env, None, _given(sets, generations))
-    runs = _finish(partial(finish, jobs, workers), jobs, folder, env, as_json)
-    if all(run.summary == job.record.summary for run, job in zip(runs, jobs, strict=True)):
+    records = [read_record(each) for each in run_folders(folder)]
+    if holds_ppo_runs(folder):
+        work = partial(continue_ppo_runs, folder, env, None, given)
+    else:
+        work = partial(finish, reopened_jobs(folder, env, None, given), workers)
+    runs = _finish(work, records, folder, env, as_json)
+    if [run.summary for run in runs] == [record.summary for record in records]:
         ways = " and ".join(sorted({_WAYS_ON[run.stopped] for run in runs}))
         print(f"It had already ended. To go further, add {ways}.", file=sys.stderr)
 
@@ -111,7 +120,7 @@ def _given(sets: list[str] | None, generations: int | None) -> dict[str, Any]:
 
 def _finish(
     work: Callable[["Listener"], list["Run"]],
-    jobs: list["Job"],
+    records: list["Record"],
     out: Path,
     env: str | None,
     as_json: bool,
@@ -119,16 +128,16 @@ def _finish(
     from evolver.cli.progress import announce_compiling, runs_bar
 
     announce_compiling()
-    record = jobs[0].record
+    record, many = records[0], len(records) > 1
     env_again = ["--env", env] if env and ":" in env else []
     try:
-        with runs_bar(f"{record.method} on {record.env}", len(jobs)) as listener:
+        with runs_bar(f"{record.method} on {record.env}", len(records)) as listener:
             runs = work(listener)
     except KeyboardInterrupt as stop:
-        _report(getattr(stop, "runs", []), len(jobs) > 1, env_again, as_json)
+        _report(getattr(stop, "runs", []), many, env_again, as_json)
         print(f"Stopped. To go on: {command('resume', out, *env_again)}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-    _report(runs, len(jobs) > 1, env_again, as_json)
+    _report(runs, many, env_again, as_json)
     return runs
 
 
@@ -138,12 +147,17 @@ def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) 
     if as_json:
         results = [
             {**run.record.model_dump(include={"env", "method", "seed"}), **run.summary.model_dump()}
-            | {"folder": str(run.folder), "program": " ".join(without_comments(run.text).split())}
+            | {"folder": str(run.folder)}
+            | ({"program": " ".join(without_comments(run.text).split())} if run.text else {})
             for run in runs
         ]
         print(json.dumps(results if many else next(iter(results), None), indent=2))
         return
     if not runs:
+        return
+    if runs[0].record.kind == "ppo":
+        for run in runs:
+            print(f"seed {run.seed}: {run.score:.4g} on validation seeds; {run.steps:,} steps")
         return
     best = max(runs, key=lambda run: run.score)
     if many:
@@ -170,10 +184,15 @@ def _generations(run: "Run") -> str:
 
 
 def _score(run: "Run") -> str:
+    from evolver.requests import has_failed
+
+    if has_failed(run.score):
+        return "none: a formula overflows or divides by zero"
     cases, goal = run.settings["cases"], run.settings["goal"]
     text = f"{run.score:g}" + ("" if goal is None else f" (goal {goal * cases:g})")
     if cases > 1:
         text += f" over {cases} seeds, mean {run.score / cases:.4g}"
     if run.unseen is not None:
-        text += f"; mean {run.unseen:.4g} on {run.settings['test_cases']} unseen seeds"
+        found = "it overflows on some of" if has_failed(run.unseen) else f"mean {run.unseen:.4g} on"
+        text += f"; {found} {run.settings['test_cases']} unseen seeds"
     return text

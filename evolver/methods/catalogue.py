@@ -123,6 +123,6 @@ METHODS: dict[str, Method] = {
 
 
 def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise EvolverError(unknown("method", str(name), METHODS))
+    if not isinstance(name, str) or name not in METHODS:
+        raise EvolverError(unknown("method", name, METHODS))
     return METHODS[name]

@@ -25,6 +25,12 @@ class _Taken(EvolverError):
     """The folder is another run's."""
 
 
+def checked_path(location: Location) -> Path:
+    if not isinstance(location, str | PathLike) or "\0" in str(location):
+        raise EvolverError(f"expected a path, not {location!r:.80}")
+    return Path(location)
+
+
 def new_folder(*words: object, parent: Path = Path("runs")) -> Path:
     """Make an empty folder named after `words`, numbered if that name is taken."""
     name = re.sub(r"[^\w.-]+", "-", "-".join(map(str, words))).strip("-.")

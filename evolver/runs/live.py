@@ -9,11 +9,12 @@ import numpy as np
 
 from evolver.errors import EvolverError
 from evolver.files import read_arrays, write_arrays, write_atomically
-from evolver.methods.catalogue import find_method
+from evolver.methods.catalogue import Method
 from evolver.requests import Judge, Outcome, Request
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
 from evolver.runs.record import Record, Summary
 from evolver.runs.result import Run
+from evolver.search.base import Search
 from evolver.search.settings import Settings
 from evolver.task import Task
 
@@ -26,11 +27,16 @@ class Job:
     """A run to start or, if its folder has a checkpoint, to go on with."""
 
     task: Task
+    method: Method
+    """Itself, since a worker process does not know the names that a user has registered."""
     settings: Settings
     record: Record
     folder: Path | None = None
     revised: bool = False
     """Whether the settings differ from those in the folder."""
+
+    def new_search(self) -> Search:
+        return self.method.search(self.task, self.settings, self.record.seed)
 
 
 class Progress(NamedTuple):
@@ -44,7 +50,7 @@ class Progress(NamedTuple):
 class LiveRun:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.search = find_method(job.record.method).search(job.task, job.settings, job.record.seed)
+        self.search = job.new_search()
         self.episodes = self.steps = self.simulated = 0
         self.seconds = 0.0
         self.unseen: float | None = None

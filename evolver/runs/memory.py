@@ -1,17 +1,21 @@
 """Refusing a request that cannot fit in memory, and not batching runs that are large alone."""
 
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
 
 from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
 from evolver.genomes.creation import Grammar
 from evolver.language import of_sensors
-from evolver.search.settings import GPSettings, NetworkSettings, Settings
+from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
 
 _BATCH_BYTES = 1 << 29
 _WORKER_BYTES = 100 << 20
 # A word is 8 bytes. Growing a forest holds two copies, and a generation has parents and children.
 _EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 24, 48
+_CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
 
 
 def least_bytes(settings: Settings, language: BaseLanguage) -> float:
@@ -27,6 +31,10 @@ def least_bytes(settings: Settings, language: BaseLanguage) -> float:
         genes, nodes = settings.trees, settings.trees * _first_tree_size(settings, language)
         cells = int(language.arities.sum()) * len(language.arities)
         tables = 8 * settings.trees * cells if settings.tables else 0
+    elif isinstance(settings, FrontierSettings):
+        episodes = settings.brood * settings.training + 2 * settings.cases + 8 * settings.validation
+        children = settings.brood * settings.screening
+        return episodes * _EPISODE_BYTES + children * _CHILD_BYTES + _EXPERIENCE_BYTES
     else:
         return settings.cases * _EPISODE_BYTES
     each = settings.cases * _EPISODE_BYTES + nodes * _NODE_BYTES + genes * _GENE_BYTES
@@ -37,12 +45,20 @@ def most_in_a_batch(settings: Settings, language: BaseLanguage) -> int:
     return max(1, int(_BATCH_BYTES / least_bytes(settings, language)))
 
 
+def machine_bytes() -> int:
+    """The machine's memory, or its container's share."""
+    total: int = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
 def check_memory(settings: Settings, language: BaseLanguage, processes: int) -> None:
     needed = processes * (least_bytes(settings, language) + _WORKER_BYTES)
-    if needed > (total := psutil.virtual_memory().total):
+    if needed > (total := machine_bytes()):
         raise EvolverError(
-            f"this needs about {needed / 2**30:,.0f} GiB of memory and the machine has "
-            f"{total / 2**30:,.0f}; lower population, cases or the programs' size"
+            f"this needs about {needed / 2**30:,.1f} GiB of memory and the machine has "
+            f"{total / 2**30:,.1f}; lower population, cases or the programs' size"
             + (", or use fewer workers" if processes > 1 else "")
         )
 

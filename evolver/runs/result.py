@@ -13,7 +13,7 @@ from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.files import read_text
-from evolver.runs.folder import BEST, HISTORY, Location, read_record
+from evolver.runs.folder import BEST, HISTORY, Location, checked_path, read_record
 from evolver.runs.record import Record, Summary
 from evolver.task import EnvSource, Task
 
@@ -58,7 +58,7 @@ class Run:
 
 def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
     """Open an evolved or a PPO run. `env` is needed only if its environment is not registered."""
-    path = Path(folder)
+    path = checked_path(folder)
     record = read_record(path)
     if record.summary is None:
         raise EvolverError(f"{path} has no result yet; `evolver resume` goes on with it")

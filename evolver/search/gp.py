@@ -1,5 +1,7 @@
 """GP and GP with control nodes (the paper's section 3), with whichever parts are switched on."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from evolver import chance
@@ -119,3 +121,9 @@ class GPSearch(PopulationSearch):
                 raise EvolverError(f"the variation function must return a Tree, not {child!r:.80}")
             if child.size <= self.settings.max_size and child.depth <= self.settings.max_depth:
                 children[row, gene, ROOT] = forest.plant_tree(child)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        tables = len(self.frequencies)
+        super().restore(state)
+        if len(self.frequencies) != tables:
+            raise ValueError(f"it has {len(self.frequencies)} probability tables, not {tables}")

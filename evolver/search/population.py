@@ -27,6 +27,7 @@ class PopulationSearch(Search):
     ) -> None:
         super().__init__(task, settings, seed, combine)
         self.settings = settings
+        self._is_steady = settings.replacement == "steady-state"
         self._request: Request | None = None
 
     def _start(self, brood: Ints) -> None:
@@ -49,8 +50,7 @@ class PopulationSearch(Search):
         settings = self.settings
         table = returns.reshape(len(self.brood), -1)
         scores = table.sum(axis=1) if len(self.cases) > 1 else returns.copy()
-        steady = settings.replacement == "steady-state"
-        if steady and self.candidates:
+        if self._is_steady and self.candidates:
             worst = fittest(self._fitness(), settings.population)[-len(scores) :]
             self.population[worst], self.scores[worst] = self.brood, scores
         else:
@@ -59,9 +59,12 @@ class PopulationSearch(Search):
         sizes = self.forest.sizes(self.population)
         best = self._crown(sizes)
         summary = Generation(best, self.scores.sum() / len(sizes), sizes.sum() / len(sizes))
-        count = settings.offspring if steady else settings.population
-        self.brood = self._offspring(self._fitness(), count, elites=not steady)
+        self.brood = self._offspring(self._fitness(), self._brood_size(), not self._is_steady)
         return summary if self.candidates >= (self.generation + 1) * settings.population else None
+
+    def _brood_size(self) -> int:
+        steady = self._is_steady and len(self.population)
+        return self.settings.offspring if steady else self.settings.population
 
     def _fitness(self) -> Floats:
         if not self.settings.parsimony:
@@ -85,10 +88,9 @@ class PopulationSearch(Search):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        sizes = (0, self.settings.population)
         if (
-            not len(self.brood)
-            or len(self.scores) not in sizes
-            or len(self.population) not in sizes
+            len(self.population) not in (0, self.settings.population)
+            or len(self.scores) != len(self.population)
+            or len(self.brood) != self._brood_size()
         ):
             raise ValueError("its population does not fit the settings")

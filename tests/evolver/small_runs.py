@@ -16,7 +16,8 @@ def small(method, **more):
     """Keyword arguments of `evolve`, with those of the small settings that `method` has."""
     wanted = {"population": 24, "generations": 6, "cases": 2, "test_cases": 5}
     wanted |= {"brood": 24, "training": 4, "validation": 8, "patience": 50, "cycles": 2}
-    known = {k: v for k, v in wanted.items() if k in METHODS[method].settings.model_fields}
+    fields = catalogue.METHODS[method].settings.model_fields
+    known = {name: value for name, value in wanted.items() if name in fields}
     return {"method": method, "env_kwargs": SHORT, "stop_at_goal": False, **known, **more}
 
 

@@ -64,6 +64,18 @@ def test_resume_extends_a_run_and_says_how(evolver_cli):
     assert (status, json.loads(out)["generations"], errors) == (0, 5, [])
 
 
+def test_resume_takes_a_folder_of_ppo_runs(evolver_cli):
+    tiny = {"n_envs": 2, "n_steps": 8, "batch_size": 16, "n_epochs": 1, "round_episodes": 2}
+    tiny |= {"validation_cases": 2, "test_cases": 2, "env_kwargs": {"max_episode_steps": 8}}
+    for seed in (0, 1):
+        first = evolver.train_ppo("SantaFe-v0", seed, out=f"o/seed-{seed}", steps=32, **tiny)
+    assert "a higher --set steps=N" in evolver_cli("resume", "o").errors[0]
+    runs = json.loads(evolver_cli("resume", "o", "--set", "steps=96", "--json").out)
+    assert [(run["seed"], run["steps"]) for run in runs] == [(0, 96), (1, 96)]
+    assert first.steps < 96
+    assert [run.steps for run in evolver.resume("o", steps=128)] == [128, 128]
+
+
 def test_a_module_in_the_current_folder_supplies_an_environment(evolver_cli, monkeypatch):
     Path("my_echo.py").write_text(
         "import gymnasium\ngymnasium.register('MyEcho-v0', 'tests.evolver.worlds:Echo')"
@@ -85,6 +97,13 @@ def test_methods_lists_each_method_and_its_settings(evolver_cli, method):
     assert ["cases", "10"] in [line.split()[:2] for line in listing.splitlines()]
 
 
+@pytest.mark.parametrize("method", ["team", "coevolve", "formulas"])
+def test_methods_finds_an_environment_for_the_other_languages(evolver_cli, method):
+    status, out, errors = evolver_cli("methods", method)
+    assert (status, errors) == (0, [])
+    assert "test_cases" in out
+
+
 def test_no_words_give_the_help(evolver_cli):
     assert "resume" in evolver_cli().out
 
@@ -92,6 +111,7 @@ def test_no_words_give_the_help(evolver_cli):
 FILES = {
     "bad.lisp": b"(progn2 move\n  lefft)",
     "good.lisp": b"move",
+    "huge.lisp": b"(clip (exp 1000))",
     "wide.lisp": "move".encode("utf-16"),
     "bad.toml": b"population: 5",
     "method.toml": b"method = 'gp'",
@@ -142,6 +162,8 @@ FILES = {
         ("eval wide.lisp --env SantaFe-v0", "UTF-8"),
         ("eval good.lisp --env SantaFe-v0 --episodes 0", "between 1 and"),
         (f"eval good.lisp --env SantaFe-v0 --episodes {10**30}", "between 1 and"),
+        ("eval huge.lisp --env Pendulum-v1 --episodes 2", "overflows or divides by zero in 2 of 2"),
+        (f"run SantaFe-v0 --env-arg max_episode_steps={10**30}", "max_episode_steps must be"),
         ("eval scripted --env FrozenLake-v1", "no scripted program"),
         ("methods nothing", "unknown method"),
     ],

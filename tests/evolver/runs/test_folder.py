@@ -13,6 +13,7 @@ import pytest
 
 import evolver
 from evolver import EvolverError
+from evolver.files import scratch
 from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.small_runs import SEARCHES, contents, result, small, small_search
 from tests.evolver.worlds import Echo
@@ -50,17 +51,26 @@ def test_new_limits_are_stored_before_the_work_goes_on(folder):
     assert (seen[0].generations, seen[0].settings["generations"]) == (6, 9)
 
 
+def assert_scores_are_real(run, policy):
+    if run.method != "team":  # whose score is from the seeds of its last final
+        total = evolver.evaluate(policy, run.task, range(2)).returns.sum()
+        assert total == pytest.approx(run.score)
+    if run.task.seed_matters:
+        unseen = evolver.evaluate(policy, run.task, run.task.unseen_seeds(5))
+        assert unseen.mean == pytest.approx(run.unseen)
+
+
 @pytest.mark.parametrize("name", STORED)
 def test_stored_folders_of_format_1_keep_opening_and_resuming(name, tmp_path):
     copy = shutil.copytree(FOLDER / name, tmp_path / name)
     run = evolver.load_run(copy)
     assert run.record.format == 1
-    assert evolver.evaluate(evolver.load(copy), run.task, range(2)).returns.sum() == run.score
+    assert_scores_are_real(run, evolver.load(copy))
     assert result(evolver.resume(copy)) == result(run)
     longer = evolver.resume(copy, generations=9)
     assert longer.history_csv.startswith(run.history_csv)
     assert longer.generations == 9
-    assert evolver.evaluate(longer.best, run.task, range(2)).returns.sum() == longer.score
+    assert_scores_are_real(longer, longer.best)
 
 
 def test_a_folder_holds_its_map_and_works_when_moved(tmp_path):
@@ -151,7 +161,8 @@ def test_a_checkpoint_with_wrong_arrays_is_refused_or_harmless(name, tmp_path):
             arrays = {k: v for k, v in (sound | {key: damage}).items() if v is not None}
             np.savez(copy / "checkpoint.npz", **arrays)
             try:
-                run = evolver.resume(copy, generations=7)
+                with scratch():
+                    run = evolver.resume(copy, generations=7)
             except EvolverError as error:
                 assert "checkpoint.npz" in str(error), key
                 refused += 1
@@ -159,6 +170,15 @@ def test_a_checkpoint_with_wrong_arrays_is_refused_or_harmless(name, tmp_path):
                 assert run.generations == len(run.history["best"]) == 7, key
                 assert run.best.size
     assert refused > 2 * len(sound)
+
+
+@pytest.mark.parametrize("tables", [0, 1, 3])
+def test_a_checkpoint_with_too_few_or_many_tables_is_refused(folder, tables):
+    with np.load(folder / "checkpoint.npz") as file:
+        arrays = dict(file)
+    arrays["frequencies"] = arrays["frequencies"][:1].repeat(tables, axis=0)
+    np.savez(folder / "checkpoint.npz", **arrays)
+    assert_resuming_is_refused(folder, f"it has {tables} probability tables, not 2")
 
 
 def test_another_runs_checkpoint_is_refused(folder):

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import evolver
+from evolver.methods import catalogue
 from evolver.scorer import Scorer
+from evolver.search.gp import GPSearch
 from tests.evolver.commands import run_python
 from tests.evolver.reference import play
 from tests.evolver.small_runs import METHODS, SEARCHES, SHORT, result, small, small_search
@@ -59,6 +61,20 @@ def test_workers_give_the_same_runs_and_take_lambdas(tmp_path):
     assert [run.folder.name for run in shared] == ["seed-5", "seed-1", "seed-8"]
     assert {each.seed for each in news} <= set(seeds)
     assert news
+
+
+def test_workers_run_a_method_that_the_user_registered(monkeypatch):
+    class Upended(GPSearch):
+        def _fitness(self):
+            return -self.scores
+
+    monkeypatch.setitem(
+        catalogue.METHODS, "upended", catalogue.Method("the worst breed", {}, Upended)
+    )
+    settings = small("gp") | {"method": "upended"}
+    shared, alone = (evolver.evolve_many(ANT, [0, 1], workers=n, **settings) for n in (2, 1))
+    assert list(map(result, shared)) == list(map(result, alone))
+    assert result(alone[0]) != result(evolver.evolve(ANT, **small("gp")))
 
 
 def test_a_worker_that_dies_is_named():

@@ -1,0 +1,4 @@
+(team
+  (if-ball-in-own-half pass shoot)
+  (if-ball-in-own-half pass shoot)
+  (if-ball-in-own-half pass shoot))
