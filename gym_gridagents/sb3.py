@@ -1,5 +1,6 @@
 """Gymnasium vector environments as Stable-Baselines3 `VecEnv`s. Needs the `rl` extra."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,9 +25,10 @@ def make_vec_env(id: str, num_envs: int, seed: int | None = None, **kwargs: Any)
     `SyncVectorEnv`. Lane i is seeded with `seed` + i, and `kwargs` go to the environment.
     """
     same_step: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}
-    with gym.make(id, **kwargs) as probe:  # This also imports the module of "MODULE:ID".
-        native = probe.spec is not None and probe.spec.vector_entry_point == VECTOR_ENTRY_POINT
-    if native:
+    module, _, name = id.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    if name in gym.registry and gym.spec(name).vector_entry_point == VECTOR_ENTRY_POINT:
         envs = gym.make_vec(id, num_envs, **same_step, **kwargs)
     else:
         envs = gym.make_vec(id, num_envs, "sync", vector_kwargs=same_step, **kwargs)

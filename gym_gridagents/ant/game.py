@@ -50,7 +50,7 @@ class Ant(Game):
     """An ant on a torus, with one sensor. Entering a cell with food eats it, for a reward of 1."""
 
     def __init__(self, can_hold_food: Array, pose: tuple[int, int, int], stay: bool) -> None:
-        if not isinstance(stay, bool | np.bool_):
+        if stay not in (True, False):
             raise TypeError(f"stay must be True or False, not {stay!r}")
         self.shape = can_hold_food.shape
         self._slot_cells = np.flatnonzero(can_hold_food)

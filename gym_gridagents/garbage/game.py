@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 
 WALL, TRASH, DUMP = b"#TD"
 SENSOR_NAMES = ["dump-distance", "carrying", "dump-direction", "nearest-trash", "second-trash"]
+DIRECTIONS = "ahead ahead-right right behind-right behind behind-left left ahead-left"
+VALUE_NAMES = {
+    "dump-distance": ["near", "midway", "far"],
+    "dump-direction": DIRECTIONS.split(),
+    "nearest-trash": [*DIRECTIONS.split(), "none"],
+    "second-trash": [*DIRECTIONS.split(), "none"],
+}
 
 
 class Layout(NamedTuple):
@@ -93,6 +100,7 @@ class GarbageCollection(Game):
             "max_return": trash,
             "seed_matters": layout is None,
             "portable_kwargs": portable,
+            "value_names": VALUE_NAMES,
         }
 
     def local_view(self, side: int) -> View:

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from gym_gridagents.game import Agent, Game
 from gym_gridagents.rendering.pen import GRID, GROUND, INK, PATH, WHITE, Pen, pixels
-from gym_gridagents.rendering.renderer import Episode
+from gym_gridagents.rendering.renderer import SIDES, Episode
 
 Image = NDArray[np.uint8]
 
-_SIDES = [(1, 0), (0, 1), (-1, 0), (0, -1)]  # By heading.
 _SMALLEST_RULED_CELL = 8
 
 
@@ -69,7 +68,7 @@ class Sprites:
         if self.cell >= _SMALLEST_RULED_CELL:
             pen.box(GRID, (1, 0), 2 / self.cell, 1)
             pen.box(GRID, (0, 1), 1, 2 / self.cell)
-        for heading, side in enumerate(_SIDES):
+        for heading, side in enumerate(SIDES):
             if path >> heading & 1:
                 pen.line(PATH, [(0, 0), side], min(2, max(0.3, 6 / self.cell)))
         self.artist.draw_cell(pen, chr(symbol), chr(first))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gym_gridagents.rendering.window import Window
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
+SIDES = [(1, 0), (0, 1), (-1, 0), (0, -1)]  # Of a cell, by heading: right and down.
 
 
 @dataclass
@@ -33,9 +34,14 @@ class Episode:
 
     def follow(self, state: NDArray[Any], agent: Agent, reward: float) -> None:
         left, entered = self.agent[:2], agent[:2]
-        if left != entered:
-            self.path[left] |= 1 << agent.heading
-            self.path[entered] |= 1 << (agent.heading + 2) % 4
+        height, width = self.path.shape
+        # On a torus two cells wide, only the heading tells which side was crossed.
+        for way in (agent.heading, *range(4)) if left != entered else ():
+            across, down = SIDES[way]
+            if ((left[0] + down) % height, (left[1] + across) % width) == entered:
+                self.path[left] |= 1 << way
+                self.path[entered] |= 1 << (way + 2) % 4
+                break
         self.state, self.agent = state, agent
         self.steps, self.score = self.steps + 1, self.score + reward
 

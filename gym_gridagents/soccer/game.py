@@ -88,6 +88,7 @@ class GridSoccer(Game):
             "render_fps": 8,
             "players": players,
             "player_sensor_names": SENSOR_NAMES,
+            "value_names": {"ball": ["mine", "mate", "opponent", "still", "flying"]},
             "sides": sides,
             "two_sided_kwargs": {"opponent": None},
         }

@@ -163,6 +163,15 @@ def test_stepping_needs_a_reset_and_a_valid_seed(lanes):
         env.step(env.action_space.sample())
 
 
+@pytest.mark.parametrize("env_id", ["GarbageCollection-v0", "GridSoccer-v0"])
+def test_each_coded_value_has_a_name(env_id):
+    env = gym.make(env_id)
+    sensors = env.metadata.get("player_sensor_names", env.metadata["sensor_names"])
+    assert env.metadata["value_names"]
+    for sensor, names in env.metadata["value_names"].items():
+        assert len(set(names)) == env.observation_space.nvec[sensors.index(sensor)]
+
+
 def test_unseeded_environments_differ():
     envs = [gym.make("RandomTrail-v0", obs_type="full") for _ in range(2)]
     assert not np.array_equal(envs[0].reset()[0], envs[1].reset()[0])

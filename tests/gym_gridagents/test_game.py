@@ -14,6 +14,7 @@ from gymnasium.vector import AutoresetMode
 from gym_gridagents.game import Agent, Game
 from gym_gridagents.jit import helper
 from gym_gridagents.lanes import GAME_FIELDS, build_kernels, draw
+from gym_gridagents.rendering.renderer import Episode
 from tests.gym_gridagents.common import assert_same
 from tests.gym_gridagents.test_vector import native_and_sync, play_both
 
@@ -81,6 +82,15 @@ def test_native_equals_sync(autoreset, history):
     assert_same(native.reset(seed=[1, 2, 1, 3]), sync.reset(seed=[1, 2, 1, 3]))
     assert play_both(native, sync, 80).all()
     assert native.render() == sync.render()
+
+
+@pytest.mark.parametrize(
+    ("entered", "sides"), [((1, 2), 0b0001), ((0, 1), 0b1000), ((1, 0), 0b0100), ((2, 2), 0)]
+)
+def test_a_path_follows_the_move_whichever_way_the_agent_faces(entered, sides):
+    episode = Episode(None, None, Agent(1, 1, 1), np.zeros((3, 3), np.uint8))
+    episode.follow(None, Agent(*entered, 1), 0.0)
+    assert episode.path[1, 1] == sides
 
 
 def test_a_view_that_the_game_lacks_is_refused():

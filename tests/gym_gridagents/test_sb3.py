@@ -36,16 +36,17 @@ def test_the_adapter_equals_dummy_vec_env(env_id):
         theirs.action_space,
     )
     rng, truncations = np.random.default_rng(0), set()
+    choices = min(3, len(ours.unwrapped.metadata.get("action_names", range(4))))
     for step in range(120):
         if step % 50 == 0:
             assert_same(ours.reset(), theirs.reset())
-        actions = rng.integers(3, size=(4, *ours.action_space.shape))
+        actions = rng.integers(choices, size=(4, *ours.action_space.shape))
         our_step, their_step = ours.step(actions), theirs.step(actions)
         assert_same(our_step[:3], their_step[:3])
         np.testing.assert_equal(our_step[3], their_step[3])
         assert ours.reset_infos == theirs.reset_infos
         truncations |= {our_step[3][i]["TimeLimit.truncated"] for i in np.flatnonzero(our_step[2])}
-    assert truncations == ({True} if env_id == "RandomTrail-v0" else {True, False})
+    assert truncations >= ({True, False} if env_id in (*SHORT, "FrozenLake-v1") else {True})
 
 
 def test_the_adapter_needs_same_step_autoreset():

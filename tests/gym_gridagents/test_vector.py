@@ -83,9 +83,12 @@ def test_the_step_limit_is_exact(env_id, limit, form):
     turn = for_all(env, 1)
     env.reset(seed=0)
     registered = gym.spec(env_id).max_episode_steps
-    steps = range(1, max(registered, 600) + 2)
-    first = next((step for step in steps if env.step(turn)[3]), -1)
-    assert first == (registered if limit is None else limit)
+    last = registered if limit is None else limit
+    for step in range(1, max(registered, 600) + 2):
+        terminated, truncated = env.step(turn)[2:4]
+        assert truncated == (step == last)
+        if terminated or truncated:
+            break
 
 
 def test_an_episode_can_end_both_ways_at_once():
