@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evolver.baselines.ppo import train_ppo as train_ppo
+    from evolver.baselines.ppo.api import train_ppo as train_ppo
     from evolver.controllers.controller import Controller as Controller
     from evolver.errors import EvolverError as EvolverError
     from evolver.errors import NoDisplayError as NoDisplayError
@@ -51,7 +51,7 @@ _HOMES = {
     "play_matches": "teams.matches",
     "report": "reports.api",
     "resume": "runs.api",
-    "train_ppo": "baselines.ppo",
+    "train_ppo": "baselines.ppo.api",
     "study": "studies.api",
     "save_program": "viewer.saving",
     "watch": "viewer.api",

@@ -12,6 +12,10 @@ class NoDisplayError(EvolverError):
     """A window was asked for where none can open."""
 
 
+def missing_extra(use: str, name: str) -> EvolverError:
+    return EvolverError(f'{use} needs the {name} extra; in your clone: pip install ".[{name}]"')
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, with the likely intention or else the choices."""
     name, choices = str(name)[:80], list(known)

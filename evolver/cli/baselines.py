@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evolver.cli.options import AsJson, EnvArgs, command, importable, key_values
+from evolver.cli.options import AsJson, EnvArgs, Sets, command, importable, key_values
 
 if TYPE_CHECKING:
     from evolver.runs.live import Progress
@@ -25,10 +25,7 @@ def ppo(
     recurrent: Annotated[
         bool, typer.Option("--recurrent", help="Train RecurrentPPO, which has an LSTM.")
     ] = False,
-    sets: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A setting; see docs/baselines.md."),
-    ] = None,
+    sets: Sets = None,
     env_args: EnvArgs = None,
     out: Annotated[Path | None, typer.Option(help="A new folder; by default under runs/.")] = None,
     as_json: AsJson = False,

@@ -19,14 +19,15 @@ def methods(
     from rich.table import Table
     from rich.text import Text
 
+    from evolver.baselines.ppo import recipes
     from evolver.methods.catalogue import METHODS, find_method
     from evolver.methods.resolve import fields, flattened
     from evolver.search.settings import Settings
     from evolver.task import Task
 
     importable(env)
-    example = _EXAMPLES[find_method(method or "gp").kinds[0]]
-    task = Task.of(env or example)
+    is_ppo = method in recipes.METHODS
+    task = Task.of(env or _EXAMPLES[find_method("gp" if is_ppo else method or "gp").kinds[0]])
     if method is None:
         table = Table("method", "what it is, and its own settings", box=None)
         for name, each in METHODS.items():
@@ -35,12 +36,19 @@ def methods(
                 for key, value in each.values.items()
             )
             table.add_row(name, Text.assemble(each.summary, (own and f"\n{own}", "dim")))
-        table.caption = "`evolver methods NAME --env ID` lists every setting and its default."
+        table.caption = (
+            "`evolver methods NAME --env ID` lists every setting and its default, "
+            "also for the baselines ppo and recurrent-ppo."
+        )
     else:
-        settings = find_method(method).settings_for(task, {})
+        settings = (
+            recipes.settings_for(task, method, {})
+            if is_ppo
+            else find_method(method).settings_for(task, {})
+        )
         values = flattened(settings.model_dump())
         table = Table("setting", f"on {task.name}", "meaning", box=None)
-        first = {*Settings.model_fields, "population"}
+        first = set() if is_ppo else {*Settings.model_fields, "population"}
         for name, field in sorted(fields(type(settings)), key=lambda each: each[0] not in first):
             value = "on" if any(key.startswith(f"{name}.") for key in values) else values.get(name)
             shown = str(value).lower() if name in values or value else ""

@@ -52,6 +52,8 @@ def study(
     except KeyboardInterrupt:
         print(f"Stopped. To go on: {command(*sys.argv[1:])}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
+    if result.finished:
+        _print_scores(out)
     print(f"{result.finished} finished runs are in {out}")
     if with_report and result.finished:
         report([out])
@@ -60,6 +62,26 @@ def study(
             f"error: {len(result.failures)} run(s) failed; each one's folder has an error.txt, "
             f"and running the study again retries them. The first: {result.failures[0].cause}"
         )
+
+
+def _print_scores(folder: Path) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from evolver.reports.results import Results
+    from evolver.reports.tables import amount_text, score_text, summary_row
+
+    for contest in Results([folder]).contests:
+        names = ["runs", *contest.measures[::-1], "solved", "median steps"]
+        columns = (Column(name, justify="right") for name in names)
+        table = Table(Column(Text(contest.label), overflow="fold"), *columns, box=None)
+        for entrant in contest.entrants:
+            row = summary_row(entrant)
+            means = (score_text(row[f"{measure}_mean"]) for measure in contest.measures[::-1])
+            solved, steps = amount_text(row["solved"]), amount_text(row["median_steps"])
+            table.add_row(Text(entrant.name), str(row["runs"]), *means, solved, steps)
+        Console().print(table, "")
 
 
 def report(

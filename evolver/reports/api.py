@@ -15,7 +15,7 @@ from evolver.reports.curves import Chart, charts
 from evolver.reports.page import Section, render
 from evolver.reports.results import Contest, Results
 from evolver.reports.showcase import exhibits
-from evolver.runs.folder import Location
+from evolver.runs.folder import Location, checked_path
 from evolver.studies.manifest import REPORT, file_name
 
 PAGE = "index.html"
@@ -30,8 +30,8 @@ def report(*folders: Location, out: Location | None = None, animations: bool = T
     """
     if not folders:
         raise EvolverError("name at least one folder of runs")
-    results = Results([Path(folder) for folder in folders])
-    target = Path(folders[0], REPORT) if out is None else Path(out)
+    results = Results([checked_path(folder) for folder in folders])
+    target = Path(folders[0], REPORT) if out is None else checked_path(out)
     earlier = _earlier_files(target)
     looks = plots.looks_for(results.contests)
     files: dict[str, bytes] = {}

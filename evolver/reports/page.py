@@ -1,6 +1,5 @@
 """The report's HTML page, which needs no other file and runs no script."""
 
-import math
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from evolver.reports.comparisons import Comparison, Verdict, contenders, too_few_runs
 from evolver.reports.results import Contest, Measure, Results
 from evolver.reports.showcase import Exhibit
-from evolver.reports.tables import Row, claim_text
+from evolver.reports.tables import Row, amount_text, claim_text, score_text
 from evolver.studies.manifest import file_name
 
 _MEDIA = {"svg": "image/svg+xml", "gif": "image/gif", "csv": "text/csv"}
@@ -48,7 +47,7 @@ def render(results: Results, sections: Sequence[Section], sheets: Mapping[str, b
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"score": _score, "amount": _amount, "p": _p_value, "inline": _inline}
+    jinja.filters |= {"score": score_text, "amount": amount_text, "p": _p_value, "inline": _inline}
     versions = {
         f"{package} {version}"
         for section in sections
@@ -66,23 +65,6 @@ def render(results: Results, sections: Sequence[Section], sheets: Mapping[str, b
         too_few_runs=too_few_runs,
         claim_text=claim_text,
     )
-
-
-def _score(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    if 0 < abs(value) < 0.1:
-        return f"{value:.2g}".replace("-", "−")
-    return f"{value:,.{2 if abs(value) < 100 else 1}f}".replace("-", "−")
-
-
-def _amount(value: float | None) -> str:
-    if value is None:
-        return "–"
-    for size, letter in ((1e9, "G"), (1e6, "M")):
-        if value >= size:
-            return f"{value / size:,.1f} {letter}"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _p_value(value: float) -> str:

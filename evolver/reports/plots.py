@@ -18,6 +18,7 @@ from evolver.reports.curves import Chart, Curve
 from evolver.reports.results import Contest, Entrant
 from evolver.reports.statistics import mean_interval
 from evolver.reports.tables import Row
+from evolver.requests import has_failed
 
 # From the palettes of Okabe and Ito and of Paul Tol, both made for colour-blind readers.
 _COLOURS = (
@@ -27,7 +28,7 @@ _COLOURS = (
 _MARKERS = "os^DvP<X>pdh"
 _DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
 _GREY, _WIDTH, _DPI = "#555555", 7.2, 200
-_PANELS_ACROSS = 4
+_PANELS_ACROSS, _MOST_IN_GREY = 4, 12
 _X_LABELS = {"generation": "Generation", "steps": "Environment steps", "seconds": "Seconds"}
 _STYLE = {
     "text.parse_math": False,  # a label with dollar signs is not a formula
@@ -99,13 +100,12 @@ def learning_curves(contest: Contest, chart: Chart, looks: Looks) -> Figure:
 
 
 def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
-    """Each method by itself, over the others in grey, for when their bands would blur together."""
+    """Each method by itself, over others in grey, for when their bands would blur together."""
     rows = -(-len(chart.curves) // _PANELS_ACROSS)
     figure = Figure((_WIDTH, 0.7 + 1.5 * rows))
     for place, curve in zip(count(1), chart.curves):
-        first = figure.axes[0] if figure.axes else None
-        axes = figure.add_subplot(rows, _PANELS_ACROSS, place, sharex=first, sharey=first)
-        for other in chart.curves:
+        axes = figure.add_subplot(rows, _PANELS_ACROSS, place)
+        for other in chart.curves[:: -(-len(chart.curves) // _MOST_IN_GREY)]:
             axes.plot(other.x, other.y.middle, color="#cccccc", linewidth=0.6)
         _draw_curve(axes, curve, Look(looks[curve.entrant.label].color, "", ()), band=0.3)
         _frame(axes, contest, chart, [])
@@ -208,9 +208,8 @@ def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line
     if len(curve.entrant.results) > 2:  # the band of two runs would cover the whole figure
         axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
     options: dict[str, Any] = {"linewidth": 1.3, "markersize": 6, "markeredgewidth": 0.5}
-    return axes.plot(curve.x, curve.y.middle, markeredgecolor="white", **look._asdict(), **options)[
-        0
-    ]
+    (line,) = axes.plot(curve.x, curve.y.middle, mec="white", **look._asdict(), **options)
+    return line
 
 
 def _marked(x: Floats, chart: Chart, stagger: float) -> list[int]:
@@ -249,7 +248,8 @@ def _log_x(axes: Axes) -> None:
 
 
 def _limits(values: Floats) -> tuple[float, float]:
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    shown = values[np.isfinite(values) & ~has_failed(-np.abs(values))]
+    low, high = (float(shown.min()), float(shown.max())) if len(shown) else (0.0, 0.0)
     margin = 0.04 * (high - low) or 1
     return low - margin, high + margin
 

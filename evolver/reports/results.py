@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from evolver.errors import EvolverError
 from evolver.files import explained, read_text
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import BEST, HISTORY, RECORD, read_record
+from evolver.runs.record import Summary
 from evolver.runs.result import Run
 from evolver.studies.design import Claim
 from evolver.studies.manifest import MANIFEST, read_manifest
@@ -23,7 +25,7 @@ from evolver.studies.manifest import MANIFEST, read_manifest
 Measure = Literal["training", "unseen"]
 
 _COLUMNS = ("generation", "best", "episodes", "steps", "seconds")
-_NOT_NODES = re.compile(r"\((?:cycle|network|argmax|clip|for \d+|n\d+)(?=\s)|[()]|;.*")
+_NOT_NODES = re.compile(r"\((?:cycle|network|team|argmax|clip|for \d+|n\d+)(?=\s)|[()]|;.*")
 _NO_EFFECT = ("cache",)
 _DEEPEST_SEARCH = 4
 
@@ -51,7 +53,7 @@ class Result:
             return self.run.summary.unseen
         return self.training if self.run.summary.stopped else np.nan
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         """The simplified program's nodes, counted in its text, which needs no environment."""
         return len(_NOT_NODES.sub(" ", self.run.text).split()) or None
@@ -231,6 +233,7 @@ def _read(folder: Path) -> Result | None:
     record = read_record(folder) if (folder / RECORD).exists() else None
     if record is None or record.summary is None:
         return None
+    _check_numbers(record.settings, record.summary, folder / RECORD)
     text = read_text(folder / BEST) if (folder / BEST).exists() else ""
     run = Run(record, record.summary, text, "", folder)
     if not record.summary.episodes and not record.summary.steps:
@@ -238,9 +241,21 @@ def _read(folder: Path) -> Result | None:
     history = replace(run, history_csv=read_text(folder / HISTORY)).history
     if missing := [name for name in _COLUMNS if name not in history]:
         raise EvolverError(f"{folder / HISTORY} is damaged: it has no column {missing[0]}")
+    if not all(np.isfinite(history[name]).all() for name in _COLUMNS):
+        raise EvolverError(f"{folder / HISTORY} is damaged: a number in it is not finite")
     kept = np.diff(history["best"], prepend=np.nan) != 0
     kept[-1] = True
     return Result(run, {name: history[name][kept] for name in _COLUMNS})
+
+
+def _check_numbers(settings: Mapping[str, Any], summary: Summary, path: Path) -> None:
+    cases, numbers = settings.get("cases", 1), {"goal": settings.get("goal"), **dict(summary)}
+    if type(cases) is not int or cases < 1:
+        raise EvolverError(f"{path} is damaged: cases is {cases!r:.40}")
+    for name in ("goal", "score", "unseen", "seconds"):
+        value = numbers[name]
+        if value is not None and not (isinstance(value, int | float) and abs(value) < np.inf):
+            raise EvolverError(f"{path} is damaged: {name} is {value!r:.40}")
 
 
 def _settings(result: Result) -> dict[str, Any]:

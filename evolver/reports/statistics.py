@@ -1,17 +1,19 @@
 """Intervals, tests and Koza's effort, on plain arrays."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from evolver.arrays import Floats
+from evolver.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 ALPHA = 0.05
-_MOST_PERMUTATIONS = 1000
+_MOST_SPLITS = 1000
 
 
 class Interval(NamedTuple):
@@ -40,13 +42,22 @@ def rank_test(first: Floats, second: Floats) -> tuple[float, float]:
 
     A is the chance that a run of `first` beats one of `second`, a tie counting half.
     """
-    if np.ptp(np.concatenate([first, second])) == 0:
+    pooled, count = np.concatenate([first, second]), len(first)
+    if np.ptp(pooled) == 0:
         return 0.5, 1.0
-    # Scores often tie, and with ties and few runs only permuting gives the right p.
-    few = comb(len(first) + len(second), len(first)) <= _MOST_PERMUTATIONS
-    method = stats.PermutationMethod(_MOST_PERMUTATIONS) if few else "auto"
-    result = stats.mannwhitneyu(first, second, method=method)
-    return float(result.statistic) / (len(first) * len(second)), float(result.pvalue)
+    ranks = stats.rankdata(pooled)
+    own = ranks[:count].sum()
+    effect = float(own - count * (count + 1) / 2) / (count * len(second))
+    if comb(len(pooled), count) > _MOST_SPLITS:
+        return effect, float(stats.mannwhitneyu(first, second).pvalue)
+    # Scores often tie, and with ties and few runs only counting every split gives the right p.
+    sums = ranks[_splits(len(pooled), count)].sum(axis=1)
+    return effect, min(1.0, 2 * float(min((sums <= own).mean(), (sums >= own).mean())))
+
+
+@cache
+def _splits(runs: int, chosen: int) -> Ints:
+    return np.array(list(combinations(range(runs), chosen)))
 
 
 def smallest_p(first: int, second: int) -> float:

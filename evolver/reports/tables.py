@@ -12,6 +12,7 @@ from evolver.reports.comparisons import Comparison, Verdict
 from evolver.reports.curves import Chart
 from evolver.reports.results import Entrant
 from evolver.reports.statistics import koza_effort, mean_interval, rate_interval
+from evolver.requests import has_failed
 
 Row = dict[str, Any]
 
@@ -37,7 +38,7 @@ def summary_row(entrant: Entrant) -> Row:
     episodes = np.array([result.episodes_to_solve for result in results])
     row["effort_episodes"], row["effort_candidates"] = koza_effort(episodes), None
     if entrant.evolved:
-        per_episode = np.array([summary.candidates / summary.episodes for summary in summaries])
+        per_episode = np.array([each.candidates / max(each.episodes, 1) for each in summaries])
         row["effort_candidates"] = koza_effort((episodes * per_episode).round())
 
     sizes = _known(result.size for result in results)
@@ -90,6 +91,25 @@ def curve_rows(chart: Chart) -> list[Row]:
         for curve in chart.curves
         for point in np.column_stack([curve.x, *curve.y]).tolist()
     ]
+
+
+def score_text(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    if has_failed(-abs(value)):
+        return "overflow"
+    if 0 < abs(value) < 0.1:
+        return f"{value:.2g}"
+    return f"{value:,.{2 if abs(value) < 100 else 1}f}"
+
+
+def amount_text(value: float | None) -> str:
+    if value is None:
+        return "-"
+    for size, letter in ((1e9, "G"), (1e6, "M")):
+        if value >= size:
+            return f"{value / size:,.1f} {letter}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def as_csv(rows: Sequence[Row]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -19,11 +19,20 @@ from pydantic import (
 
 from evolver.errors import EvolverError, unknown
 from evolver.files import read_toml
-from evolver.runs.folder import Location
+from evolver.runs.folder import Location, checked_path
 
 MAX_SEEDS = 10_000
 MAX_ENTRIES = 100
 _NOT_IN_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+_IN_TOMLS_WORDS = {
+    "missing": "it is missing",
+    "too_short": "it is empty",
+    "too_long": f"it may have at most {MAX_ENTRIES} entries",
+    "dict_type": "it should be a table",
+    "model_type": "it should be a table",
+    "string_type": "it should be text in quotes",
+    "bool_type": "it should be true or false",
+}
 
 
 def _one_line(text: str) -> str:
@@ -44,6 +53,12 @@ def _distinct(seeds: list[int]) -> list[int]:
     if len(set(seeds)) < len(seeds):
         raise ValueError("each run needs a seed of its own")
     return seeds
+
+
+def _environment(given: object) -> object:
+    if not (isinstance(given, str) or callable(given)):
+        raise ValueError("it should be an environment's id in quotes")
+    return given
 
 
 Label = Annotated[str, Field(max_length=80), AfterValidator(_one_line)]
@@ -82,7 +97,7 @@ class Options(Table):
 class EnvironmentEntry(Options):
     """Its `settings` go to every evolving method."""
 
-    id: str | Callable[..., Any]
+    id: Annotated[Any, AfterValidator(_environment)]
     label: Label | None = None
 
     @property
@@ -187,7 +202,7 @@ def read_design(source: StudySource) -> Design:
     if source in builtin_studies():
         with as_file(files(__package__) / "builtin" / f"{source}.toml") as path:
             return _validated(read_toml(path), str(source))
-    if not Path(source).is_file():
+    if not checked_path(source).is_file():
         raise EvolverError(
             f"there is no study file at {source}; the built-in studies are "
             + " and ".join(builtin_studies())
@@ -204,5 +219,5 @@ def _validated(content: Mapping[str, Any], name: str) -> Design:
             f"#{part + 1}" if type(part) is int else str(part) for part in cause["loc"]
         )
         message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        message = "it is missing" if cause["type"] == "missing" else message
+        message = _IN_TOMLS_WORDS.get(cause["type"], message)
         raise EvolverError(": ".join(filter(None, [name, place, message]))) from None

@@ -1,5 +1,7 @@
 """A study's design as cells, each of them checked before any work starts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolver.errors import EvolverError, unknown
@@ -30,25 +32,30 @@ def plan_cells(design: Design, quick: bool) -> list[Cell]:
         if quick:
             raise EvolverError("this study has no quick form; a [quick] table gives it one")
         return full
-    try:
+    with _blamed_on("in the quick form"):
         short = _cells(design, True)
-    except EvolverError as error:
-        raise EvolverError(f"in the quick form, {error}") from error
     return short if quick else full
 
 
 def _cells(design: Design, quick: bool) -> list[Cell]:
     cells = []
     for environment in design.environments:
-        task = Task.of(environment.id, _keywords(environment.args))
+        with _blamed_on(f"the environment {environment.name!r}"):
+            task = Task.of(environment.id, _keywords(environment.args))
         for method in design.methods:
-            try:
+            with _blamed_on(f"{method.name} on {environment.name}"):
                 cells.append(_cell(design, quick, environment, task, method))
-            except EvolverError as error:
-                raise EvolverError(f"{method.name} on {environment.name}: {error}") from error
     if sum(len(cell.listing.seeds) for cell in cells) > MAX_RUNS:
         raise EvolverError(f"a study can have at most {MAX_RUNS:,} runs")
     return cells
+
+
+@contextmanager
+def _blamed_on(part: str) -> Iterator[None]:
+    try:
+        yield
+    except EvolverError as error:
+        raise EvolverError(f"{part}: {error}") from error
 
 
 def _keywords(args: dict[str, object]) -> dict[str, object]:

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 from tempfile import TemporaryDirectory
 
-from evolver.errors import EvolverError
+from evolver.errors import EvolverError, missing_extra
 from evolver.workers import Workers
 
 _CONNECT_SECONDS = 10
@@ -69,12 +69,10 @@ class ClusterPool(Pool):
         try:
             from distributed import Client
         except ImportError:
-            raise EvolverError(
-                "a cluster needs Dask: pip install 'gym-gridagents[cluster]'"
-            ) from None
+            raise missing_extra("a cluster", "cluster") from None
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, TypeError, ValueError) as error:
             raise EvolverError(f"no Dask scheduler answers at {address}: {error}") from error
         self.executor = self._client.get_executor(pure=False)
         # Checkpoints travel with their jobs on purpose.

@@ -1,16 +1,18 @@
 """Hand groups of runs to a pool, a turn at a time, until each run has finished or failed."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, as_completed, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from evolver.stopping import Shield, stoppable
 from evolver.studies import store
 from evolver.studies.plan import Cell
 from evolver.studies.pools import Pool
-from evolver.studies.work import Delivery, described, is_finished, work
+from evolver.studies.work import Delivery, described, final_score, work
 
 # A job comes back with its checkpoints after this long. That bounds what a kill can lose, and
 # lets idle workers share the last groups. The price is a score cache that starts empty again.
@@ -68,7 +70,7 @@ class Schedule:
             seeds = [
                 seed
                 for seed in cell.listing.seeds
-                if not is_finished(cell.trainer, cell.listing.run_folder(out, seed))
+                if final_score(cell.trainer, cell.listing.run_folder(out, seed)) is None
             ]
             self.finished -= len(seeds)
             groups = -(-len(seeds) // cell.trainer.together)
@@ -82,10 +84,11 @@ class Schedule:
                     self._turn(pool, shield)
                     shield.check()
             except KeyboardInterrupt:
-                done, _ = wait(self._running, _GRACE_SECONDS if pool.interrupt() else 0)
-                for future in done:
-                    if not (future.cancelled() or future.exception()):
-                        self._keep(self._running[future], future.result())
+                grace = _GRACE_SECONDS if pool.interrupt() else 0
+                with suppress(TimeoutError):
+                    for future in as_completed(self._running, grace):
+                        if not (future.cancelled() or future.exception()):
+                            self._keep(self._running[future], future.result())
                 raise
             finally:
                 for future in self._running:
@@ -133,22 +136,24 @@ class Schedule:
         except BrokenExecutor:
             raise
         except Exception as error:
-            delivery = Delivery({}, set(), described(error))
+            delivery = Delivery({}, {}, described(error))
         group = self._running.pop(future)
         self._keep(group, delivery)
-        rest = _Group(group.cell, [seed for seed in group.seeds if seed not in delivery.finished])
+        rest = _Group(group.cell, [seed for seed in group.seeds if seed not in delivery.scores])
         if rest.seeds and delivery.error:
             self._blame(rest, delivery.error)
         elif rest.seeds:
             self._waiting.insert(0, rest)
 
     def _keep(self, group: _Group, delivery: Delivery) -> None:
-        for seed, files in delivery.folders.items():
-            if files:
-                store.keep(self._folder(group, seed), files)
-        if count := len(delivery.finished):
-            self.finished += count
-            self._tell(f"{group.cell}: {count} run{'s' * (count > 1)} finished")
+        folders, scores = delivery.folders, delivery.scores
+        store.keep({self._folder(group, seed): folders[seed] for seed in folders if folders[seed]})
+        if scores:
+            self.finished += len(scores)
+            runs = (
+                f"{len(scores)} runs average" if len(scores) > 1 else f"seed {min(scores)} scores"
+            )
+            self._tell(f"{group.cell}: {runs} {fmean(scores.values()):.4g}")
 
     def _blame(self, group: _Group, error: str) -> None:
         """Halve a group that has failed, until the runs at fault stand alone."""

@@ -1,7 +1,8 @@
 """The study folder: `study.json`, and `ENVIRONMENT/METHOD/seed-N` for each run."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from evolver.studies.plan import Cell
 from evolver.studies.work import Files, files_in
 
 PLAN, ERROR = "plan.json", "error.txt"
+_WRITERS = 16  # each file waits for the disk, and threads share that wait
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def _refuse_if_changed(cell: Cell, folder: Path) -> None:
         return
     try:
         before = flattened(json.loads(read_text(folder / PLAN)))
-    except (json.JSONDecodeError, AttributeError):
+    except (json.JSONDecodeError, RecursionError, AttributeError):
         raise EvolverError(f"{folder / PLAN} is damaged") from None
     now = flattened(cell.trainer.plan())
     # Settings come last, since their defaults follow from the environment and the method.
@@ -60,7 +62,12 @@ def fetch(folder: Path) -> Files:
         return {name: content for name, content in files_in(folder).items() if name != ERROR}
 
 
-def keep(folder: Path, files: Files) -> None:
+def keep(folders: Mapping[Path, Files]) -> None:
+    with ThreadPoolExecutor(_WRITERS) as threads:
+        list(threads.map(_keep_one, folders, folders.values()))
+
+
+def _keep_one(folder: Path, files: Files) -> None:
     """Make `files` the folder's content. The record, which says how far it got, comes last."""
     with explained("write to", folder):
         folder.mkdir(exist_ok=True)

@@ -10,6 +10,8 @@ from typing import Any
 
 from evolver.baselines.ppo.api import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
+from evolver.baselines.ppo.recipes import training_bytes
+from evolver.baselines.ppo.result import stored_settings
 from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import TEST_EPISODES, evaluate, is_greedy
@@ -19,6 +21,7 @@ from evolver.runs.api import plan_jobs
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
 from evolver.runs.live import Job, Progress
 from evolver.runs.loop import RUNS_TOGETHER, drive
+from evolver.runs.memory import least_bytes
 from evolver.runs.record import Record, Summary
 from evolver.task import Task
 
@@ -36,6 +39,8 @@ class Trainer(ABC):
     """Whether runs with different seeds can differ."""
     cost = 0.0
     """A guess at one run's work, in steps of evolution. It only orders the jobs."""
+    memory = 0.0
+    """About the bytes that one run needs."""
 
     task: Task
     record: Record
@@ -73,6 +78,7 @@ class Evolution(Trainer):
         self.task, self.record, chosen = task, self._job.record, self._job.settings
         episodes = chosen.generations * getattr(chosen, "population", 1) * chosen.cases
         self.cost = min(episodes, chosen.max_episodes or episodes) * task.step_limit
+        self.memory = least_bytes(chosen, task.language)
 
     def train(self, folders: Mapping[int, Path], deadline: float) -> None:
         def watch_the_clock(news: Progress) -> None:
@@ -113,6 +119,7 @@ class PPO(Trainer):
     def __init__(self, task: Task, method: str, settings: Mapping[str, Any]) -> None:
         self.task, self.record = task, plan_ppo(task, method, 0, settings)
         self.cost = self.record.settings["steps"] * _COST_OF_A_PPO_STEP
+        self.memory = training_bytes(task, method, stored_settings(self.record))
 
     def train(self, folders: Mapping[int, Path], deadline: float) -> None:
         from evolver.baselines.ppo.training import Training

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from evolver.errors import EvolverError
+from evolver.files import scratch
 from evolver.runs.folder import RECORD, read_record
 from evolver.studies.trainers import Trainer
 
@@ -20,7 +21,8 @@ _ONE_JOB_A_PROCESS = threading.Lock()
 
 class Delivery(NamedTuple):
     folders: dict[int, Files]
-    finished: set[int]
+    scores: dict[int, float]
+    """The final score of each run that has finished."""
     error: str | None
     """One line, and then the traceback."""
 
@@ -33,8 +35,8 @@ def work(
     room: str | None,
 ) -> Delivery:
     """Take each seed's run on from its files, for about `seconds`, in a folder under `room`."""
-    with _ONE_JOB_A_PROCESS, TemporaryDirectory(prefix="evolver-", dir=room) as scratch:
-        places = {seed: Path(scratch, f"seed-{seed}") for seed in folders}
+    with _ONE_JOB_A_PROCESS, TemporaryDirectory(prefix="evolver-", dir=room) as home, scratch():
+        places = {seed: Path(home, f"seed-{seed}") for seed in folders}
         for seed, place in places.items():
             place.mkdir()
             for name, content in folders[seed].items():
@@ -45,19 +47,22 @@ def work(
         except KeyboardInterrupt:
             pass  # the folders are up to date, and the parent decides what comes next
         except Exception as failure:
-            error = described(failure).replace(scratch, "...")
-        finished = {seed for seed, place in places.items() if is_finished(trainer, place)}
+            error = described(failure).replace(home, "...")
+        scores = {seed: final_score(trainer, place) for seed, place in places.items()}
+        finished = {seed: score for seed, score in scores.items() if score is not None}
         for seed in () if keep_everything else finished:
             trainer.slim(places[seed])
         return Delivery({seed: files_in(place) for seed, place in places.items()}, finished, error)
 
 
-def is_finished(trainer: Trainer, folder: Path) -> bool:
+def final_score(trainer: Trainer, folder: Path) -> float | None:
+    """A run's mean return on unseen seeds, or None if it has not finished."""
     summary = read_record(folder).summary if (folder / RECORD).exists() else None
     if summary is None or summary.stopped is None:
-        return False
-    # A run can be stopped between its last generation and its test.
-    return summary.unseen is not None or not trainer.task.seed_matters
+        return None
+    if summary.unseen is None and not trainer.task.seed_matters:
+        return summary.score / int(trainer.record.settings.get("cases", 1))
+    return summary.unseen  # None if it was stopped between its last generation and its test
 
 
 def files_in(folder: Path) -> Files:

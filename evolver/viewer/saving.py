@@ -9,7 +9,7 @@ from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.files import explained, write_atomically
 from evolver.genomes.export import export
-from evolver.runs.folder import Location
+from evolver.runs.folder import Location, checked_path
 from evolver.viewer.drawing import program_png, program_svg
 
 PROGRAM_SUFFIXES = (".svg", ".png", ".py")
@@ -17,7 +17,7 @@ PROGRAM_SUFFIXES = (".svg", ".png", ".py")
 
 def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -> Path:
     """A path that can be written, has one of `suffixes`, and is free unless `overwrite`."""
-    path = Path(os.path.expanduser(target))  # noqa: PTH111  (Path's own raises on "~name.gif")
+    path = Path(os.path.expanduser(checked_path(target)))  # noqa: PTH111  (Path's own raises on "~name.gif")
     if path.suffix.lower() not in suffixes:
         raise EvolverError(f"cannot save {path}: the name must end in {' or '.join(suffixes)}")
     with explained("write", path):
@@ -34,6 +34,8 @@ def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -
 
 def save_program(controller: BaseController, target: Location, overwrite: bool = False) -> Path:
     """Write a drawing (.svg, .png) or a standalone module (.py)."""
+    if not isinstance(controller, BaseController):
+        raise EvolverError(f"only programs can be saved, not {type(controller).__name__}")
     path = checked_target(target, PROGRAM_SUFFIXES, overwrite)
     if path.suffix.lower() == ".py":
         write_atomically(path, export(controller))

@@ -5,13 +5,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from evolver.baselines.ppo.extra import require_rl
 from evolver.baselines.ppo.recipes import settings_for
-from evolver.baselines.ppo.result import KIND, PPORun, stored_settings
+from evolver.baselines.ppo.result import KIND, PPORun, require_rl, stored_settings
 from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.methods.resolve import flattened
-from evolver.runs.folder import Location, read_record, run_folders, start_folders, undone_on_error
+from evolver.runs.folder import (
+    Location,
+    checked_path,
+    read_record,
+    run_folders,
+    start_folders,
+    undone_on_error,
+)
 from evolver.runs.loop import Listener
 from evolver.runs.record import Record, storable
 from evolver.task import EnvSource, Task
@@ -59,25 +65,13 @@ def start_ppo(
 
     if out is None:
         return Training(task, record, None, progress).finish()
-    with undone_on_error(Path(out)):
-        (folder,) = start_folders(Path(out), [record], nested=False)
+    with undone_on_error(path := checked_path(out)):
+        (folder,) = start_folders(path, [record], nested=False)
         return Training(task, record, folder, progress).finish()
 
 
 def is_ppo_folder(folder: Path) -> bool:
     return run_folders(folder) == [folder] and read_record(folder).kind == KIND
-
-
-def resume_ppo(
-    folder: Location,
-    env: "EnvSource | None" = None,
-    *,
-    env_kwargs: Mapping[str, Any] | None = None,
-    progress: Listener | None = None,
-    **settings: Any,
-) -> PPORun:
-    """Go on with a PPO run as if it had never stopped. `settings` may move where it stops."""
-    return continue_ppo(Path(folder), env, env_kwargs, settings, progress)
 
 
 def continue_ppo(
@@ -87,9 +81,8 @@ def continue_ppo(
     settings: Mapping[str, Any],
     progress: Listener | None,
 ) -> PPORun:
+    """Go on with a run as if it had never stopped. `settings` may move where it stops."""
     record = read_record(path)
-    if record.kind != KIND:
-        raise EvolverError(f"{path} is no PPO run; evolver.resume goes on with it")
     require_rl()
     task, given = record.task(env, env_kwargs), flattened(settings)
     arguments = storable(Record.of(task, record.method, {}, 0).env_kwargs)

@@ -1,6 +1,7 @@
 """The tuned settings for each task. Other environments get the defaults of `PPOSettings`."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
@@ -9,12 +10,13 @@ from evolver.baselines.encoding import Encoder
 from evolver.baselines.ppo.settings import OBSERVING, PPOSettings
 from evolver.errors import EvolverError, unknown
 from evolver.methods.resolve import flattened, resolve
+from evolver.runs.memory import machine_bytes
 from evolver.task import Task
 
 Values = Mapping[str, Any]
 
 METHODS = ("ppo", "recurrent-ppo")
-MAX_BYTES = 4 << 30
+_TORCH_BYTES = 300 << 20
 
 # A pellet pays for the last few actions only, so short horizons learn much sooner than the usual
 # ones. Wide batches spread torch's cost for each call.
@@ -89,7 +91,7 @@ RECIPES: Mapping[str, Mapping[str, Values]] = {
 def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
     """The settings that a run would use: the user's, over the task's recipe."""
     if method not in METHODS:
-        raise EvolverError(unknown("PPO method", str(method), METHODS))
+        raise EvolverError(unknown("PPO method", method, METHODS))
     given = flattened(given)
     recipe = dict(RECIPES.get(task.name, {}).get(method, {}))
     if not isinstance(task.source, EnvSpec):
@@ -103,14 +105,25 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
                 raise EvolverError(f"{name} is both a setting and an environment argument")
     defaults = {"goal": task.goal, "normalize_obs": False}
     settings = resolve(PPOSettings, defaults, recipe, given)
-    encoder = Encoder(settings.observed(task).observation_space)
-    if 4 * encoder.width * max(settings.rollout, *settings.net_arch, 1) > MAX_BYTES:
+    if (needed := training_bytes(task, method, settings)) > (total := machine_bytes()):
         raise EvolverError(
-            f"with {encoder.width:,} inputs, a rollout or the first layer would take over "
-            f"{MAX_BYTES >> 30} GiB; lower n_envs, n_steps or net_arch, or observe less"
+            f"this needs about {needed / 2**30:,.1f} GiB of memory and the machine has "
+            f"{total / 2**30:,.1f}; lower n_envs, n_steps, batch_size or net_arch, or observe less"
         )
-    defaults["normalize_obs"] = encoder.has_scales
+    defaults["normalize_obs"] = Encoder(settings.observed(task).observation_space).has_scales
     return resolve(PPOSettings, defaults, recipe, given)
+
+
+def training_bytes(task: Task, method: str, settings: PPOSettings) -> int:
+    """About the least memory that a run takes. The actor and the critic each have every layer."""
+    inputs = Encoder(settings.observed(task).observation_space).width
+    memory = 0 if method == "ppo" else settings.lstm_hidden_size
+    layers = [inputs, *([memory] if memory else []), *settings.net_arch]
+    weights = sum(a * b for a, b in pairwise(layers)) + memory * (3 * inputs + 4 * memory)
+    stored = settings.rollout * (inputs + 4 * memory + 8)  # twice, while it is being flattened
+    activations = settings.batch_size * (inputs + 2 * sum(layers[1:]) + 8 * memory)
+    # Each weight has a gradient and Adam's two moments, and all are copied for checkpoints.
+    return _TORCH_BYTES + 4 * (2 * stored + activations + 2 * 12 * weights)
 
 
 def sees_more(observed: Task) -> bool:

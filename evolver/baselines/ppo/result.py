@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from evolver.baselines.player import Player
-from evolver.baselines.ppo.extra import require_rl
 from evolver.baselines.ppo.recipes import METHODS
 from evolver.baselines.ppo.settings import PPOSettings
-from evolver.errors import EvolverError, unknown
+from evolver.errors import EvolverError, missing_extra, unknown
 from evolver.files import read_arrays, read_text
 from evolver.methods.resolve import resolve
 from evolver.runs.folder import HISTORY
@@ -47,6 +47,11 @@ class PPORun(Run):
 
         weights = self.weights.get(file) or read_arrays((self.folder or Path()) / file)
         return NeuralPolicy(task, self.record.method, stored_settings(self.record), weights)
+
+
+def require_rl() -> None:
+    if not all(map(find_spec, ("torch", "stable_baselines3", "sb3_contrib"))):
+        raise missing_extra("PPO", "rl")
 
 
 def stored_settings(record: Record) -> PPOSettings:

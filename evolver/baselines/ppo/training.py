@@ -78,6 +78,8 @@ class Training:
         folder: Path | None,
         listener: Callable[[Progress], None] | None,
     ) -> None:
+        if not (listener is None or callable(listener)):
+            raise EvolverError(f"progress must be a function, not {listener!r:.80}")
         self._task, self._record, self._folder, self._listener = task, record, folder, listener
         self._settings = stored_settings(record)
         self._observed = self._settings.observed(task)

@@ -20,8 +20,10 @@ from typer.testing import CliRunner
 
 import evolver
 from evolver import EvolverError
-from evolver.baselines.ppo import METHODS, PPOSettings, settings_for, train_ppo, training
-from evolver.baselines.ppo.recipes import sees_more
+from evolver.baselines.ppo import training
+from evolver.baselines.ppo.api import train_ppo
+from evolver.baselines.ppo.recipes import METHODS, sees_more, settings_for
+from evolver.baselines.ppo.settings import PPOSettings
 from evolver.cli import app
 from evolver.files import read_arrays, write_arrays
 from evolver.task import FIRST_UNSEEN_SEED, Task
@@ -169,7 +171,7 @@ def test_the_folder_holds_no_pickle_and_reads_without_torch(learnt):
     words = [sys.executable, "-c", script, "eval", learnt.folder]
     done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
     assert (float(done.stdout), done.returncode) == (learnt.score, 1)
-    assert re.fullmatch(r"error: PPO needs .* pip install \S+\[rl\]'\n", done.stderr)
+    assert done.stderr == 'error: PPO needs the rl extra; in your clone: pip install ".[rl]"\n'
 
 
 def test_ppo_learns_anyones_spaces_and_keeps_three_sets_of_seeds_apart():
@@ -286,6 +288,12 @@ class Wordy(Echo):
         (ANT, {"obs_type": "x-ray"}, "obs_type must be one of"),
         (ANT, {"history": 2, "env_kwargs": {"history": 3}}, "both a setting and"),
         (ANT, {"obs_type": "full", "n_envs": 4096, "n_steps": 4096}, "GiB"),
+        (
+            ANT,
+            {"n_envs": 4096, "n_steps": 4096, "batch_size": 2**24, "net_arch": [4096] * 8},
+            "GiB",
+        ),
+        (ANT, {"progress": 1}, "progress must be"),
         ("CartPole-v1", {"history": 2}, "history"),
         (Echo, {"history": 2}, "needs an id"),
         (Wordy, {}, "PPO needs Discrete"),
@@ -321,6 +329,10 @@ def test_a_view_is_flagged_however_it_is_asked_for():
     bare = tiny(steps=1, env_kwargs=SHORT | {"history": 0})
     assert not bare.sees_more
     assert bare.best.task.observation_space == spaces.Discrete(2)
+
+
+def test_methods_lists_a_tasks_recipe(evolver_cli):
+    assert re.search(r"validation_cases +300", evolver_cli("methods", "ppo", "--env", GARBAGE).out)
 
 
 def test_the_docs_list_every_setting():

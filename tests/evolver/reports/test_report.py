@@ -16,6 +16,7 @@ from evolver.reports.comparisons import verdicts
 from evolver.reports.curves import charts
 from evolver.reports.results import Results
 from evolver.reports.tables import summary_row
+from evolver.requests import FAILED
 from evolver.studies import schedule
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small
 from tests.evolver.worlds import Echo
@@ -157,6 +158,41 @@ def test_a_run_that_solved_early_is_carried_forward(tmp_path):
         assert (list(curve.x), list(curve.y.middle)) == ([0, 1, 2, 3], means)
     row = summary_row(contest.entrants[0])
     assert (row["training_mean"], row["solved"], row["effort_episodes"]) == (50, 1, 7 * 200)
+
+
+def test_a_formula_that_overflowed_is_named_and_off_the_scale(tmp_path):
+    invented(tmp_path, {"a": [[FAILED], [3]], "b": [[FAILED, 5], [4, 6]]})
+    page = evolver.report(tmp_path, animations=False)
+    assert "overflow" in Page(page).texts
+    assert "1e29" not in (tmp_path / "report/ant.scores.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("run.json", '"cases": 1', '"cases": 0'),
+        ("run.json", '"goal": 89.0', '"goal": "all"'),
+        ("run.json", '"score": 7', '"score": NaN'),
+        ("history.csv", "0,7,", "0,inf,"),
+        ("history.csv", "best", "top"),
+    ],
+)
+def test_a_damaged_run_is_named(tmp_path, file, old, new):
+    invented(tmp_path, {"a": [[7]]})
+    path = tmp_path / "ant/a/seed-0" / file
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(evolver.EvolverError, match=f"{file} is damaged"):
+        Results([tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("env", "method", "settings"),
+    [("GridSoccer-v0", "team", {"team": "heterogeneous"}), ("CartPole-v1", None, {})],
+)
+def test_nodes_are_counted_in_every_language(tmp_path, env, method, settings):
+    short = {"env_kwargs": {"max_episode_steps": 5}, "generations": 1, "out": tmp_path}
+    run = evolver.evolve(env, method, **short, **settings)
+    assert Results([tmp_path]).contests[0].entrants[0].results[0].size == run.best.size
 
 
 def test_claims_hold_fail_or_stay_undecided(tmp_path):

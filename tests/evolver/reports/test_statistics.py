@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.stats import mannwhitneyu
 
 from evolver.reports.statistics import (
     carried_forward,
@@ -39,6 +40,13 @@ def test_the_rank_test_equals_counting_every_split_even_with_ties(seed):
     every = np.array([wins(pooled[split], np.delete(pooled, split)) for split in splits])
     p = min(1, 2 * min(np.mean(every >= every[0]), np.mean(every <= every[0])))
     assert rank_test(pooled[:5], pooled[5:]) == pytest.approx((every[0], p))
+
+
+@pytest.mark.parametrize("sizes", [(2, 7), (6, 3), (9, 9), (30, 4)])
+def test_the_rank_test_equals_scipys_without_ties(sizes):
+    first, second = (np.random.default_rng(size + k).random(size) for k, size in enumerate(sizes))
+    expected = wins(first, second), mannwhitneyu(first, second).pvalue
+    assert rank_test(first, second) == pytest.approx(expected)
 
 
 def test_the_rank_test_at_its_extremes():

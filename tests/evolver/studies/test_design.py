@@ -3,6 +3,7 @@ import re
 import pytest
 
 import evolver
+from evolver.studies import api
 from evolver.studies.design import read_design
 from evolver.studies.manifest import file_name
 from evolver.studies.plan import plan_cells
@@ -90,6 +91,9 @@ def claim(**changes):
         ({"methods": [{"method": "gp", "quick": {"population": -1}}]}, "quick form"),
         ({"methods": [{"method": "random", "settings": {"steps": 1}}]}, "has no settings"),
         ({"environments": ["SantaFe-v0", "SantaFe"]}, "did you mean 'SantaFe-v0'"),
+        ({"environments": [3]}, "environments #1: it should be a table"),
+        ({"environments": [{"id": 3}]}, "environments #1 id: it should be an environment's id"),
+        ({"environments": [{"id": "SantaFe-v0", "label": "a", "args": {"x": 1}}]}, "ment 'a': "),
         (claim(worse="koza"), "unknown method label 'koza'"),
         (claim(worse="gp"), "both better and worse"),
         (claim(environment="ant"), "unknown environment label"),
@@ -105,6 +109,9 @@ def test_a_mistake_is_named_before_anything_is_made(tmp_path, changes, message):
     ("source", "options", "message"),
     [
         ("papers", {}, "the built-in studies are gp-vs-ppo and paper"),
+        (3, {}, "expected a path"),
+        (small(), {"executor": 2}, "executor must be"),
+        (small(), {"progress": 2}, "progress must be"),
         (small(), {"quick": True}, "no quick form"),
         (small(), {"workers": 0}, "workers must be"),
         (small(), {"workers": 2, "cluster": "unused"}, "the one or the other"),
@@ -113,6 +120,16 @@ def test_a_mistake_is_named_before_anything_is_made(tmp_path, changes, message):
 def test_bad_requests(tmp_path, source, options, message):
     with pytest.raises(evolver.EvolverError, match=message):
         evolver.study(source, tmp_path / "out", **options)
+
+
+def test_local_workers_are_as_many_as_memory_allows(monkeypatch):
+    cells = plan_cells(read_design(small()), False)
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    assert api._local_workers(cells, None) == 6  # one for each run
+    monkeypatch.setattr(api, "machine_bytes", lambda: 700 << 20)
+    assert [api._local_workers(cells, wanted) for wanted in (None, 2)] == [3, 2]
+    with pytest.raises(evolver.EvolverError, match="memory for 3, not 4"):
+        api._local_workers(cells, 4)
 
 
 def test_labels_become_distinct_plain_file_names():

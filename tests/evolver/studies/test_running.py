@@ -1,6 +1,7 @@
 import os
 import signal
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import evolver
 from evolver.runs.folder import held
 from evolver.runs.live import LiveRun
 from evolver.studies import schedule
+from evolver.studies.pools import Pool
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small, trap
 
 
@@ -24,6 +26,24 @@ def test_a_run_of_a_study_is_the_run_that_evolve_makes(tmp_path):
     alone = evolver.evolve("GarbageCollection-v0", "gp-cn", 2, **SETTINGS)
     assert (kept.text, kept.score, kept.unseen) == (alone.text, alone.score, alone.unseen)
     assert list(kept.history["best"]) == list(alone.history["best"])
+
+
+def test_the_command_prints_scores_as_runs_end_and_a_table_at_the_end(evolver_cli, monkeypatch):
+    monkeypatch.setattr("evolver.studies.api.LocalPool", lambda count: Pool(Inline(), count))
+    Path("s.toml").write_text(
+        'seeds = 2\nenvironments = ["SantaFe-v0"]\nsettings = { generations = 2 }\n'
+        'methods = [{ method = "gp", label = "[/b]" }, "scripted"]'
+    )
+    status, out, news = evolver_cli("study", "s.toml", "--no-report", "--workers", 1)
+    mean = np.mean([evolver.evolve("SantaFe-v0", "gp", s, generations=2).score for s in (0, 1)])
+    koza = evolver.evaluate(evolver.load("scripted", "SantaFe-v0"), "SantaFe-v0").mean
+    assert status == 0
+    assert {line.partition("runs] ")[2] for line in news[1:]} == {
+        f"[/b] on SantaFe-v0: 2 runs average {mean:g}",
+        f"scripted on SantaFe-v0: seed 0 scores {koza:g}",
+    }
+    rows = [line.split()[:3] for line in out.splitlines()[1:3]]
+    assert rows == [["[/b]", "2", f"{mean:.2f}"], ["scripted", "1", f"{koza:.2f}"]]
 
 
 def test_jobs_are_groups_of_seeds_longest_first_and_split_for_idle_workers(tmp_path):

@@ -1,0 +1,1 @@
+(if-food-ahead move right)

@@ -1,0 +1,33 @@
+"""Folders of format 1, as users have them on their disks."""
+
+import shutil
+
+import pytest
+
+import evolver
+from evolver.reports.results import Results
+from tests.evolver.studies.rigs import Inline, outcomes
+from tests.evolver.studies.stored.regenerate import DESIGN, FOLDER
+
+
+def test_a_stored_study_is_read_and_grows_without_repeating_a_run(tmp_path):
+    study = shutil.copytree(FOLDER / "study", tmp_path / "study")
+    (contest,) = Results([study]).contests
+    runs = {entrant.label: len(entrant.results) for entrant in contest.entrants}
+    assert (contest.label, runs) == ("the ant", {"gp": 2, "scripted": 1, "ppo": 1})
+    assert [claim.worse for claim in contest.claims] == [["ppo"]]
+    executor = Inline()
+    evolver.study(DESIGN | {"seeds": 3}, study, executor=executor)
+    assert executor.jobs == [("gp", [2])]
+    assert outcomes(study).items() > outcomes(FOLDER / "study").items()
+
+
+def test_a_stored_ppo_run_plays_and_goes_on(tmp_path):
+    folder = shutil.copytree(FOLDER / "ppo", tmp_path / "ppo")
+    run = evolver.load_run(folder)
+    assert run.record.format == 1
+    score = evolver.evaluate(evolver.load(folder), run.task, deterministic=True).mean
+    assert score == pytest.approx(run.unseen_greedy)
+    longer = evolver.resume(folder, steps=256)
+    assert (longer.steps, longer.generations) == (256, 2)
+    assert longer.history_csv.startswith(run.history_csv)
