@@ -7,21 +7,24 @@ from gymnasium import spaces
 
 from evolver.errors import EvolverError
 from evolver.expressions.controller import ExpressionController
+from evolver.expressions.formulas import formula, value_of
+from evolver.genomes.program import Tree
 
 _MODULE = '''"""An evolved controller: call act(observation) for each step."""
 
 import numpy as np
 from numpy import cos, exp, log, sin, sqrt
+from numpy import float64 as _number
 from numpy import maximum as max
 from numpy import minimum as min
 
 
 def div(a, b):
-    return a / b if b != 0 else 1.0
+    return _number(a / b if b != 0 else 1)
 
 
 def if_less(a, b, then, otherwise):
-    return then if a < b else otherwise
+    return _number(then if a < b else otherwise)
 
 
 def formulas({inputs}):
@@ -46,13 +49,24 @@ def act(observation):
 
 def export_policy(controller: ExpressionController) -> str:
     language = controller.language
-    lines = [f"        {text},  # {output}" for output, text in controller.formulas.items()]
+    pairs = zip(language.outputs, controller.program.trees, strict=True)
+    lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in pairs]
     return _MODULE.format(
         inputs=", ".join(language.inputs),
         formulas="\n".join(lines),
         pieces=", ".join(_pieces(language.observation_space, "observation")),
         action=_action(language.action_space),
     )
+
+
+def _in_floats(tree: Tree) -> Tree:
+    """Python's own numbers would multiply as exact integers, and refuse to divide by zero."""
+    if (value := value_of(tree)) is not None:
+        return Tree(repr(value))
+    children = [_in_floats(child) for child in tree.children]
+    if tree.name in ("+", "-", "*", "/") and None not in map(value_of, children):
+        children[0] = Tree("_number", (children[0],))
+    return Tree(tree.name, tuple(children))
 
 
 def _pieces(space: spaces.Space[Any], value: str) -> list[str]:

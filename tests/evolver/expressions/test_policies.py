@@ -103,6 +103,23 @@ def test_a_runs_score_is_its_saved_programs(spaces, seed_matters):
     assert run.score == sum(play(run.best.act, gym.make(spec), seed)[0] for seed in range(2))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(min obs0 (/ 1 0))",
+        "(max -7 (/ obs0 -0))",
+        "(sin (* 123456789012345 987654321098765))",
+        "(* 1e-30 (* (max 1e15 1) 1e15))",
+        "(min 1 (/ (if_less obs0 0 1 2) (- (div 1 0) 1)))",
+    ],
+)
+def test_an_export_works_in_floats_throughout(text):
+    controller = evolver.parse(f"(clip {text})", sampler(Box(0, 1, (1,)), Box(-9, 9, (1,))))
+    exported = {}
+    exec(evolver.export(controller), exported)
+    assert exported["act"]([0.5]) == controller.act([0.5])
+
+
 def test_overflow_is_worst_and_stops_no_run():
     spec = sampler(Box(500, 1000, (1,)), Box(-1, 1, (1,)))
     for text in ("(exp (* 9 obs0))", "(/ 0 0)", "(min 1 (- (log 0) (log 0)))"):
