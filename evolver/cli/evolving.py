@@ -92,7 +92,7 @@ def resume(
 ) -> None:
     """Go on with a stopped run, or extend a finished one."""
     from evolver.baselines.ppo.api import is_ppo_folder
-    from evolver.cli import baselines
+    from evolver.cli import baselines, regressing
     from evolver.runs.api import check_workers, finish
     from evolver.runs.folder import read_record, run_folders
     from evolver.runs.resuming import continue_ppo_runs, holds_ppo_runs, reopened_jobs
@@ -100,6 +100,9 @@ def resume(
     importable(env)
     check_workers(workers)
     given = _given(sets, generations)
+    if regressing.is_regression(folder):
+        regressing.resume(folder, given, as_json)
+        return
     if is_ppo_folder(folder):
         baselines.resume(folder, env, given, as_json)
         return

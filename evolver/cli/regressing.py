@@ -1,16 +1,18 @@
-"""`evolver regress` and `evolver predict`."""
+"""`evolver regress`, `evolver predict`, and `evolver resume` for a regression."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from evolver.cli.evolving import INTERRUPTED
 from evolver.cli.options import AsJson, command, key_values
 from evolver.errors import EvolverError
+from evolver.regression import MODEL, PLOT
 
 if TYPE_CHECKING:
+    from evolver.regression.api import Fitted
     from evolver.regression.model import Model
     from evolver.regression.table import Table
 
@@ -22,6 +24,12 @@ Decimal = Annotated[str, typer.Option(help="The decimal mark.")]
 Thousands = Annotated[str | None, typer.Option(help="The mark between thousands, if any.")]
 SkipRows = Annotated[int, typer.Option(metavar="N", help="The lines above the header.")]
 Encoding = Annotated[str, typer.Option(help="Such as cp1252 or utf-16.", show_default="UTF-8")]
+
+_WAYS_ON = {
+    "exact": "--set stop_when_exact=false",
+    "generations": "a higher --generations",
+    "time": "a higher --set max_seconds=N",
+}
 
 
 def regress(
@@ -54,7 +62,7 @@ def regress(
     from evolver.cli.progress import announce_compiling, progress_bar
     from evolver.methods.resolve import resolve
     from evolver.regression import api
-    from evolver.regression.model import PLOT
+    from evolver.regression.examples import Examples
     from evolver.regression.settings import RegressionSettings
     from evolver.runs.folder import new_folder
 
@@ -64,21 +72,30 @@ def regress(
     announce_compiling()
     cells = _table(table, separator, decimal, thousands, skip_rows, encoding)
     ignored = [name.strip() for name in ignore or ()]
-    examples = api.Examples.of(
-        cells, target.strip(), ignored, drop_missing, held_out, settings.seed
-    )
+    examples = Examples.of(cells, target.strip(), ignored, drop_missing, held_out, settings.seed)
     folder = out or new_folder(table.stem[:80], "regress")
     with progress_bar(f"fitting {table.name}") as update:
-        model, stopped = api.regress(examples, settings, folder, lambda done: update(done, ""))
-    if as_json:
-        print(model.model_dump_json(indent=2))
-    else:
-        _print_front(model)
-        print(f"Saved in {folder}, with a plot in {folder / PLOT}")
-        print(f"Predict with it: {command('predict', folder, table)}")
-    if stopped:
-        print(f"Stopped after {model.generations:,} generation(s).", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED)
+        fitted = api.regress(examples, settings, folder, lambda done: update(done, ""))
+    _report(fitted, folder, table, as_json)
+
+
+def is_regression(folder: Path) -> bool:
+    return (folder / MODEL).exists()
+
+
+def resume(folder: Path, given: dict[str, Any], as_json: bool) -> None:
+    from evolver.cli.progress import announce_compiling, progress_bar
+    from evolver.regression import api
+
+    announce_compiling()
+    with progress_bar(f"fitting {folder}") as update:
+        fitted = api.resume(folder, given, lambda done: update(done, ""))
+    _report(fitted, folder, "TABLE", as_json)
+    if not fitted.new_generations:
+        print(
+            f"It had already ended. To go further, add {_WAYS_ON[fitted.ended_by]}.",
+            file=sys.stderr,
+        )
 
 
 def predict(
@@ -122,6 +139,18 @@ def _table(
 
     character = "\t" if separator in ("tab", r"\t") else separator
     return Table(path, Dialect(character, decimal, thousands, skip, encoding))
+
+
+def _report(fitted: "Fitted", folder: Path, table: Path | str, as_json: bool) -> None:
+    if as_json:
+        print(fitted.model.model_dump_json(indent=2))
+    else:
+        _print_front(fitted.model)
+        print(f"Saved in {folder}, with a plot in {folder / PLOT}")
+        print(f"Predict with it: {command('predict', folder, table)}")
+    if not fitted.ended_by:
+        print(f"Stopped. To go on: {command('resume', folder)}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED)
 
 
 def _print_front(model: "Model") -> None:

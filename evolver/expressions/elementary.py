@@ -5,18 +5,21 @@ The C library's take one number at a time. These are series with no branches, wh
 
 from fractions import Fraction
 from math import factorial
+from typing import Any
 
 import numpy as np
+from numba import float64
+from numba.extending import intrinsic
 
 from evolver.arrays import Floats
 from evolver.jit import part
 
 
 def _in_parts(digits: str) -> tuple[float, float, float]:
-    """A constant as three floats. The first two are short, so their multiples are exact."""
+    """A constant as three floats that add up to it, so that its multiples can be taken exactly."""
     exact = Fraction(digits)
-    high = Fraction(round(exact * 2**28), 2**28)
-    middle = Fraction(round((exact - high) * 2**58), 2**58)
+    high = Fraction(float(exact))
+    middle = Fraction(float(exact - high))
     return float(high), float(middle), float(exact - high - middle)
 
 
@@ -31,6 +34,12 @@ _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 _SQRT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
 _WIDEST_ANGLE = 1e6
 _SUBNORMAL, _SUBNORMAL_LIFT = 2.0**-1022, 54
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a*b + c in one instruction and with one rounding, on every machine alike."""
+    return float64(float64, float64, float64), lambda _, code, __, values: code.fma(*values)
 
 
 @part
@@ -48,14 +57,16 @@ def _series(x: float, coefficients: tuple[float, ...]) -> float:
     """An even number of coefficients, highest first. Two short chains run faster than one."""
     odd, even = coefficients[0], coefficients[1]
     for index in range(2, len(coefficients), 2):
-        odd = odd * (x * x) + coefficients[index]
-        even = even * (x * x) + coefficients[index + 1]
-    return odd * x + even
+        odd = _multiply_add(odd, x * x, coefficients[index])
+        even = _multiply_add(even, x * x, coefficients[index + 1])
+    return float(_multiply_add(odd, x, even))
 
 
 @part
 def _remainder(x: float, times: float, unit: tuple[float, float, float]) -> float:
-    return x - times * unit[0] - times * unit[1] - times * unit[2]
+    for piece in unit:
+        x = _multiply_add(times, -piece, x)
+    return x
 
 
 @part
@@ -104,5 +115,5 @@ def logarithm_of_magnitude(values: Floats, count: int) -> None:
         twos -= _SUBNORMAL_LIFT if x < _SUBNORMAL else 0.0
         ratio = (near_one - 1) / (near_one + 1)
         series = 2 * ratio + ratio * (ratio * ratio) * _series(ratio * ratio, _ATANH)
-        result = series + twos * (_LN2[1] + _LN2[2]) + twos * _LN2[0]
+        result = _multiply_add(twos, _LN2[0], series + twos * _LN2[1])
         values[row] = -np.inf if x == 0 else result if x < np.inf else x

@@ -26,7 +26,7 @@ def spelled(name: str) -> str:
 
 def value_of(tree: Tree) -> float | None:
     """The number that a tree is, if it is one."""
-    return float(tree.name) if NUMBER.fullmatch(tree.name) else None
+    return None if tree.children or not NUMBER.fullmatch(tree.name) else float(tree.name)
 
 
 def formula(tree: Tree) -> str:

@@ -1,5 +1,7 @@
 """The compiled interpreter: one tree on a block of rows, a whole node at a time."""
 
+from typing import cast
+
 import numpy as np
 
 from evolver.arrays import Floats, Ints
@@ -14,7 +16,6 @@ from evolver.expressions.functions import (
     EXP,
     FIRST_INPUT,
     IF_LESS,
-    MAX_LEVELS,
     MIN,
     MULTIPLY,
     PROTECTED_DIVIDE,
@@ -28,11 +29,16 @@ from evolver.jit import kernel, part
 
 # A few rows of this width stay in a core's first cache.
 BLOCK = 256
+# A tree holds at most three rows a level, and one a node. Text caps the levels, settings the nodes.
+_STACK_ROWS = 1000
+# For a kernel to pass to a kernel: numba would compile the callee anew for a plain 0.
+ZERO = cast(int, np.int64(0))
+_HASH_BASE = 0x2545F4914F6CDD1D
 
 
 def new_stack(results: int = 1) -> Floats:
     """Room for some results and, above them, for working out the deepest tree."""
-    return np.empty((results + 3 * MAX_LEVELS, BLOCK))
+    return np.empty((results + _STACK_ROWS, BLOCK))
 
 
 def outputs(forest: Forest, roots: Ints, inputs: Floats) -> Floats:
@@ -79,6 +85,14 @@ def interpret(
             _binary(symbol, stack[top + 1], result, count)
         else:
             _unary(symbol, result, count)
+
+
+@kernel
+def interpret_block(
+    store: Store, root: int, inputs: Floats, first: int, count: int, stack: Floats, place: int
+) -> None:
+    """`interpret` as a call. An inlined copy is slow to compile, and pays only on a single row."""
+    interpret(store, root, inputs, first, count, stack, place)
 
 
 @part
@@ -130,7 +144,7 @@ def _fill_outputs(
     for first in range(0, inputs.shape[1], BLOCK):
         count = min(BLOCK, inputs.shape[1] - first)
         for tree in range(len(roots)):
-            interpret(store, roots[tree], inputs, first, count, stack, 0)
+            interpret_block(store, roots[tree], inputs, first, count, stack, ZERO)
             for row in range(count):
                 results[tree, first + row] = stack[0, row]
 
@@ -138,10 +152,12 @@ def _fill_outputs(
 @kernel
 def _hash(nodes: Ints, value_bits: Ints, genomes: Ints, keys: Ints) -> None:
     for row in range(len(genomes)):
+        key = 0
         for gene in range(genomes.shape[1]):
             root = genomes[row, gene, ROOT]
             for index in range(root, root + size_of(nodes[root])):
                 symbol = symbol_of(nodes[index])
-                keys[row] = mix(keys[row] + symbol)
-                if symbol == CONSTANT:
-                    keys[row] = mix(keys[row] ^ value_bits[index])
+                # Mixing each node by itself, not the running key, lets the mixes overlap.
+                node = mix(mix(value_bits[index]) if symbol == CONSTANT else symbol)
+                key = key * _HASH_BASE + node
+        keys[row] = key

@@ -1,5 +1,6 @@
 """The symbols of expressions over some named inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from evolver.arrays import Ints
 from evolver.base_language import Vocabulary
-from evolver.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT
+from evolver.errors import EvolverError
+from evolver.expressions.formulas import spelled
+from evolver.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT, MAX_INPUTS
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,12 @@ class Expressions(Vocabulary):
 
     def functions(self, progn: bool) -> Ints:
         return np.arange(len(ARITIES))
+
+
+def language_of(columns: Sequence[str]) -> Expressions:
+    if not 0 < len(columns) <= MAX_INPUTS:
+        raise EvolverError(f"give 1 to {MAX_INPUTS:,} input columns, not {len(columns):,}")
+    if len(set(columns)) < len(columns):
+        twice = next(name for name in columns if columns.count(name) > 1)
+        raise EvolverError(f"two columns are named {twice[:80]!r}")
+    return Expressions(tuple(map(spelled, columns)))

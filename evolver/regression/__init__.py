@@ -1,1 +1,3 @@
 """Symbolic regression: formulas that fit a table, from the parts that evolve policies."""
+
+MODEL, PLOT = "regression.json", "fit.png"

@@ -1,127 +1,135 @@
-"""From a table to a folder with its formulas and a plot."""
+"""Running a regression in a folder, and going on with one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evolver import chance
 from evolver.arrays import Floats
 from evolver.errors import EvolverError
-from evolver.files import explained, write_atomically
-from evolver.regression.estimator import language_of, r_squared
-from evolver.regression.front import Formula, finished_front, preferred, rmse
-from evolver.regression.model import MODEL, PLOT, Entry, Model
+from evolver.expressions.language import language_of
+from evolver.files import explained, read_arrays, write_arrays, write_atomically
+from evolver.methods.resolve import resolve
+from evolver.regression import MODEL, PLOT
+from evolver.regression.examples import Examples
+from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
+from evolver.regression.model import Entry, Model
 from evolver.regression.plot import fit_plot
 from evolver.regression.search import RegressionSearch
-from evolver.regression.settings import RegressionSettings
-from evolver.regression.table import Table
-from evolver.runs.folder import held, refuse_if_used, undone_on_error
+from evolver.regression.settings import LARGEST, RegressionSettings
+from evolver.runs.folder import CHECKPOINT, held, refuse_if_used, undone_on_error
 from evolver.stopping import stoppable
 
-_LEAST_TRAINING = 2
+Listener = Callable[[float], None]
+"""Takes the share of the search that is done."""
+
+CHECKPOINT_SECONDS = 5.0
+_MOST_TIME_ON_CHECKPOINTS = 0.02
+_CHANGEABLE = ("generations", "max_seconds", "stop_when_exact")
 
 
-@dataclass(frozen=True)
-class Examples:
-    """A table's usable rows, split for training and testing. The target is the last column."""
-
-    table: str
-    names: list[str]
-    training: Floats
-    held_out: Floats
-    dropped: int
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        target: str,
-        ignored: Sequence[str],
-        drop_missing: bool,
-        held_out_share: float,
-        seed: int,
-    ) -> "Examples":
-        if not 0 <= held_out_share < 1:
-            raise EvolverError(f"--held-out is a share from 0 to below 1, not {held_out_share}")
-        table.require([target, *(name for name in ignored if name not in table.names)])
-        inputs = [name for name in table.names if name not in (target, *ignored)]
-        if not inputs:
-            raise EvolverError(f"{table.path} has no column besides the target to predict it from")
-        language_of(inputs)
-        if nameless := next((name for name in table.unnamed if name in inputs), None):
-            raise EvolverError(
-                f"{table.path}: {nameless} has no name in the header; give it one or, if it only "
-                f"numbers the rows, leave it out with --ignore '{nameless}'"
-            )
-        xs = table.numbers(inputs, "; correct it, or leave the column out with --ignore COLUMN")
-        ys = table.numbers([target])
-        rows = np.hstack([xs.values, ys.values])
-        whole = rows[~np.isnan(rows).any(axis=1)]
-        if len(whole) < len(rows) and not drop_missing:
-            raise EvolverError(
-                f"{xs.first_gap or ys.first_gap}: the value is missing; fill it in, or give "
-                f"--drop-missing to leave out the {len(rows) - len(whole):,} row(s) with gaps"
-            )
-        order = np.argsort(chance.uniforms(chance.seeded(seed), len(whole)))
-        held_out, training = np.split(whole[order], [int(np.ceil(held_out_share * len(whole)))])
-        if len(training) < _LEAST_TRAINING:
-            raise EvolverError(
-                f"{table.path} leaves {len(training)} row(s) to train on, of the "
-                f"{_LEAST_TRAINING} needed; add rows, or lower --held-out"
-            )
-        return cls(table.path.name, [*inputs, target], training, held_out, len(rows) - len(whole))
+class Fitted(NamedTuple):
+    model: Model
+    ended_by: str
+    """As `RegressionSearch.ended_by`; empty if a signal stopped the search."""
+    new_generations: int
 
 
 def regress(
-    examples: Examples,
-    settings: RegressionSettings,
-    out: Path,
-    listener: Callable[[float], None] | None = None,
-) -> tuple[Model, bool]:
-    """Fit, and keep the result in `out`. Also returns whether Ctrl-C cut the search short."""
-    *inputs, target = examples.names
-    training, language = examples.training, language_of(inputs)
+    examples: Examples, settings: RegressionSettings, out: Path, listener: Listener | None = None
+) -> Fitted:
+    """Fit, and keep the result in `out`, which must be new or empty."""
     with undone_on_error(out):
         with explained("create", out):
             out.mkdir(parents=True, exist_ok=True)
         with held(out):
             refuse_if_used(out)
-            search = RegressionSearch(language, training[:, :-1].T, training[:, -1], settings)
-            interrupted = _search(search, listener)
-            front = finished_front(search, language)
-            chosen = preferred(front, len(training))
-            model = Model(
-                table=examples.table,
-                target=target,
-                inputs=inputs,
-                training_rows=len(training),
-                held_out_rows=len(examples.held_out),
-                dropped_rows=examples.dropped,
-                settings=settings.model_dump(),
-                generations=search.generation,
-                front=[_entry(formula, examples.held_out) for formula in front],
-                chosen=chosen.size,
+            return _finish(_new_search(examples, settings), examples, out, listener)
+
+
+def resume(folder: Path, given: Mapping[str, Any], listener: Listener | None = None) -> Fitted:
+    """Go on as if the search had never stopped. `given` may move the point where it ends."""
+    with held(folder):
+        model = Model.read(folder)
+        before = resolve(RegressionSettings, {}, {}, model.settings)
+        settings = resolve(RegressionSettings, {}, {}, {**model.settings, **given})
+        for name, value in settings:
+            if name not in _CHANGEABLE and value != getattr(before, name):
+                raise EvolverError(f"a run cannot change {name}, only {', '.join(_CHANGEABLE)}")
+        if settings.generations < model.generations:
+            raise EvolverError(
+                f"{folder} has had {model.generations:,} generations; give the total to reach"
             )
-            write_atomically(out / MODEL, model.model_dump_json(indent=2) + "\n")
-            write_atomically(out / PLOT, fit_plot(model, chosen, training, examples.held_out))
-    return model, interrupted
+        state = read_arrays(path := folder / CHECKPOINT)
+        try:
+            examples = _stored_examples(model, state["training"], state["held_out"])
+            search = _new_search(examples, settings)
+            search.restore(state)
+        except (LookupError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise EvolverError(f"{path} is damaged: {cause}") from None
+        return _finish(search, examples, folder, listener)
 
 
-def _search(search: RegressionSearch, listener: Callable[[float], None] | None) -> bool:
-    done = 0.0
+def _stored_examples(model: Model, training: Floats, held_out: Floats) -> Examples:
+    names = [*model.inputs, model.target]
+    for rows, count in (training, model.training_rows), (held_out, model.held_out_rows):
+        fits = rows.dtype == np.float64 and rows.shape == (count, len(names))
+        if not (fits and (np.abs(rows) <= LARGEST).all()):
+            raise ValueError(f"its rows are not those of {MODEL}")
+    return Examples(model.table, names, training, held_out, model.dropped_rows)
+
+
+def _new_search(examples: Examples, settings: RegressionSettings) -> RegressionSearch:
+    columns = examples.training.T
+    return RegressionSearch(language_of(examples.names[:-1]), columns[:-1], columns[-1], settings)
+
+
+def _finish(
+    search: RegressionSearch, examples: Examples, folder: Path, listener: Listener | None
+) -> Fitted:
+    first, due = search.generation, perf_counter() + CHECKPOINT_SECONDS
     with stoppable() as shield:
         try:
-            while done < 1:
+            while not search.ended_by:
                 with shield:
-                    done = search.step()
+                    search.step()
+                    if (now := perf_counter()) >= due:
+                        _keep(search, examples, folder)
+                        pause = (perf_counter() - now) / _MOST_TIME_ON_CHECKPOINTS
+                        due = perf_counter() + max(CHECKPOINT_SECONDS, pause)
                 shield.check()
                 if listener:
-                    listener(done)
+                    listener(search.done)
         except KeyboardInterrupt:
-            return True
-    return False
+            pass
+        with shield:
+            model = _keep(search, examples, folder)
+    write_atomically(folder / PLOT, fit_plot(model, examples.training, examples.held_out))
+    return Fitted(model, search.ended_by, search.generation - first)
+
+
+def _keep(search: RegressionSearch, examples: Examples, folder: Path) -> Model:
+    """The checkpoint has the rows too, so the table may change or go."""
+    front = finished_front(search)
+    model = Model(
+        table=examples.table,
+        target=examples.names[-1],
+        inputs=examples.names[:-1],
+        training_rows=len(examples.training),
+        held_out_rows=len(examples.held_out),
+        dropped_rows=examples.dropped,
+        settings=search.settings.model_dump(),
+        generations=search.generation,
+        front=[_entry(formula, examples.held_out) for formula in front],
+        chosen=preferred(front, len(examples.training)).size,
+    )
+    rows = {"training": examples.training, "held_out": examples.held_out}
+    write_arrays(folder / CHECKPOINT, search.state() | rows)
+    write_atomically(folder / MODEL, model.model_dump_json(indent=2) + "\n")
+    return model
 
 
 def _entry(formula: Formula, held_out: Floats) -> Entry:

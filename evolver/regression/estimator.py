@@ -1,7 +1,6 @@
 """Symbolic regression with scikit-learn's interface. It does not need scikit-learn."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,28 +8,14 @@ from numpy.typing import ArrayLike
 
 from evolver.arrays import Floats
 from evolver.errors import EvolverError, unknown
-from evolver.expressions.formulas import spelled
-from evolver.expressions.functions import MAX_INPUTS
-from evolver.expressions.language import Expressions
+from evolver.expressions.language import language_of
 from evolver.methods.resolve import resolve
-from evolver.regression.front import Formula, finished_front, preferred, rmse
+from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
 from evolver.regression.search import RegressionSearch
-from evolver.regression.settings import RegressionSettings
-
-# Squares of sums of such numbers still fit a float.
-LARGEST = 1e100
+from evolver.regression.settings import LARGEST, RegressionSettings
 
 _DEFAULTS = {name: field.default for name, field in RegressionSettings.model_fields.items()}
 _DEFAULTS["random_state"] = _DEFAULTS.pop("seed")
-
-
-def language_of(names: Sequence[str]) -> Expressions:
-    if not 0 < len(names) <= MAX_INPUTS:
-        raise EvolverError(f"give 1 to {MAX_INPUTS:,} input columns, not {len(names):,}")
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise EvolverError(f"two columns are named {twice[:80]!r}")
-    return Expressions(tuple(map(spelled, names)))
 
 
 class SymbolicRegressor:
@@ -78,9 +63,9 @@ class SymbolicRegressor:
         names = _column_names(X)
         language = language_of(names or [f"x{index}" for index in range(rows.shape[1])])
         search = RegressionSearch(language, rows.T, target, settings)
-        while search.step() < 1:
-            pass
-        self.front_ = finished_front(search, language)
+        while not search.ended_by:
+            search.step()
+        self.front_ = finished_front(search)
         self.formula_ = preferred(self.front_, len(target))
         self.n_features_in_, self.n_iter_ = rows.shape[1], search.generation
         vars(self).pop("feature_names_in_", None)
@@ -94,9 +79,8 @@ class SymbolicRegressor:
             raise _not_fitted()
         names, wanted = _column_names(X), list(getattr(self, "feature_names_in_", ()))
         if names and wanted:
-            for name in wanted:
-                if name not in names:
-                    raise EvolverError(f"X lacks the column {name[:80]!r}, which `fit` had")
+            if lacking := set(wanted) - set(names):
+                raise EvolverError(f"X lacks the column {min(lacking)[:80]!r}, which `fit` had")
             X = X[wanted]  # type: ignore[index, call-overload]
         rows = _numbers(X, "X", 2)
         if rows.shape[1] != self.n_features_in_:
@@ -112,7 +96,7 @@ class SymbolicRegressor:
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """R², the share of y's variance that the formula explains."""
         predictions, target = self.predict(X), _numbers(y, "y", 1)
-        if len(predictions) != len(target):
+        if not 0 < len(predictions) == len(target):
             raise EvolverError(f"X has {len(predictions)} sample(s) and y has {len(target)}")
         return r_squared(rmse(predictions, target), target)
 
@@ -120,12 +104,6 @@ class SymbolicRegressor:
         from sklearn.utils import RegressorTags, Tags, TargetTags
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
-
-
-def r_squared(error: float, target: Floats) -> float:
-    """R² from a root mean squared error. A constant target is explained wholly or not at all."""
-    variance = float(target.var()) if np.ptp(target) else 0.0
-    return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))
 
 
 def _not_fitted() -> Exception:
@@ -148,8 +126,8 @@ def _numbers(values: ArrayLike, name: str, dimensions: int) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
-        array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
         raise EvolverError(f"{name} must be a dense array of real numbers: {error}") from None
     if dimensions == 1 and array.shape[1:] == (1,):
         array = array[:, 0]

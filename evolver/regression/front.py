@@ -1,20 +1,20 @@
 """A search's best genomes as finished formulas: weights written in, and numbers made short."""
 
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from evolver.arrays import Floats, Ints
 from evolver.errors import EvolverError
-from evolver.expressions.formulas import formula
+from evolver.expressions.formulas import formula, value_of
 from evolver.expressions.fronts import front_numbers
 from evolver.expressions.functions import CONSTANT
-from evolver.expressions.interpreter import BLOCK, interpret, new_stack, outputs
+from evolver.expressions.interpreter import BLOCK, ZERO, interpret_block, new_stack, outputs
 from evolver.expressions.language import Expressions
 from evolver.expressions.simplify import simplified
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import Store, size_of, symbol_of
+from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
 from evolver.genomes.program import Tree, number_leaf
 from evolver.jit import kernel, part
 from evolver.regression.fitting import weighted_terms
@@ -37,7 +37,7 @@ class Formula:
     rmse: float
     """The root mean squared error on the rows that it was fitted to."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.tree.size
 
@@ -49,27 +49,28 @@ class Formula:
 
     def predict(self, rows: Floats) -> Floats:
         """Its value on each row of a matrix that has a column for each input."""
-        return _values(self.tree, self.language, np.asarray(rows, np.float64).T)
+        inputs, forest = np.asarray(rows, np.float64).T, Forest(self.language, "tree")
+        if inputs.ndim != 2 or len(inputs) != len(self.language.inputs):
+            raise EvolverError(f"give a matrix of {len(self.language.inputs)} column(s)")
+        return _values(forest, forest.plant_tree(self.tree), inputs)
 
 
-def finished_front(search: RegressionSearch, language: Expressions) -> list[Formula]:
+def finished_front(search: RegressionSearch) -> list[Formula]:
     """The formulas that no other beats in both error and size, smallest first."""
-    search.polish()
-    inputs, target = search.fit.inputs, search.fit.target
-    formulas = []
-    for genome, loss in zip(search.front, search.front_losses, strict=True):
-        tree = _written_out(search, genome)
-        error = 0.0 if loss <= EXACT * target.var() else loss
-        slack = _SLACK * error + _LEAST_SLACK * target.var()
-        for candidate in (_shortened(tree, language, inputs, slack), tree):
-            miss = rmse(_values(candidate, language, inputs), target)
-            if miss**2 <= 1.01 * loss + slack:  # else a row that shortening did not look at suffers
-                break
-        formulas.append(Formula(candidate, language, miss))
-    errors = np.maximum([each.rmse**2 for each in formulas], EXACT * target.var())
-    best = front_numbers(errors, np.array([each.size for each in formulas])) == 0
-    kept = [formulas[index] for index in np.flatnonzero(best & np.isfinite(errors))]
-    return sorted(kept, key=lambda each: each.size)
+    forest, inputs, target = search.forest, search.fit.inputs, search.fit.target
+    variance, formulas = target.var(), []
+    for genome, loss in zip(*search.polished_front(), strict=True):
+        whole = _written_out(search, genome)
+        slack = _SLACK * loss * (loss > EXACT * variance) + _LEAST_SLACK * variance
+        tree, root = _shortened(forest, whole, inputs, slack)
+        miss = rmse(_values(forest, root, inputs), target)
+        if not miss * miss <= 1.01 * loss + slack:  # a row that shortening did not look at suffers
+            tree, miss = whole, rmse(_values(forest, forest.plant_tree(whole), inputs), target)
+        formulas.append(Formula(tree, search.language, miss))
+    errors = np.maximum([each.rmse * each.rmse for each in formulas], EXACT * variance)
+    sizes = np.array([each.size for each in formulas])
+    best = np.flatnonzero((front_numbers(errors, sizes) == 0) & np.isfinite(errors))
+    return [formulas[index] for index in best[np.argsort(sizes[best])]]
 
 
 def preferred(front: list[Formula], rows: int) -> Formula:
@@ -86,33 +87,42 @@ def preferred(front: list[Formula], rows: int) -> Formula:
 def rmse(predictions: Floats, target: Floats) -> float:
     """Infinite if any prediction is not finite."""
     with np.errstate(all="ignore"):
-        error = float(np.sqrt(np.mean((predictions - target) ** 2)))
+        error = float(np.sqrt(np.square(predictions - target).sum() / len(target)))
     return error if error < np.inf else np.inf
 
 
-def _values(tree: Tree, language: Expressions, inputs: Floats) -> Floats:
-    if inputs.ndim != 2 or len(inputs) != len(language.inputs):
-        raise EvolverError(f"the formula needs a matrix of {len(language.inputs)} column(s)")
-    forest = Forest(language, "tree")
-    values: Floats = outputs(forest, np.array([forest.plant_tree(tree)]), inputs)[0]
+def r_squared(error: float, target: Floats) -> float:
+    """R² from a root mean squared error. A constant target is explained wholly or not at all."""
+    variance = float(target.var()) if np.ptp(target) else 0.0
+    return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))
+
+
+def _values(forest: Forest, root: int, inputs: Floats) -> Floats:
+    values: Floats = outputs(forest, np.array([root]), inputs)[0]
     return values
 
 
 def _written_out(search: RegressionSearch, genome: Ints) -> Tree:
-    roots, weights, intercept = weighted_terms(search.forest, search.fit, genome)
+    places, weights, intercept = weighted_terms(search.forest, search.fit, genome)
+    nodes = list(search.forest.tree(genome[0, ROOT]).walk())
     terms = [
-        Tree("*", (number_leaf(weight), search.forest.tree(root)))
-        for root, weight in zip(roots, weights, strict=True)
+        Tree("*", (number_leaf(weight), nodes[place]))
+        for place, weight in zip(places, weights, strict=True)
         if weight
     ]
     return simplified(reduce(lambda *two: Tree("+", two), [*terms, number_leaf(intercept)]))
 
 
-def _shortened(tree: Tree, language: Expressions, inputs: Floats, slack: float) -> Tree:
-    forest = Forest(language, "tree")
+def _shortened(forest: Forest, tree: Tree, inputs: Floats, slack: float) -> tuple[Tree, int]:
+    """A tidy tree with shorter numbers, and its root in the forest."""
     root = forest.plant_tree(tree)
     _shorten(forest.store, root, inputs, new_stack(2), slack)
-    return simplified(forest.tree(root), _MOST_DIGITS)
+    tree = forest.tree(root)
+    numbers = [abs(value) for node in tree.walk() if (value := value_of(node)) is not None]
+    if len({0, 1, *numbers}) == 2 + len(numbers):  # no term can vanish, lose its weight or merge
+        return tree, root
+    tree = simplified(tree, _MOST_DIGITS)
+    return tree, forest.plant_tree(tree)
 
 
 @part
@@ -127,18 +137,19 @@ def _rounded(value: float, digits: int) -> float:
 @kernel
 def _shorten(store: Store, root: int, inputs: Floats, stack: Floats, slack: float) -> None:
     """Give each constant the fewest digits that keep the values on the first rows in `slack`."""
-    count, used = min(BLOCK, inputs.shape[1]), 0.0
-    interpret(store, root, inputs, 0, count, stack, 0)
+    count = min(BLOCK, inputs.shape[1])
+    used, allowed = 0.0, slack * count
+    interpret_block(store, root, inputs, ZERO, count, stack, ZERO)
     size = size_of(store.nodes[root])
     for node in range(root, root + size):
         value = store.values[node]
         for digits in range(_MOST_DIGITS + 1 if symbol_of(store.nodes[node]) == CONSTANT else 0):
             store.values[node] = _rounded(value, digits) if digits else 0.0
-            interpret(store, root, inputs, 0, count, stack, 1)
+            interpret_block(store, root, inputs, ZERO, count, stack, ZERO + 1)
             moved = 0.0
             for row in range(count):
-                moved += (stack[1, row] - stack[0, row]) ** 2 / count
-            if moved <= used + (slack - used) / 3:  # the later constants get their share
+                moved += (stack[1, row] - stack[0, row]) ** 2
+            if moved <= used + (allowed - used) / 3:  # the later constants get their share
                 used = moved
                 break
             store.values[node] = value

@@ -9,11 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from evolver.arrays import Floats
 from evolver.errors import EvolverError
 from evolver.expressions.formulas import read_formula, spelled
+from evolver.expressions.language import Expressions
 from evolver.files import read_text
-from evolver.regression.estimator import language_of
+from evolver.regression import MODEL
 from evolver.regression.front import Formula
-
-MODEL, PLOT = "regression.json", "fit.png"
 
 
 class _Stored(BaseModel):
@@ -53,8 +52,9 @@ class Model(_Stored):
             return cls.model_validate_json(read_text(path))
         except ValidationError as error:
             cause = error.errors()[0]
-            place = ".".join(map(str, cause["loc"]))
-            raise EvolverError(f"{path} is damaged: {place}: {cause['msg']}") from None
+            place = ".".join(map(str, cause["loc"])) or "its text"
+            fault = "is damaged" if place != "format" else "needs a newer gym-gridagents"
+            raise EvolverError(f"{path} {fault}: {place}: {cause['msg']}") from None
 
     def entry(self, size: int | None = None) -> Entry:
         entries = {entry.size: entry for entry in self.front}
@@ -65,16 +65,17 @@ class Model(_Stored):
         return entries[wanted]
 
     def columns_used(self, size: int | None = None) -> list[str]:
-        leaves = {node.name for node in self._formula(size, self.inputs).tree.walk()}
+        leaves = {node.name for node in self.formula(size).tree.walk()}
         return [name for name in self.inputs if spelled(name) in leaves]
 
     def predict(self, rows: Floats, size: int | None = None) -> Floats:
         """`rows` has the `columns_used`. A row with a gap, or no finite value, gives NaN."""
         used = self.columns_used(size)
-        inputs = rows if used else np.zeros((len(rows), 1))
-        values = self._formula(size, used or self.inputs[:1]).predict(inputs)
+        values = self.formula(size, used).predict(rows)
         return np.where(np.isfinite(values) & ~np.isnan(rows).any(axis=1), values, np.nan)
 
-    def _formula(self, size: int | None, inputs: list[str]) -> Formula:
-        entry, language = self.entry(size), language_of(inputs)
-        return Formula(read_formula(entry.formula, language.inputs), language, entry.training_rmse)
+    def formula(self, size: int | None = None, columns: list[str] | None = None) -> Formula:
+        """A formula over some columns, or by default all the inputs."""
+        names = tuple(map(spelled, self.inputs if columns is None else columns))
+        entry = self.entry(size)
+        return Formula(read_formula(entry.formula, names), Expressions(names), entry.training_rmse)

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from evolver.arrays import Floats
-from evolver.regression.front import Formula
 from evolver.regression.model import Model
 from evolver.reports.plots import house_style
 
@@ -18,14 +17,14 @@ _MOST_POINTS, _LONGEST_NAME = 2000, 40
 _LOG_SPAN = 30
 
 
-def fit_plot(model: Model, formula: Formula, training: Floats, held_out: Floats) -> bytes:
+def fit_plot(model: Model, training: Floats, held_out: Floats) -> bytes:
     """A PNG. The rows have the inputs and then the target."""
     with house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((9, 3.8))
         left, right = figure.subplots(1, 2)
         _draw_front(left, model)
-        _draw_fit(right, model, formula, training[:_MOST_POINTS], held_out[:_MOST_POINTS])
+        _draw_fit(right, model, training[:_MOST_POINTS], held_out[:_MOST_POINTS])
         picture = io.BytesIO()
         figure.savefig(picture, format="png", dpi=130)
     return picture.getvalue()
@@ -48,11 +47,10 @@ def _draw_front(axes: Axes, model: Model) -> None:
     axes.legend()
 
 
-def _draw_fit(
-    axes: Axes, model: Model, formula: Formula, training: Floats, held_out: Floats
-) -> None:
+def _draw_fit(axes: Axes, model: Model, training: Floats, held_out: Floats) -> None:
     """With one input, the curve through the points; with more, predictions against the truth."""
     target, curve = model.target[:_LONGEST_NAME], len(model.inputs) == 1
+    formula = model.formula()
     parts = (training, "training", _TRAINING, "o"), (held_out, "held out", _HELD_OUT, "s")
     for rows, label, colour, marker in parts:
         if len(rows):

@@ -1,13 +1,15 @@
 """Evolve formulas for a low error and a small size at once."""
 
+from collections.abc import Mapping
 from time import perf_counter
+from typing import Literal
 
 import numpy as np
 
 from evolver import chance
-from evolver.arrays import Floats, Ints
+from evolver.arrays import Flags, Floats, Ints
 from evolver.expressions import edits
-from evolver.expressions.fronts import front_numbers
+from evolver.expressions.fronts import front_numbers, fronts_in_order
 from evolver.expressions.functions import function_symbols
 from evolver.expressions.interpreter import BLOCK, genome_keys
 from evolver.expressions.language import Expressions
@@ -39,6 +41,8 @@ _ANOTHER_EDIT, _WEIGHTED = 0.4, 0.15
 _ENTRANTS = 2
 _STEPS, _LAST_STEPS = 6, 40
 _GENERATIONS_AFTER_EXACT = 10
+# A place among parents and children, a size and an error's leading bits fit in one integer.
+_PLACE_BITS, _SIZE_BITS, _BITS_OF_NOISE = 18, 9, 28
 
 
 class RegressionSearch:
@@ -47,12 +51,13 @@ class RegressionSearch:
     def __init__(
         self, language: Expressions, inputs: Floats, target: Floats, settings: RegressionSettings
     ) -> None:
-        self.settings = settings
+        self.settings, self.language = settings, language
         self.forest = Forest(language, "tree")
+        self.forest.reserve(settings.population * settings.max_size)
         self.generation = 0
         self._rng = chance.seeded(settings.seed)
         order = np.argsort(chance.uniforms(self._rng, len(target)))
-        self.fit = Fit.of(inputs[:, order], target[order])
+        self.fit = Fit.of(inputs.take(order, axis=1), target[order])
         self._sampled = min(settings.sample or len(target), len(target))
         self._floor = EXACT * float(target.var())
         functions = function_symbols(settings.functions)
@@ -62,35 +67,73 @@ class RegressionSearch:
         self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, factors)
         self.front = self.forest.plant(Program.of(number_leaf(0)))[None]
         """The best genome for each size at which there is a gain, smallest first."""
-        self.front_losses = self._losses(self.front, len(target))
-        self._population, self._errors = self.front.copy(), self._losses(self.front, self._sampled)
+        self._population = self.front.copy()
         self._front_changed, self._seconds = 0, 0.0
+        self._measure()
 
-    def step(self) -> float:
-        """One generation. Returns the share of the search that is done: 1 when it should end."""
-        start = perf_counter()
-        forest, rng, settings = self.forest, self._rng, self.settings
-        children = self._novel(self._children())
-        if len(children):
-            steps = _STEPS * (chance.uniforms(rng, len(children)) < settings.tuning)
-            tune(forest, self.fit, children, min(self._sampled, BLOCK), steps)
-            self._admit(children)
-        self.generation += 1
-        forest.collect([self._population, self.front])
-        self._seconds += perf_counter() - start
+    @property
+    def done(self) -> float:
+        """The share of the budget that is spent."""
+        time_spent = self._seconds / (self.settings.max_seconds or np.inf)
+        return min(1.0, max(self.generation / self.settings.generations, time_spent))
+
+    @property
+    def ended_by(self) -> Literal["exact", "generations", "time", ""]:
         settled = self.generation - self._front_changed >= _GENERATIONS_AFTER_EXACT
-        if settings.stop_when_exact and settled and self.front_losses[-1] <= self._floor:
-            return 1.0
-        time_spent = self._seconds / (settings.max_seconds or np.inf)
-        return min(1.0, max(self.generation / settings.generations, time_spent))
+        if self.settings.stop_when_exact and settled and self.front_losses[-1] <= self._floor:
+            return "exact"
+        if self.generation >= self.settings.generations:
+            return "generations"
+        return "time" if self.done == 1 else ""
 
-    def polish(self) -> None:
-        """Tune the front's constants for longer, and on more rows."""
+    def step(self) -> None:
+        """One generation."""
+        start = perf_counter()
+        genomes, sizes = self._with_novel(self._children())
+        errors = np.concatenate([self._errors, self._score(genomes[len(self._population) :])])
+        self._select(genomes, errors, sizes)
+        self.generation += 1
+        self.forest.collect([self._population, self.front])
+        self._seconds += perf_counter() - start
+
+    def polished_front(self) -> tuple[Ints, Floats]:
+        """The front with its constants tuned for longer and on more rows, and its losses."""
         genomes = self.front.copy()
-        tune(self.forest, self.fit, genomes, self._sampled, np.full(len(genomes), _LAST_STEPS))
+        tune(self.forest, self.fit, genomes, self._sampled, _LAST_STEPS)
         errors = self._losses(genomes, len(self.fit.target))
-        better = errors <= self.front_losses
-        self.front[better], self.front_losses[better] = genomes[better], errors[better]
+        worse = errors > self.front_losses
+        genomes[worse], errors[worse] = self.front[worse], self.front_losses[worse]
+        return genomes, errors
+
+    def state(self) -> dict[str, np.ndarray]:
+        self.forest.collect([self._population, self.front], force=True)
+        return self.forest.state() | {
+            "population": self._population,
+            "front": self.front,
+            "counters": np.array([self._rng[0], self.generation, self._front_changed]),
+            "seconds": np.array(self._seconds),
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Continue from `state`. Raises KeyError or ValueError where it does not fit."""
+        for name, fresh in self.state().items():
+            stored = state[name]
+            same_kind = (stored.dtype, stored.ndim) == (fresh.dtype, fresh.ndim)
+            if not (same_kind and stored.size and stored.shape[1:] == fresh.shape[1:]):
+                raise ValueError(f"its {name} has the wrong type or shape")
+        self._population, self.front = living = state["population"], state["front"]
+        self.forest.restore(state["nodes"], living, self.settings.max_size, state["values"])
+        self._rng[0], self.generation, self._front_changed = state["counters"].tolist()
+        self._seconds = float(state["seconds"])
+        self._measure()
+        finite = np.isfinite([*self._errors, *self.front_losses, self._seconds]).all()
+        small = self._sizes(self._population).max() <= self.settings.max_size
+        if not (finite and small and len(self._population) <= self.settings.population):
+            raise ValueError("its formulas do not fit its rows or its settings")
+
+    def _measure(self) -> None:
+        self.front_losses = self._losses(self.front, len(self.fit.target))
+        self._errors = self._losses(self._population, self._sampled)
 
     def _children(self) -> Ints:
         forest, rng, count = self.forest, self._rng, self.settings.population
@@ -102,27 +145,36 @@ class RegressionSearch:
         )
         return edits.edited(forest, self._grammar, self._style, rng, parents, mates)
 
-    def _novel(self, children: Ints) -> Ints:
-        """Those that are small enough, and neither in the population nor twins."""
-        known = len(self._population)
-        keys = genome_keys(self.forest, np.concatenate([self._population, children]))
-        firsts = np.unique(keys, return_index=True)[1] - known
-        children = children[firsts[firsts >= 0]]
-        return children[self._sizes(children) <= self.settings.max_size]
-
-    def _admit(self, children: Ints) -> None:
-        known = len(self._population)
+    def _with_novel(self, children: Ints) -> tuple[Ints, Ints]:
+        """The population, then the children that are new and small enough; and all their sizes."""
         genomes = np.concatenate([self._population, children])
-        errors = np.concatenate([self._errors, self._losses(children, self._sampled)])
-        sizes = self._sizes(genomes)
+        keys, sizes = genome_keys(self.forest, genomes) >> _PLACE_BITS, self._sizes(genomes)
+        order, kept = _ranking(keys), np.empty(len(genomes), bool)
+        kept[order] = _is_first(keys[order])
+        kept[: len(self._population)] = True
+        kept &= sizes <= self.settings.max_size
+        return genomes[kept], sizes[kept]
+
+    def _score(self, children: Ints) -> Floats:
+        """The children's errors on the sample, after some have been tuned in place."""
+        lucky = chance.uniforms(self._rng, len(children)) < self.settings.tuning
+        tuned, errors = children[lucky], np.empty(len(children))
+        errors[lucky] = tune(self.forest, self.fit, tuned, min(self._sampled, BLOCK), _STEPS)
+        children[lucky] = tuned
+        unscored = ~lucky | (self._sampled > BLOCK)
+        errors[unscored] = losses(self.forest, self.fit, children[unscored], self._sampled)
+        return np.maximum(errors, self._floor)
+
+    def _select(self, genomes: Ints, errors: Floats, sizes: Ints) -> None:
         # Formulas with the same error are nearly always one function: the smallest stands for it.
-        order = np.lexsort((sizes, rough := errors.view(np.int64) >> 28))
-        distinct = (np.diff(rough[order], prepend=-1) != 0) | (errors[order] <= self._floor)
+        rough = errors.view(np.int64) >> _BITS_OF_NOISE
+        order = _ranking(rough << _SIZE_BITS | sizes)
+        distinct = _is_first(rough[order]) | (errors[order] <= self._floor)
         order = order[distinct & np.isfinite(errors[order])]
-        fronts = front_numbers(errors[order], sizes[order])
-        kept = order[np.argsort(fronts, kind="stable")[: self.settings.population]]
+        fronts = fronts_in_order(sizes.astype(np.float64), order)[order]
+        kept = order[_ranking(fronts)[: self.settings.population]]
+        entrants = order[(fronts == 0) & (order >= len(self._population))]
         self._population, self._errors = genomes[kept], errors[kept]
-        entrants = order[(fronts == 0) & (order >= known)]
         rows = len(self.fit.target)
         on_all = self._losses(genomes[entrants], rows) if rows > self._sampled else errors[entrants]
         self._extend_front(genomes[entrants], on_all)
@@ -142,4 +194,14 @@ class RegressionSearch:
         return np.maximum(losses(self.forest, self.fit, genomes, rows), self._floor)
 
     def _sizes(self, genomes: Ints) -> Ints:
-        return formula_sizes(self.forest, self.fit, genomes)
+        return formula_sizes(self.forest, genomes)
+
+
+def _ranking(keys: Ints) -> Ints:
+    """A stable `argsort` of short keys. NumPy sorts values many times faster than it ranks them."""
+    order: Ints = np.sort(keys << _PLACE_BITS | np.arange(len(keys))) & (1 << _PLACE_BITS) - 1
+    return order
+
+
+def _is_first(ranked: Ints) -> Flags:
+    return np.concatenate([[True], ranked[1:] != ranked[:-1]])

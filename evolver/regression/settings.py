@@ -7,6 +7,9 @@ from pydantic import Field
 from evolver.expressions.settings import FunctionSet
 from evolver.search.settings import Chance, Count, Group
 
+LARGEST = 1e100
+"""The largest number that can be fitted: squares of sums of such numbers still fit a float."""
+
 
 class RegressionSettings(Group):
     functions: FunctionSet = "+ - * / sqrt sin cos exp log"

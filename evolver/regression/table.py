@@ -1,8 +1,12 @@
 """Reading a table of numbers. Nothing is dropped or guessed without a word."""
 
 import csv
-from collections.abc import Sequence
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +16,12 @@ import pandas as pd
 from evolver.arrays import Floats, Ints
 from evolver.errors import EvolverError, unknown
 from evolver.files import MAX_TEXT_BYTES, explained
-from evolver.genomes.program import NUMBER
-from evolver.regression.estimator import LARGEST
+from evolver.regression.settings import LARGEST
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_SEPARATORS = ",;\t|"
+_ROWS_AT_ONCE = 2048
+_stripped = np.frompyfunc(lambda cell: cell.strip() if isinstance(cell, str) else "", 1, 1)
 _TITLE = "if a title stands above the header, give --skip-rows N"
 _SEPARATOR = "if the separator was misjudged, give --separator"
 
@@ -31,7 +37,7 @@ class Dialect:
     encoding: str = "utf-8-sig"
 
     def __post_init__(self) -> None:
-        if self.separator is not None and len(self.separator) != 1:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise EvolverError(f"--separator is one character or `tab`, not {self.separator!r}")
         if self.decimal not in (".", ","):
             raise EvolverError(f"--decimal is . or , and not {self.decimal!r}")
@@ -39,6 +45,23 @@ class Dialect:
             raise EvolverError("--thousands is one of . , ' or a space, and not the decimal mark")
         if self.skip_rows < 0:
             raise EvolverError(f"--skip-rows cannot be {self.skip_rows}")
+
+    @cached_property
+    def _grouped(self) -> re.Pattern[str]:
+        mark = r"\s" if self.thousands == " " else f"[{self.thousands}]"
+        return re.compile(rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self.decimal}]\d*)?")
+
+    def number(self, cell: str) -> float:
+        """NaN for what is not a number."""
+        text = cell.replace("\N{MINUS SIGN}", "-")
+        if self.thousands and self._grouped.fullmatch(text):
+            text = "".join(text.split()).replace(self.thousands, "")
+        if self.decimal == ",":
+            text = "" if "." in text else text.replace(",", ".")
+        try:
+            return np.nan if "_" in text else float(text)  # Python takes 1_0 for 10
+        except ValueError:
+            return np.nan
 
 
 class Numbers(NamedTuple):
@@ -49,103 +72,123 @@ class Numbers(NamedTuple):
 
 
 class Table:
-    """A file's cells as text. Rows and columns with nothing in them are not part of it."""
+    """A file's cells as numbers. Rows and columns with nothing in them are not part of it."""
 
     def __init__(self, path: Path, dialect: Dialect | None = None) -> None:
         self.path, self._dialect = path, dialect or Dialect()
-        cells = self._read().fillna("").apply(lambda column: column.str.strip())
-        filled = cells != ""
-        cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-        if len(cells) < 2:
+        self._faults: dict[int, tuple[int, str]] = {}
+        """For a column's place, the row and the text of its first cell that cannot be used."""
+        header, used, rows, blocks = None, np.False_, [], []
+        for numbers, cells in self._chunks():
+            filled = cells != ""
+            kept, used = np.flatnonzero(filled.any(axis=1)), used | filled.any(axis=0)
+            if header is None and len(kept):
+                header, kept = cells[kept[0]], kept[1:]
+            rows.append(numbers[kept])
+            blocks.append(self._converted(rows[-1], cells[kept]))
+        if header is None or not any(map(len, rows)):
             raise EvolverError(f"{path} needs a header and at least one row below it")
-        self.unnamed = [f"column {place + 1}" for place, name in cells.iloc[0].items() if not name]
-        self.names: list[str] = [
-            name or f"column {place + 1}" for place, name in cells.iloc[0].items()
-        ]
-        self.rows: Ints = cells.index.to_numpy()[1:] + 1 + self._dialect.skip_rows
+        self.rows: Ints = np.concatenate(rows)
         """Each row's number, as a spreadsheet shows it."""
-        self._cells = cells.iloc[1:]
+        self._values = np.concatenate(blocks)
+        names = {place: header[place] or f"column {place + 1}" for place in np.flatnonzero(used)}
+        self.names: list[str] = list(names.values())
+        self.unnamed = [name for place, name in names.items() if not header[place]]
+        self._places = {name: int(place) for place, name in names.items()}
 
-    def _read(self) -> pd.DataFrame:
+    def _chunks(self) -> Iterator[tuple[Ints, np.ndarray]]:
+        """Rows' numbers and their cells, a few at a time, as text takes much memory."""
         path, dialect = self.path, self._dialect
-        with explained("read", path), path.open("rb") as file:
-            if path.stat().st_size > MAX_TEXT_BYTES:
+        with explained("read", path), path.open("rb") as source:
+            content = b"" if path.stat().st_size > MAX_TEXT_BYTES else source.read(MAX_TEXT_BYTES)
+            if source.read(1):
                 raise EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
-            if not file.peek(1):
-                raise EvolverError(f"{path} has no rows to read")
-            try:
-                return pd.read_csv(
-                    file,
-                    sep=dialect.separator,
-                    engine="python",
-                    encoding=dialect.encoding,
-                    skiprows=dialect.skip_rows,
-                    header=None,
-                    dtype=str,
-                    keep_default_na=False,
-                    skip_blank_lines=False,
-                )
-            except UnicodeError:
-                raise EvolverError(
-                    f"{path} is not {dialect.encoding.removesuffix('-sig')} text; save it as "
-                    "CSV in UTF-8, or give --encoding, such as cp1252 or utf-16"
-                ) from None
-            except (pd.errors.EmptyDataError, StopIteration):
-                raise EvolverError(f"{path} has no rows to read") from None
-            except LookupError as error:
-                raise EvolverError(f"--encoding: {error}") from None
-            except (ValueError, csv.Error) as error:
-                cause = str(error).partition(". Error could")[0].strip()
-                raise EvolverError(
-                    f"cannot read {path} as a table: {cause}; if a title or a blank line stands "
-                    f"above the header, give --skip-rows N; {_SEPARATOR}"
-                ) from None
+        try:
+            file = io.TextIOWrapper(io.BytesIO(content), dialect.encoding, newline="")
+            lines = (line for line in enumerate(file) if line[0] >= dialect.skip_rows)
+            above, header = next((line for line in lines if line[1].strip()), (0, ""))
+            file.seek(0)
+            if not header:
+                return
+            for chunk in pd.read_csv(
+                file,
+                sep=dialect.separator or _separator_of(header),
+                engine="python",
+                skiprows=above,
+                header=None,
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                chunksize=_ROWS_AT_ONCE,
+            ):
+                yield chunk.index.to_numpy() + above + 1, _stripped(chunk.to_numpy())
+        except UnicodeError:
+            raise EvolverError(
+                f"{path} is not {dialect.encoding.removesuffix('-sig')} text; save it as "
+                "CSV in UTF-8, or give --encoding, such as cp1252 or utf-16"
+            ) from None
+        except LookupError:
+            raise EvolverError(f"--encoding {dialect.encoding!r} is no known encoding") from None
+        except (ValueError, csv.Error) as error:
+            cause = str(error).partition(". Error could")[0].strip()
+            raise EvolverError(
+                f"cannot read {path} as a table: {cause}; {_TITLE}; {_SEPARATOR}"
+            ) from None
+
+    def _converted(self, rows: Ints, cells: np.ndarray) -> Floats:
+        values = np.fromiter(map(self._dialect.number, cells.flat), np.float64).reshape(cells.shape)
+        unusable = ~(np.abs(values) <= LARGEST)
+        for place in set(np.flatnonzero(unusable.any(axis=0)).tolist()) - self._faults.keys():
+            for row in np.flatnonzero(unusable[:, place]):
+                if cells[row, place].lower() not in _MISSING:
+                    self._faults[place] = rows[row], cells[row, place]
+                    break
+        return values
 
     def require(self, names: Sequence[str]) -> None:
+        counts = Counter(self.names)
         for name in names:
-            if name not in self.names:
+            if not counts[name]:
                 cause = unknown("column", name, map(_shown, self.names))
                 raise EvolverError(f"{self.path}: {cause} ({_TITLE}; {_SEPARATOR})")
-            if self.names.count(name) > 1:
+            if counts[name] > 1:
                 raise EvolverError(f"{self.path}: two columns are named {name[:80]!r}; rename one")
 
     def numbers(self, names: Sequence[str], way_out: str = "") -> Numbers:
         """Some columns as a matrix. `way_out` ends the message about a cell that is no number."""
         self.require(names)
-        values = np.empty((len(self.rows), len(names)))
-        for place, name in enumerate(names):
-            values[:, place] = self._column(name, way_out)
-        gaps = np.argwhere(np.isnan(values))
-        return Numbers(values, self._place(gaps[0, 0], names[gaps[0, 1]]) if len(gaps) else None)
+        for name in names:
+            if self._places[name] in self._faults:
+                row, cell = self._faults[self._places[name]]
+                cause = self._cause(cell, way_out)
+                raise EvolverError(f"{self._place(row, name)}: {cell[:80]!r} {cause}")
+        values = self._values[:, [self._places[name] for name in names]]
+        if not (gaps := np.isnan(values)).any():
+            return Numbers(values, None)
+        row, column = divmod(int(gaps.argmax()), len(names))
+        return Numbers(values, self._place(self.rows[row], names[column]))
 
-    def _column(self, name: str, way_out: str) -> Floats:
-        cells = self._cells.iloc[:, self.names.index(name)]
-        text, dialect = cells.str.replace("\N{MINUS SIGN}", "-"), self._dialect
-        if dialect.thousands:
-            mark = r"\s" if dialect.thousands == " " else f"[{dialect.thousands}]"
-            whole = rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{dialect.decimal}]\d*)?"
-            text = text.mask(text.str.fullmatch(whole), text.str.replace(mark, "", regex=True))
-        if dialect.decimal == ",":
-            text = text.str.translate(str.maketrans(",.", ".,"))
-        missing = cells.str.lower().isin(_MISSING).to_numpy()
-        readable = text.str.fullmatch(NUMBER.pattern).to_numpy(bool)
-        values: Floats = text.where(readable, "nan").to_numpy(object).astype(np.float64)
-        if len(wrong := np.flatnonzero(~missing & ~(np.abs(values) <= LARGEST))):
-            cell = cells.iloc[wrong[0]]
-            if readable[wrong[0]]:
-                cause = f"is beyond {LARGEST:g}"
-            elif not cell.strip("+-0123456789.,' \xa0\u202f") and not cell[1:].count("-"):
-                cause = (
-                    f"is not a number with the decimal mark {dialect.decimal!r}; say how numbers "
-                    "are written with --decimal (. or ,) and --thousands"
-                )
-            else:
-                cause = f"is not a number{way_out}"
-            raise EvolverError(f"{self._place(wrong[0], name)}: {cell[:80]!r} {cause}")
-        return values
+    def _cause(self, cell: str, way_out: str) -> str:
+        if abs(self._dialect.number(cell)) > LARGEST:
+            return f"is beyond {LARGEST:g}"
+        if re.fullmatch(r"[-+\N{MINUS SIGN}]?[\d.,'\s]+([eE][-+]?\d+)?", cell):
+            return (
+                f"is not a number with the decimal mark {self._dialect.decimal!r}; say how numbers "
+                "are written with --decimal (. or ,) and --thousands"
+            )
+        return f"is not a number{way_out}"
 
     def _place(self, row: int, name: str) -> str:
-        return f"{self.path}, row {self.rows[row]}, column {name[:80]!r}"
+        return f"{self.path}, row {row}, column {name[:80]!r}"
+
+
+def _separator_of(header: str) -> str:
+    """Left to itself, pandas would take a letter of a lone column's name for the separator."""
+    try:
+        return csv.Sniffer().sniff(header[:1000], _SEPARATORS).delimiter
+    except csv.Error:
+        return ","
 
 
 def _shown(name: str) -> str:

@@ -50,15 +50,17 @@ def test_the_loss_is_that_of_least_squares_on_the_terms(terms):
 def test_overflow_is_the_worst_loss(text):
     forest, genomes = planted(text)
     fit = Fit.of(X.T, A)
-    tune(forest, fit, genomes, 600, np.array([5]))
+    assert tune(forest, fit, genomes, 600, 5) == np.inf
     assert losses(forest, fit, genomes, 600) == np.inf
 
 
-def test_tuning_finds_inner_constants_and_leaves_the_parent():
+@pytest.mark.parametrize("rows", [200, 600])
+def test_tuning_finds_inner_constants_and_leaves_the_parent(rows):
     forest, parent = planted("sin(1.5*a + 0.1) + exp(0.3*b)")
     before, child = forest.program(parent[0]), parent.copy()
     fit = Fit.of(X.T, 3 * np.sin(1.7 * A + 0.4) - np.exp(0.8 * B) + 5)
-    tune(forest, fit, child, 600, np.array([20]))
+    error = tune(forest, fit, child, rows, 20)
+    assert error == losses(forest, fit, child, rows)
     leaves = [node.name for node in forest.program(child[0]).trees[0].walk() if not node.children]
     assert [float(n) for n in leaves if n not in "ab"] == pytest.approx([1.7, 0.4, 0.8], abs=1e-5)
     assert forest.program(parent[0]) == before
@@ -79,7 +81,8 @@ def test_a_law_comes_back_with_round_numbers(target, terms):
 def test_every_printed_formula_gives_its_predictions_and_its_error(sample):
     frame = pd.DataFrame({"body mass (g)": A, "sin": B})
     target = np.exp(A) / (3 + B) + 0.1 * NOISE
-    model = small(sample=sample, max_size=30, functions="+ - * / div min sqrt log exp if_less")
+    functions = "+ - * / div min sqrt log exp if_less"
+    model = small(sample=sample, max_size=30, generations=25, functions=functions)
     front = model.fit(frame, target).front_
     columns = {name: frame[name].to_numpy() for name in frame}
     for each in front:

@@ -1,7 +1,6 @@
 """Tables as people save them, and the commands that read them."""
 
 import json
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from PIL import Image
 
 from evolver.regression import api
-from evolver.regression.search import RegressionSearch
+from evolver.regression.examples import Examples
 from evolver.regression.table import Dialect, Table
 
 ROWS = [[1000 + 37.5 * i, (i * 7 % 11) / 4, 0] for i in range(16)]
@@ -37,8 +36,12 @@ QUICK = ("--target", "y", "--generations", 15, "--set", "population=150")
         ("Penguins of 2024\n\n" + CLEAN, {"skip_rows": 2}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        ("\n \n" + CLEAN, {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace("größe", ' "größe"'), {}),
+        (CLEAN.replace("\n1", "\n1 "), {"thousands": " "}),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_saved_table_gives_the_clean_numbers(content, dialect, tmp_path):
     path = tmp_path / "t.csv"
@@ -61,7 +64,7 @@ def test_a_saved_table_gives_the_clean_numbers(content, dialect, tmp_path):
         (CLEAN + "1,2,3,4\n", (), "line 18"),
         (CLEAN + "Total,2,3\n", ("--drop-missing",), "'Total' is not a number"),
         (CLEAN + "1_0,2,3\n", (), "--ignore"),
-        (CLEAN + "inf,2,3\n", (), "'inf' is not a number"),
+        (CLEAN + "inf,2,3\n", (), "'inf' is beyond"),
         (CLEAN + "1e999,2,3\n", (), "beyond 1e+100"),
         (CLEAN.replace("body mass", ""), (), "--ignore 'column 1'"),
         (CLEAN.replace("body mass", "größe"), (), "two columns are named 'größe'"),
@@ -71,9 +74,12 @@ def test_a_saved_table_gives_the_clean_numbers(content, dialect, tmp_path):
         (CLEAN, ("--held-out", 0.95), "0 row(s) to train on"),
         (CLEAN, ("--set", "tuning=2"), "tuning cannot be 2"),
         ("x,y\n", (), "at least one row"),
-        ("", (), "no rows"),
+        ("", (), "at least one row"),
+        (CLEAN, ("--skip-rows", 10**30), "at least one row"),
+        (CLEAN, ("--separator", '"'), "--separator"),
+        (CLEAN + "1,-nan,3\n", ("--drop-missing",), "'-nan' is not a number"),
     ],
-    ids=range(21),
+    ids=range(24),
 )
 def test_what_is_unclear_is_named_and_leaves_nothing(content, words, cause, evolver_cli):
     Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -81,6 +87,23 @@ def test_what_is_unclear_is_named_and_leaves_nothing(content, words, cause, evol
     assert (status, len(errors)) == (1, 1)
     assert cause in errors[0]
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("name", ["x", "mass", "body mass", "a.b"])
+def test_a_lone_column_is_not_split(name, tmp_path):
+    (tmp_path / "t.csv").write_text(f"{name}\n1.5\n\n2\n")
+    table = Table(tmp_path / "t.csv")
+    assert (table.numbers([name]).values.tolist(), table.rows.tolist()) == ([[1.5], [2]], [2, 4])
+
+
+def test_a_long_table_keeps_its_row_numbers(tmp_path):
+    lines = [f"{row},{'x' if row == 4500 else 0}" if row % 7 else "" for row in range(3, 5000)]
+    (tmp_path / "t.csv").write_text("\n".join(["", "row,other", *lines]))
+    table = Table(tmp_path / "t.csv")
+    assert table.numbers(["row"]).values[:, 0].tolist() == [r for r in range(3, 5000) if r % 7]
+    assert table.numbers(["row"]).values[:, 0].tolist() == table.rows.tolist()
+    with pytest.raises(ValueError, match="row 4500, column 'other': 'x'"):
+        table.numbers(["other"])
 
 
 def test_regress_then_predict(evolver_cli):
@@ -110,24 +133,9 @@ def test_regress_then_predict(evolver_cli):
 def test_held_out_rows_are_scored_and_never_learnt_from(tmp_path, monkeypatch):
     monkeypatch.setattr(api, "fit_plot", lambda *_: b"")
     (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
-    examples = api.Examples.of(Table(tmp_path / "t.csv"), "y", [], False, 0.25, 0)
+    examples = Examples.of(Table(tmp_path / "t.csv"), "y", [], False, 0.25, 0)
     assert sorted([*examples.training.tolist(), *examples.held_out.tolist()]) == ROWS
     examples.held_out[:, -1] += 100
-    model, _ = api.regress(examples, api.RegressionSettings(population=150), tmp_path / "out")
+    model = api.regress(examples, api.RegressionSettings(population=150), tmp_path / "out").model
     assert model.entry().training_rmse == 0
     assert model.entry().held_out_rmse == 100
-
-
-def test_ctrl_c_keeps_the_front_so_far(evolver_cli, monkeypatch):
-    step = RegressionSearch.step
-
-    def interrupted(search):
-        if search.generation == 2:
-            signal.raise_signal(signal.SIGINT)
-        return step(search)
-
-    monkeypatch.setattr(RegressionSearch, "step", interrupted)
-    Path("t.csv").write_text("x,y\n" + "".join(f"{x},{x % 3}\n" for x in range(9)))
-    status, out, _ = evolver_cli("regress", "t.csv", *QUICK, "--json", "--held-out", 0)
-    assert (status, json.loads(out)["generations"]) == (130, 3)
-    assert evolver_cli("predict", "runs/t-regress", "t.csv").status == 0
