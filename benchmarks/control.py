@@ -1,14 +1,13 @@
-"""Evolve expression policies for Gymnasium's control tasks, and test them on 100 unseen seeds.
-
-    python benchmarks/control.py [--envs CartPole-v1 ...] [--seeds 0 1 2 3 4]
+"""Expression policies on Gymnasium's control tasks: `python -m benchmarks control`.
 
 The settings are the defaults, less the time limit, so that a busy machine gives the same runs.
+Pendulum registers no threshold, so it is given its target as the goal.
 """
 
-import argparse
 import time
 
 import evolver
+from benchmarks.environments import print_table
 from evolver.methods.catalogue import find_method
 from evolver.task import Task
 
@@ -19,32 +18,40 @@ TARGETS = {
     "MountainCarContinuous-v0": 90,
     "Pendulum-v1": -200,
 }
+SEEDS = range(5)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--envs", nargs="+", choices=TARGETS, default=list(TARGETS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
-    options = parser.parse_args()
+def shown(number: float, style: str = ".1f") -> str:
+    return format(number, style).replace("-", "−")
+
+
+def timed_run(env: str, seed: int) -> tuple[evolver.Run, float]:
+    defaults = find_method("formulas").settings_for(Task.of(env), {})
+    budget = {"generations": defaults.generations, "max_episodes": defaults.max_episodes}
+    start = time.process_time()
+    run = evolver.evolve(env, seed=seed, goal=TARGETS[env], **budget)
+    return run, time.process_time() - start
+
+
+def main() -> None:
     evolver.evolve("CartPole-v1", seed=1000, env_kwargs={"max_episode_steps": 5}, generations=2)
-    for env in options.envs:
-        defaults = find_method("formulas").settings_for(Task.of(env), {})
-        budget = {"generations": defaults.generations, "max_episodes": defaults.max_episodes}
-        passed = 0
-        for seed in options.seeds:
-            start = time.process_time()
-            run = evolver.evolve(env, seed=seed, **budget)
-            seconds = time.process_time() - start
-            passed += run.unseen >= TARGETS[env]
-            print(
-                f"{env} seed {seed}: mean {run.unseen:.1f}, {run.episodes:,} episodes, "
-                f"{seconds:.1f} CPU s, {run.best.size} nodes, stopped by {run.stopped}",
-                *(f"    {name} = {formula}" for name, formula in run.best.formulas.items()),
-                sep="\n",
-                flush=True,
-            )
-        print(f"{env}: {passed} of {len(options.seeds)} runs reach {TARGETS[env]}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    results, smallest = [], []
+    for env, target in TARGETS.items():
+        runs, times = zip(*(timed_run(env, seed) for seed in SEEDS), strict=True)
+        passing = [run for run in runs if run.unseen >= target]
+        means = ", ".join(shown(run.unseen) for run in runs)
+        share, seconds = f"{len(passing)} of {len(runs)}", f"{min(times):.0f} to {max(times):.0f}"
+        results.append([f"`{env}`", shown(target, "d"), means, share, seconds])
+        if best := min(passing, key=lambda run: run.best.size, default=None):
+            formulas = ", ".join(f"`{name} = {text}`" for name, text in best.best.formulas.items())
+            smallest.append([f"`{env}`", formulas, shown(best.unseen)])
+    header = [
+        "environment",
+        "target",
+        "mean return of each run",
+        "runs that pass",
+        "CPU seconds a run",
+    ]
+    print_table("Mean return on 100 unseen seeds", header, results)
+    header = ["environment", "formulas", "mean return"]
+    print_table("The smallest program that passes", header, smallest)

@@ -1,31 +1,36 @@
-"""Symbolic regression beside gplearn and, if it is installed, PyOperon. All times are CPU time.
+"""Symbolic regression beside gplearn and PyOperon: `python -m benchmarks regression`.
 
-    python benchmarks/regression.py speed --rows 100 --population 500 --generations 10
-    python benchmarks/regression.py error --seconds 2 --seeds 0 1 2
-
-All get the same functions and one thread. gplearn fits no weights, so it is given the diabetes
-table standardised.
+All get the same functions and one thread, and all times are processor time. PyOperon is left out
+if it is not installed. gplearn fits no weights, so tables of many columns are standardised for it.
 """
 
-import argparse
 import time
 import warnings
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
+from gplearn.functions import make_function
 from gplearn.genetic import SymbolicRegressor as Gplearn
-from regression_problems import NAMES, problem
 from sklearn.linear_model import LinearRegression
 
+from benchmarks.environments import print_table
+from benchmarks.regression_problems import NAMES, TUNED, UNTUNED, problem
 from evolver import SymbolicRegressor
-from evolver.regression.estimator import language_of
+from evolver.expressions.language import language_of
 from evolver.regression.front import finished_front, preferred
 from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import RegressionSettings
 
 FUNCTIONS = ("add", "sub", "mul", "div", "sqrt", "sin", "cos", "exp", "log")
 HAS_OPERON = find_spec("pyoperon") is not None
+# The problems in words and by name, the rows, the population and the generations.
+RACES = [
+    ("the 14", TUNED, 100, 500, 10),
+    ("the other 4", UNTUNED, 100, 500, 10),
+    ("every third", NAMES[::3], 100_000, 100, 5),
+]
+SECONDS, SEEDS, EXACT = 1.0, range(3), 1e-25
 
 
 def ours(population, generations, seed, **more):
@@ -39,8 +44,6 @@ def ours(population, generations, seed, **more):
 
 
 def gplearn(population, generations, seed, **more):
-    from gplearn.functions import make_function
-
     exp = make_function(
         function=lambda x: np.exp(np.minimum(x, 100)), name="exp", arity=1, wrap=False
     )
@@ -78,98 +81,82 @@ def timed(model, X, y):
     return time.process_time() - start
 
 
-def speed(options):
-    makers = {"ours": ours, "gplearn": gplearn} | ({"PyOperon": operon} if HAS_OPERON else {})
-    if options.rows > RegressionSettings().sample:
-        makers["ours, sample=None"] = partial(ours, sample=None)
-    print("problem", *makers, sep=" | ")
-    table = []
-    for name in options.problems:
-        X, y, *_ = problem(name, options.seeds[0], options.rows)
-        size = options.population, options.generations, options.seeds[0]
-        table.append([timed(make(*size), X, y) for make in makers.values()])
-        print(name, *(f"{seconds:.3f}" for seconds in table[-1]), sep=" | ", flush=True)
-    ratios = np.array(table)[:, [1]] / table
-    print("total", *(f"{seconds:.2f}" for seconds in np.sum(table, axis=0)), sep=" | ")
-    for label, values in ("median", np.median(ratios, axis=0)), ("least", ratios.min(axis=0)):
-        print(f"{label} speed over gplearn's", *(f"{value:.1f}" for value in values), sep=" | ")
+PEERS = {"gplearn": gplearn} | ({"PyOperon": operon} if HAS_OPERON else {})
 
 
-def ours_within(seconds, X, y, seed):
+def speed_rows():
+    for label, names, rows, population, generations in RACES:
+        contenders = {f"{rows:,}": ours}
+        if rows > RegressionSettings().sample:
+            contenders[f"{rows:,}, `sample=none`"] = partial(ours, sample=None)
+        problems = [problem(name, 0, rows)[:2] for name in names]
+        makers = contenders | PEERS
+        times = [
+            [timed(make(population, generations, 0), *p) for make in makers.values()]
+            for p in problems
+        ]
+        seconds = dict(zip(makers, np.transpose(times), strict=True))
+        for name in contenders:
+            ratios = [seconds[peer] / seconds[name] for peer in PEERS]
+            cells = [f"{np.median(each):.1f}× ({each.min():.1f}×)" for each in ratios]
+            ours_ms = f"{np.median(seconds[name]) * 1e3:.0f}"
+            yield [label, name, f"{population} × {generations}", ours_ms, *cells]
+
+
+# Each of these fits for about SECONDS, and returns its `predict` and the time that it took.
+
+
+def ours_within(X, y, seed, noisy):
     """The default settings. `max_seconds` is by the wall clock, so this steps the search itself."""
-    end = time.process_time() + 0.9 * seconds  # the rest is for finishing the formulas
+    start = time.process_time()
     language = language_of([f"x{index}" for index in range(X.shape[1])])
     search = RegressionSearch(language, X.T, y, RegressionSettings(seed=seed))
-    while search.step() < 1 and time.process_time() < end:
-        pass
-    return preferred(finished_front(search, language), len(y)).predict
+    while not search.ended_by and time.process_time() < start + 0.9 * SECONDS:
+        search.step()
+    return preferred(finished_front(search), len(y)).predict, time.process_time() - start
 
 
-def gplearn_within(seconds, X, y, seed):
+def gplearn_within(X, y, seed, noisy):
     """Half its default population, to get more generations in. It finishes the one that is late."""
-    end = time.process_time() + seconds
     raw = X.shape[1] <= 2
     x_mean, x_sd, y_mean, y_sd = (0, 1, 0, 1) if raw else (X.mean(0), X.std(0), y.mean(), y.std())
-    model = gplearn(500, 0, seed, warm_start=True)
-    while time.process_time() < end:
+    model, seconds = gplearn(500, 0, seed, warm_start=True), 0
+    while seconds < SECONDS:
         model.set_params(generations=model.generations + 1)
-        model.fit((X - x_mean) / x_sd, (y - y_mean) / y_sd)
-    return lambda rows: model.predict((rows - x_mean) / x_sd) * y_sd + y_mean
+        seconds += timed(model, (X - x_mean) / x_sd, (y - y_mean) / y_sd)
+    return lambda rows: model.predict((rows - x_mean) / x_sd) * y_sd + y_mean, seconds
 
 
-def operon_within(seconds, X, y, seed):
+def operon_within(X, y, seed, noisy):
     """A short trial, which is not counted, tells how many generations fit in the time."""
-    generations = max(1, round(3 * seconds / timed(operon(1000, 3, seed), X, y)))
+    generations = max(1, round(3 * SECONDS / timed(operon(1000, 3, seed), X, y)))
     # Its default choice from the front assumes noise of 1, so it is told what the noise is.
     choice = {"model_selection_criterion": "mean_squared_error"}
-    if X.shape[1] > 2:
+    if noisy:
         choice = {"uncertainty": [float(np.std(y - LinearRegression().fit(X, y).predict(X)))]}
     model = operon(1000, generations, seed, epsilon=1e-12, **choice)
-    start = time.process_time()
-    model.fit(X, y)
-    model.seconds = time.process_time() - start
-    return model.predict
+    return model.predict, timed(model, X, y)
 
 
-def error(options):
-    fitters = {"ours": ours_within, "gplearn": gplearn_within}
-    fitters |= {"PyOperon": operon_within} if HAS_OPERON else {}
-    fitters = {name: fit for name, fit in fitters.items() if options.only in (None, name)}
-    print("Median held-out mean squared error over the variance, and mean CPU seconds")
-    print("problem", *fitters, sep=" | ")
-    for name in options.problems:
-        cells = []
-        for fit in fitters.values():
-            errors, times = [], []
-            for seed in options.seeds:
-                X, y, held_out_X, held_out_y = problem(name, seed)
-                start = time.process_time()
-                predict = fit(options.seconds, X, y, seed)
-                whole = time.process_time() - start
-                times.append(getattr(getattr(predict, "__self__", None), "seconds", whole))
-                misses = np.ravel(predict(held_out_X)) - held_out_y
-                errors.append(np.nan_to_num(np.mean(misses**2) / held_out_y.var(), nan=np.inf))
-            cells.append(f"{np.median(errors):.3g} ({np.mean(times):.1f} s)")
-        print(name, *cells, sep=" | ", flush=True)
+def error_cell(fit, name):
+    errors, times = [], []
+    for seed in SEEDS:
+        X, y, held_out_X, held_out_y = problem(name, seed)
+        predict, seconds = fit(X, y, seed, noisy=name == "diabetes")
+        misses = np.ravel(predict(held_out_X)) - held_out_y
+        errors.append(np.nan_to_num(np.mean(misses**2) / held_out_y.var(), nan=np.inf))
+        times.append(seconds)
+    error = np.median(errors)
+    return f"{'exact' if error < EXACT else format(error, '.2g')} ({np.mean(times):.1f} s)"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["speed", "error"])
-    parser.add_argument("--problems", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--rows", type=int, default=100)
-    parser.add_argument("--population", type=int, default=500)
-    parser.add_argument("--generations", type=int, default=10)
-    parser.add_argument("--seconds", type=float, default=2.0)
-    parser.add_argument("--only", choices=["ours", "gplearn", "PyOperon"], help="for error")
-    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    X, y, *_ = problem("Nguyen-10", 1000)
-    for make in (ours, gplearn, *[operon] * HAS_OPERON):  # imports and compiling are not timed
-        make(50, 2, 1000).fit(X, y)
-    {"speed": speed, "error": error}[options.what](options)
-
-
-if __name__ == "__main__":
-    main()
+    for make in (ours, *PEERS.values()):  # imports and compiling are not timed
+        make(50, 2, 1000).fit(*problem("Nguyen-10", 1000)[:2])
+    header = ["problems", "rows", "population × generations", "our ms a fit"]
+    header += [f"our speed over {peer}'s" for peer in PEERS]
+    print_table("Speed at equal population and generations", header, speed_rows())
+    fitters = [ours_within, gplearn_within, *[operon_within] * HAS_OPERON]
+    rows = ([name, *(error_cell(fit, name) for fit in fitters)] for name in NAMES)
+    print_table("Held-out error in one second", ["problem", "ours", *PEERS], rows)
