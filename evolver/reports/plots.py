@@ -102,7 +102,10 @@ def learning_curves(contest: Contest, chart: Chart, looks: Looks) -> Figure:
 def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
     """Each method by itself, over others in grey, for when their bands would blur together."""
     rows = -(-len(chart.curves) // _PANELS_ACROSS)
-    figure = Figure((_WIDTH, 0.7 + 1.5 * rows))
+    height = 0.7 + 1.5 * rows
+    # Margins of our own, since solving for them takes longer than drawing so many axes.
+    figure = Figure((_WIDTH, height), layout="none")
+    figure.subplots_adjust(0.1, 0.55 / height, 0.97, 1 - 0.55 / height, wspace=0.2, hspace=0.3)
     for place, curve in zip(count(1), chart.curves):
         axes = figure.add_subplot(rows, _PANELS_ACROSS, place)
         for other in chart.curves[:: -(-len(chart.curves) // _MOST_IN_GREY)]:
@@ -116,9 +119,9 @@ def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
             labelleft=place % _PANELS_ACROSS == 1,
             labelbottom=place + _PANELS_ACROSS > len(chart.curves),
         )
-    figure.suptitle(contest.label, fontsize=10)
-    figure.supxlabel(_X_LABELS[chart.axis], fontsize=9)
-    figure.supylabel(_y_label(chart), fontsize=9)
+    figure.suptitle(contest.label, y=1 - 0.08 / height, fontsize=10)
+    figure.supxlabel(_X_LABELS[chart.axis], y=0.08 / height, fontsize=9)
+    figure.supylabel(_y_label(chart), x=0.01, fontsize=9)
     return figure
 
 

@@ -150,10 +150,8 @@ class Schedule:
         store.keep({self._folder(group, seed): folders[seed] for seed in folders if folders[seed]})
         if scores:
             self.finished += len(scores)
-            runs = (
-                f"{len(scores)} runs average" if len(scores) > 1 else f"seed {min(scores)} scores"
-            )
-            self._tell(f"{group.cell}: {runs} {fmean(scores.values()):.4g}")
+            who = f"{len(scores)} runs average" if len(scores) > 1 else f"seed {min(scores)} scores"
+            self._tell(f"{group.cell}: {who} {fmean(scores.values()):.4g}")
 
     def _blame(self, group: _Group, error: str) -> None:
         """Halve a group that has failed, until the runs at fault stand alone."""

@@ -290,7 +290,7 @@ class Wordy(Echo):
         (ANT, {"obs_type": "full", "n_envs": 4096, "n_steps": 4096}, "GiB"),
         (
             ANT,
-            {"n_envs": 4096, "n_steps": 4096, "batch_size": 2**24, "net_arch": [4096] * 8},
+            {"n_steps": 2**16, "batch_size": 2**18, "net_arch": [4096] * 8},
             "GiB",
         ),
         (ANT, {"progress": 1}, "progress must be"),
@@ -299,7 +299,10 @@ class Wordy(Echo):
         (Wordy, {}, "PPO needs Discrete"),
     ],
 )
-def test_a_bad_request_is_refused_before_anything_is_made(env, given, message, tmp_path):
+def test_a_bad_request_is_refused_before_anything_is_made(
+    env, given, message, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("evolver.baselines.ppo.recipes.machine_bytes", lambda: 8 << 30)
     with pytest.raises(EvolverError, match=message):
         tiny(env, out=tmp_path / "run", **given)
     assert not (tmp_path / "run").exists()

@@ -18,6 +18,7 @@ from evolver.reports.results import Results
 from evolver.reports.tables import summary_row
 from evolver.requests import FAILED
 from evolver.studies import schedule
+from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small
 from tests.evolver.worlds import Echo
 
@@ -185,14 +186,10 @@ def test_a_damaged_run_is_named(tmp_path, file, old, new):
         Results([tmp_path])
 
 
-@pytest.mark.parametrize(
-    ("env", "method", "settings"),
-    [("GridSoccer-v0", "team", {"team": "heterogeneous"}), ("CartPole-v1", None, {})],
-)
-def test_nodes_are_counted_in_every_language(tmp_path, env, method, settings):
-    short = {"env_kwargs": {"max_episode_steps": 5}, "generations": 1, "out": tmp_path}
-    run = evolver.evolve(env, method, **short, **settings)
-    assert Results([tmp_path]).contests[0].entrants[0].results[0].size == run.best.size
+@pytest.mark.parametrize("name", STORED)
+def test_nodes_are_counted_in_every_language(name):
+    ((result,),) = (entrant.results for entrant in Results([FOLDER / name]).contests[0].entrants)
+    assert result.size == result.run.best.size
 
 
 def test_claims_hold_fail_or_stay_undecided(tmp_path):
