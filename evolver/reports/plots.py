@@ -104,7 +104,8 @@ def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
     rows = -(-len(chart.curves) // _PANELS_ACROSS)
     height = 0.7 + 1.5 * rows
     # Margins of our own, since solving for them takes longer than drawing so many axes.
-    figure = Figure((_WIDTH, height), layout="none")
+    figure = Figure((_WIDTH, height))
+    figure.set_layout_engine("none")
     figure.subplots_adjust(0.1, 0.55 / height, 0.97, 1 - 0.55 / height, wspace=0.2, hspace=0.3)
     for place, curve in zip(count(1), chart.curves):
         axes = figure.add_subplot(rows, _PANELS_ACROSS, place)
@@ -204,7 +205,7 @@ def _strip(axes: Axes, values: Floats, row: float, colour: str) -> None:
 def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face: str) -> None:
     middle, low, high = interval
     axes.plot([low, high], [row, row], color=colour, linewidth=1.6, solid_capstyle="butt")
-    axes.plot(middle, row, "o", color=colour, markerfacecolor=face, markersize=5.5)
+    axes.plot(middle, row, "o", color=colour, mfc=face, mec="black", mew=0.6, markersize=6)
 
 
 def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:

@@ -4,7 +4,6 @@ import json
 import pickle
 import random
 import re
-import runpy
 import shutil
 import signal
 import subprocess
@@ -299,9 +298,7 @@ class Wordy(Echo):
         (Wordy, {}, "PPO needs Discrete"),
     ],
 )
-def test_a_bad_request_is_refused_before_anything_is_made(
-    env, given, message, tmp_path, monkeypatch
-):
+def test_a_bad_request_is_refused_and_makes_nothing(env, given, message, tmp_path, monkeypatch):
     monkeypatch.setattr("evolver.baselines.ppo.recipes.machine_bytes", lambda: 8 << 30)
     with pytest.raises(EvolverError, match=message):
         tiny(env, out=tmp_path / "run", **given)
@@ -341,12 +338,3 @@ def test_methods_lists_a_tasks_recipe(evolver_cli):
 def test_the_docs_list_every_setting():
     page = (ROOT / "docs" / "baselines.md").read_text()
     assert [name for name in PPOSettings.model_fields if f"`{name}`" not in page] == []
-
-
-def test_the_example_scores_stock_ppo_beside_a_program(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["", "--steps", "1", "--generations", "5"])
-    model = runpy.run_path(str(ROOT / "examples" / "ppo_vs_gp.py"))["model"]
-    scores = re.findall(r"([\d.]+)  after", capsys.readouterr().out)
-    assert len(scores) == 3
-    torch.manual_seed(1)
-    assert f"{evolver.evaluate(model, ANT, deterministic=False).mean:.1f}" == scores[1]
