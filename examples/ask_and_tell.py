@@ -1,7 +1,5 @@
 """Drive a search yourself, scoring its programs however you like.
 
-    python examples/ask_and_tell.py
-
 Here the ant has 100 steps, and each turn costs it a twentieth of a pellet.
 """
 

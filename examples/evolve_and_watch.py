@@ -11,10 +11,10 @@ print("Evolving an ant. The first run on a machine also compiles, which takes so
 run = evolver.evolve("SantaFe-v0", seed=0)
 print(f"\n{run.text}\nIt eats {run.score:g} of 89, and took {run.episodes:,} episodes to find.")
 
-ants = {"env": "SantaFe-v0", "names": ["evolved", "Koza's"]}
+names = ["evolved", "Koza's"]
 try:
-    evolver.watch(run, "scripted", **ants)
+    evolver.watch(run, "scripted", names=names)
 except evolver.NoDisplayError:
     gif = time.strftime("ant-%Y%m%d-%H%M%S.gif")
-    evolver.watch(run, "scripted", **ants, save=gif)
-    print(f"There is no display, so the walk is in {gif}.")
+    print(f"There is no display, so the walk goes to {gif}.")
+    evolver.watch(run, "scripted", names=names, save=gif)

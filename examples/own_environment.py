@@ -1,7 +1,5 @@
 """Evolve a controller for an environment of your own.
 
-    python examples/own_environment.py
-
 From this folder the command works too: evolver run own_environment:Corridor-v0
 """
 
@@ -37,14 +35,14 @@ class Corridor(gym.Env):
         return self.look(), {}
 
     def step(self, action):
-        ahead = self.cells[0]
-        advances = (ahead, action) in ((FLOOR, WALK), (PIT, JUMP))
-        falls = not advances and (action == JUMP or (ahead, action) == (PIT, WALK))
+        attempt = (action, self.cells[0])
+        advances = attempt in ((WALK, FLOOR), (JUMP, PIT))
+        falls = attempt in ((WALK, PIT), (JUMP, FLOOR), (JUMP, DOOR))
         if advances:
             self.cells.pop(0)
-        elif (ahead, action) == (DOOR, OPEN):
+        elif attempt == (OPEN, DOOR):
             self.cells[0] = FLOOR
-        return self.look(), float(advances), bool(falls or not self.cells), False, {}
+        return self.look(), float(advances), falls or not self.cells, False, {}
 
     def look(self):
         ahead = self.cells[0] if self.cells else FLOOR
@@ -54,6 +52,6 @@ class Corridor(gym.Env):
 gym.register("Corridor-v0", Corridor, max_episode_steps=2 * LENGTH)
 
 if __name__ == "__main__":
-    run = evolver.evolve("Corridor-v0", method="gp", seed=0)
+    run = evolver.evolve("Corridor-v0", seed=0)
     print(run.best)
     print(f"Mean return on unseen corridors: {run.unseen:g} of {LENGTH}")

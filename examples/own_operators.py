@@ -1,7 +1,5 @@
 """Plug your own selection and variation into a method, as plain functions.
 
-    python examples/own_operators.py
-
 Draw all randomness from `rng`, and the seed still fixes the run.
 """
 

@@ -3,7 +3,7 @@
 import gymnasium as gym
 import numpy as np
 
-import gym_gridagents  # noqa: F401 (registers the ids)
+import gym_gridagents  # noqa: F401  (registers the ids)
 
 env = gym.make("GarbageCollection-v0", render_mode="ansi")  # "human" opens a window
 env.action_space.seed(0)
@@ -11,7 +11,8 @@ env.reset(seed=0)
 score, over = 0.0, False
 while not over:
     observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
-    score, over = score + float(reward), terminated or truncated
+    score += reward
+    over = terminated or truncated
 print(env.render())
 print(f"One episode: {score:g} of {env.metadata['max_return']} pieces delivered")
 env.close()
