@@ -106,9 +106,10 @@ def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
     # Margins of our own, since solving for them takes longer than drawing so many axes.
     figure = Figure((_WIDTH, height))
     figure.set_layout_engine("none")
-    figure.subplots_adjust(0.1, 0.55 / height, 0.97, 1 - 0.55 / height, wspace=0.2, hspace=0.3)
+    margins = {"left": 0.1, "right": 0.97, "bottom": 0.55 / height, "top": 1 - 0.55 / height}
+    grid = figure.add_gridspec(rows, _PANELS_ACROSS, wspace=0.2, hspace=0.3, **margins)
     for place, curve in zip(count(1), chart.curves):
-        axes = figure.add_subplot(rows, _PANELS_ACROSS, place)
+        axes = figure.add_subplot(grid[place - 1])
         for other in chart.curves[:: -(-len(chart.curves) // _MOST_IN_GREY)]:
             axes.plot(other.x, other.y.middle, color="#cccccc", linewidth=0.6)
         _draw_curve(axes, curve, Look(looks[curve.entrant.label].color, "", ()), band=0.3)

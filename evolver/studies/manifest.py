@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from evolver.errors import EvolverError
 from evolver.files import read_text
@@ -39,7 +39,7 @@ class Listing(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel, frozen=True):
-    format: int = FORMAT
+    format: int = Field(default=FORMAT, le=FORMAT)
     title: str
     description: str
     quick: bool
@@ -49,9 +49,10 @@ class Manifest(BaseModel, frozen=True):
 
 def read_manifest(study: Path) -> Manifest:
     try:
-        manifest = Manifest.model_validate_json(read_text(study / MANIFEST))
+        return Manifest.model_validate_json(read_text(study / MANIFEST))
     except ValidationError as error:
-        raise EvolverError(f"{study / MANIFEST} is damaged: {error.errors()[0]['msg']}") from None
-    if manifest.format > FORMAT:
+        cause = error.errors()[0]
+    if (cause["loc"], cause["type"]) == (("format",), "less_than_equal"):
         raise EvolverError(f"{study} comes from a newer version; upgrade gym-gridagents")
-    return manifest
+    place = "".join(f"{part}: " for part in cause["loc"])
+    raise EvolverError(f"{study / MANIFEST} is damaged: {place}{cause['msg']}")

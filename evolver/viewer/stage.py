@@ -101,6 +101,7 @@ class Board:
                     title = f"{('first', 'second')[number]} team, player {player}"
                 panel = Panel(Outline(tracer.program, tracer.language), share)
                 below = top + CAPTION_HEIGHT * bool(title)
+                left += _GAP * panel.folds  # it may scroll up to its edge
                 self._places.append((tracer, panel, title, (left, below)))
                 left += max(panel.size[0], _LEAST_ROOM * 2 // 3 * bool(title))
                 self.size = max(self.size[0], left), max(self.size[1], below + panel.size[1])

@@ -11,6 +11,7 @@ from evolver.errors import EvolverError
 from evolver.evaluation import checked_seeds
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import (
+    CHECKPOINT,
     Location,
     checked_path,
     read_record,
@@ -91,8 +92,14 @@ def continue_ppo(
     for name in sorted(given.keys() - _CHANGEABLE):
         if name not in record.settings or given[name] != record.settings[name]:
             raise EvolverError(f"a PPO run cannot change {name}, only {', '.join(_CHANGEABLE)}")
+    done = min(record.summary.steps, stored_settings(record).steps) if record.summary else 0
     record = record.model_copy(update={"settings": record.settings | given})
-    stored_settings(record)
+    if stored_settings(record).steps < done:
+        raise EvolverError(f"{path} has had {done:,} steps; give the total to reach")
+    if record.summary and not (path / CHECKPOINT).exists():
+        raise EvolverError(
+            f"{path} has no {CHECKPOINT} to go on from; a study keeps them with keep_everything"
+        )
     from evolver.baselines.ppo.training import Training
 
     return Training(task, record, path, progress).finish()

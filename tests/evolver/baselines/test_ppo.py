@@ -218,6 +218,8 @@ def test_the_commands_start_and_extend_a_run(tmp_path):
     unbroken = tiny("CartPole-v1", seed=3)
     assert outcome(evolver.load_run(tmp_path)) == outcome(unbroken)
     assert outcome(tiny("CartPole-v1", seed=4)) != outcome(unbroken)
+    with pytest.raises(EvolverError, match="has had 384 steps"):
+        evolver.resume(tmp_path, steps=128)
     with pytest.raises(EvolverError, match="cannot change gamma"):
         evolver.resume(tmp_path, gamma=0.5)
     with pytest.raises(EvolverError, match="cannot change its environment"):

@@ -12,6 +12,7 @@ from PIL import Image
 
 import evolver
 from evolver.cli import main
+from evolver.reports import plots
 from evolver.reports.comparisons import verdicts
 from evolver.reports.curves import charts
 from evolver.reports.results import Results
@@ -159,6 +160,15 @@ def test_a_run_that_solved_early_is_carried_forward(tmp_path):
         assert (list(curve.x), list(curve.y.middle)) == ([0, 1, 2, 3], means)
     row = summary_row(contest.entrants[0])
     assert (row["training_mean"], row["solved"], row["effort_episodes"]) == (50, 1, 7 * 200)
+
+
+@pytest.mark.filterwarnings("error")
+def test_each_of_many_methods_has_a_panel_on_one_scale(tmp_path):
+    contest = invented(tmp_path, {f"m{level}": [[level, 2 * level]] for level in range(1, 15)})
+    with plots.house_style():
+        figure = plots.curve_panels(contest, charts(contest)[0], plots.looks_for([contest]))
+    assert len({(axes.get_xlim(), axes.get_ylim()) for axes in figure.axes}) == 1
+    assert [axes.get_title("left") for axes in figure.axes] == [e.label for e in contest.entrants]
 
 
 def test_a_formula_that_overflowed_is_named_and_off_the_scale(tmp_path):

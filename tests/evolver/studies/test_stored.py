@@ -22,6 +22,21 @@ def test_a_stored_study_is_read_and_grows_without_repeating_a_run(tmp_path):
     assert outcomes(study).items() > outcomes(FOLDER / "study").items()
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"format": 2}', "newer version"), ("{}", "damaged: title"), ("", "damaged: Invalid JSON")],
+)
+def test_a_later_or_damaged_manifest_is_named(tmp_path, content, message):
+    (tmp_path / "study.json").write_text(content)
+    with pytest.raises(evolver.EvolverError, match=message):
+        Results([tmp_path])
+
+
+def test_a_studys_slimmed_ppo_run_says_why_it_cannot_go_on():
+    with pytest.raises(evolver.EvolverError, match="keep_everything"):
+        evolver.resume(next(FOLDER.glob("study/*/ppo/seed-0")), steps=256)
+
+
 def test_a_stored_ppo_run_plays_and_goes_on(tmp_path):
     folder = shutil.copytree(FOLDER / "ppo", tmp_path / "ppo")
     run = evolver.load_run(folder)
