@@ -15,7 +15,8 @@ try:
     from stable_baselines3.common.vec_env import VecEnv, VecMonitor
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(f"{error}; install gym-gridagents with its [rl] extra") from error
+    hint = 'this needs the rl extra: pip install ".[rl]" in your clone'
+    raise ModuleNotFoundError(f"{error}; {hint}") from error
 
 
 def make_vec_env(id: str, num_envs: int, seed: int | None = None, **kwargs: Any) -> VecEnv:

@@ -12,7 +12,7 @@ from gym_gridagents.soccer.game import REWARD_KEYS
 try:
     from pettingzoo import ParallelEnv
 except ModuleNotFoundError as error:
-    hint = "install gym-gridagents with its [pettingzoo] extra"
+    hint = 'this needs the pettingzoo extra: pip install ".[pettingzoo]" in your clone'
     raise ModuleNotFoundError(f"{error}; {hint}") from error
 
 SIDE_NAMES = ("blue", "orange")
