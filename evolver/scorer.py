@@ -18,6 +18,7 @@ from evolver.controllers.compiler import (
     new_table,
 )
 from evolver.drivers import table_driver, tracing_driver
+from evolver.genomes.nodes import prefetch_trees
 from evolver.jit import kernel
 from evolver.lanes import LanePool
 from evolver.language import of_sensors
@@ -143,6 +144,7 @@ def _plan(
     table, counts = plan.table, plan.counts
     while pair < len(players) and counts[_TABLE_TOP] + room <= len(table):
         player, start, controller = players[pair], counts[_TABLE_TOP], -1
+        prefetch_trees(nodes, genomes, player + 1)
         keys[player], top = compile_genome(compiler, nodes, genomes[player], table, start)
         while pair < len(players) and players[pair] == player:
             key = mix(keys[player] ^ mix(seeds[pair]))

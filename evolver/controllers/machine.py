@@ -76,7 +76,8 @@ def _change_turns(machine: Ints, table: Ints, lanes: int, step: int) -> int:
 
 @part
 def _follow(table: Ints, decision: int, value: np.uint64) -> int:
-    edge = value * np.uint64(decision >> READS_SHIFT & 1)
+    # The bit above is always clear. With a mask of 1, LLVM would branch here, and mispredict.
+    edge = value * np.uint64(decision >> READS_SHIFT & 3)
     return int(table[np.uint64(decision & BLOCK_MASK) + edge])
 
 

@@ -9,13 +9,14 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from evolver.arrays import Floats, Ints
-from evolver.jit import part
+from evolver.jit import part, prefetch
 
 ROOT, PERIOD = 0, 1
 
 _ARITY_SHIFT, _HEIGHT_SHIFT, _SIZE_SHIFT = 16, 32, 42
 _FIELD_MASK, _HEIGHT_MASK = 0xFFFF, 0x3FF
 MAX_HEIGHT = _HEIGHT_MASK
+_NODES_A_CACHE_LINE = 8
 # For a language with no constants. numba then compiles kernels without the code for values.
 NO_VALUES = cast(Floats, None)
 
@@ -63,6 +64,17 @@ def child_of(nodes: Ints, parent: int, edge: int) -> int:
     for _ in range(edge):
         child += size_of(nodes[child])
     return child
+
+
+@part
+def prefetch_trees(nodes: Ints, genomes: Ints, row: int) -> None:
+    """Start loading a genome that is needed next, if there is one. Many runs outgrow the caches."""
+    for gene in range(genomes.shape[1] if row < len(genomes) else 0):
+        node = genomes[row, gene, ROOT]
+        end = node + size_of(nodes[node])
+        while node < end:
+            node += _NODES_A_CACHE_LINE
+            prefetch(nodes, node)
 
 
 @part

@@ -18,6 +18,7 @@ from evolver.genomes.nodes import (
     descend,
     graft,
     height_of,
+    prefetch_trees,
     push,
     push_copy,
     sealed,
@@ -174,6 +175,8 @@ def _vary(
     roots, genes = genomes[:, :, ROOT], genomes.shape[1]
     mutation_rates = (rates.node_mutation, rates.subtree_mutation, rates.inversion)
     while row < len(genomes) and store.top[0] <= last_top:
+        for coming in range(row + 2, row + 4):
+            prefetch_trees(store.nodes, genomes, coming)
         crossed = uniform(rng) < rates.crossover
         if crossed:
             hers, his = below(rng, genes), below(rng, genes)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from evolver.errors import EvolverError
 from evolver.files import read_arrays, write_arrays, write_atomically
+from evolver.jit import working_seconds
 from evolver.methods.catalogue import Method
 from evolver.requests import Judge, Outcome, Request
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
@@ -65,12 +65,12 @@ class LiveRun:
 
     def advance(self, outcome: Outcome, seconds: float) -> None:
         """Tell the search an outcome. `seconds` is this run's share of the time that it took."""
-        self.intact, start = False, perf_counter()
+        self.intact, start = False, working_seconds()
         generation = self.search.tell(outcome.returns, outcome.traces)
         self.episodes += len(outcome.returns)
         self.steps += int(outcome.lengths.sum())
         self.simulated += outcome.simulated
-        self.seconds += seconds + perf_counter() - start
+        self.seconds += seconds + working_seconds() - start
         self._between_generations = generation is not None
         if generation:
             keys = np.sort(outcome.keys)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, wait
 from contextlib import ExitStack, closing
-from time import perf_counter
 
 from evolver.errors import EvolverError
+from evolver.jit import working_seconds
 from evolver.runs.folder import held
 from evolver.runs.live import Job, LiveRun, Progress
 from evolver.runs.memory import most_in_a_batch
@@ -63,15 +63,15 @@ class _Batch:
         self._results |= {index: run.keep() for index, run in self._live.items()}
 
     def finish(self, shield: Shield) -> None:
-        next_report, next_checkpoint = 0.0, perf_counter() + CHECKPOINT_SECONDS
+        next_report, next_checkpoint = 0.0, working_seconds() + CHECKPOINT_SECONDS
         while self._turn_over(shield):
-            runs, start = list(self._live.values()), perf_counter()
+            runs, start = list(self._live.values()), working_seconds()
             outcomes = self._scorer.score([run.search.ask() for run in runs])
-            share = (perf_counter() - start) / len(runs)
+            share = (working_seconds() - start) / len(runs)
             for run, outcome in zip(runs, outcomes, strict=True):
                 with shield:
                     run.advance(outcome, share)
-            now = perf_counter()
+            now = working_seconds()
             if self._listener and now >= next_report:
                 for run in runs:
                     if run.search.generation:
@@ -80,8 +80,8 @@ class _Batch:
             if now >= next_checkpoint and runs[0].job.folder:
                 with shield:
                     self.keep_live_runs()
-                pause = (perf_counter() - now) / _MOST_TIME_ON_CHECKPOINTS
-                next_checkpoint = perf_counter() + max(CHECKPOINT_SECONDS, pause)
+                pause = (working_seconds() - now) / _MOST_TIME_ON_CHECKPOINTS
+                next_checkpoint = working_seconds() + max(CHECKPOINT_SECONDS, pause)
 
     def _turn_over(self, shield: Shield) -> bool:
         """Retire the runs that have ended and start waiting ones. Returns whether any is live."""

@@ -43,7 +43,9 @@ class Experience:
         self._compiler = Compiler.of(language)
         self._table = new_table(language, most_words(most_nodes, 2))
         self._machine = new_machine(1, len(language.sensors))
-        self._readings = np.zeros((1, len(language.sensors)), np.int64)
+        # Shaped as an environment's batch of one, so that both share one compiled `act_lanes`.
+        sensors = len(language.sensors)
+        self._readings = np.zeros((1, sensors) if sensors > 1 else 1, np.int64)
         self._tried = np.zeros(_KEY_SLOTS, np.int64)
         width = TRACE_READINGS + len(language.sensors)
         self._steps = np.zeros((_TRIE_VALUES // width if traced else 0, width), np.float32)
@@ -58,7 +60,8 @@ class Experience:
         keys, waits = np.empty((2, len(genomes)), np.int64)
         _screen(
             self._compiler, self._forest.store.nodes, genomes, self._table, self._machine,
-            self._readings, self._tried, self._steps[: self._used], self._links, keys, waits,
+            self._readings, self._readings.reshape(-1), self._tried, self._steps[: self._used],
+            self._links, keys, waits,
         )  # fmt: skip
         return keys, waits
 
@@ -88,7 +91,7 @@ class Experience:
 
 
 @part
-def _find_child(steps: np.ndarray, links: np.ndarray, row: int, action: float) -> int:
+def _find_child(steps: np.ndarray, links: np.ndarray, row: int, action: np.float32) -> int:
     """The child of a row for an action, or else the complement of its last child."""
     row += 1
     while steps[row, TRACE_ACTION] != action:
@@ -141,26 +144,29 @@ def _screen(
     table: Ints,
     machine: Ints,
     readings: Ints,
+    values: Ints,
     tried: Ints,
     steps: np.ndarray,
     links: np.ndarray,
     keys: Ints,
     waits: Ints,
 ) -> None:
-    start = readings.shape[1]
-    for index, genome in enumerate(genomes):
+    """`values` is a flat view of `readings`."""
+    start = len(values)
+    for index in range(len(genomes)):
+        genome = genomes[index]  # `enumerate` would hide that it is contiguous
         key, top = compile_genome(compiler, nodes, genome, table, start)
         keys[index], waits[index] = key, 0
         if tried[key & (len(tried) - 1)] == key:
             waits[index] = KNOWN
         elif len(steps):
-            readings[0, 0] = link_genome(genome, table, start, top)
-            start_lanes(machine, table, readings[0, :1])
+            values[0] = link_genome(genome, table, start, top)
+            start_lanes(machine, table, values[:1])
             row, waited = 0, _NO_REWARD_YET
             while row >= 0 and links[row] >= 0:
                 waited = 0 if steps[row, TRACE_REWARD] > 0 else waited + (row > 0)
                 for sensor in range(start):
-                    readings[0, sensor] = steps[row, TRACE_READINGS + sensor]
+                    values[sensor] = steps[row, TRACE_READINGS + sensor]
                 act_lanes(machine, table, readings)
-                row = _find_child(steps, links, row, machine[ACTION, 0])
+                row = _find_child(steps, links, row, np.float32(machine[ACTION, 0]))
             waits[index] = waited if row < 0 else KNOWN
