@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import islice
 
 
 class EvolverError(ValueError):
@@ -16,10 +17,10 @@ def missing_extra(use: str, name: str) -> EvolverError:
     return EvolverError(f'{use} needs the {name} extra; in your clone: pip install ".[{name}]"')
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+def unknown(kind: str, name: object, known: Iterable[str], otherwise: str = "") -> str:
     """Say that `name` is no known `kind`, with the likely intention or else the choices."""
-    name, choices = str(name)[:80], list(known)
-    if close := get_close_matches(name, choices, n=1):
-        return f"unknown {kind} {name!r}; did you mean {close[0]!r}?"
-    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
-    return f"unknown {kind} {name!r}; choose from {listed}"
+    name, choices = str(name)[:80], {choice[:80].lower(): choice[:80] for choice in known}
+    if close := get_close_matches(name.lower(), choices, n=1):
+        return f"unknown {kind} {name!r}; did you mean {choices[close[0]]!r}?"
+    listed = ", ".join(islice(choices.values(), 30)) + (", ..." if len(choices) > 30 else "")
+    return f"unknown {kind} {name!r}; {otherwise or f'choose from {listed}'}"

@@ -40,6 +40,16 @@ class Evaluation:
     def mean(self) -> float:
         return float(self.returns.mean())
 
+    def __str__(self) -> str:
+        returns = self.returns
+        if len(returns) == 1:
+            return f"return {self.mean:g} in {self.lengths[0]} steps"
+        return (
+            f"mean return {self.mean:.4g} (sd {returns.std(ddof=1):.3g}, {returns.min():g} to "
+            f"{returns.max():g}), mean length {self.lengths.mean():.4g}, "
+            f"on {len(returns):,} seeds from {self.seeds.min()}"
+        )
+
 
 def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> BaseController:
     """Read a program that is written in an environment's names."""

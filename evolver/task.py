@@ -56,6 +56,11 @@ class Task:
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
         source = _find_spec(env) if isinstance(env, str) else env
+        if isinstance(source, gym.Env):
+            raise EvolverError(
+                "episodes are played side by side, so one environment is not enough: give its id, "
+                "its .spec, or a function that makes one, such as lambda: gym.make(...)"
+            )
         if not (isinstance(source, EnvSpec) or callable(source)):
             raise EvolverError(
                 f"give an environment's id or a function that makes one, not {type(env).__name__}"
@@ -114,6 +119,16 @@ class Task:
         return Language.of(self.observation_space, self.action_space, self.metadata)
 
     @property
+    def title(self) -> str:
+        """The name, with any arguments."""
+        shown = {key: str(value) for key, value in self.kwargs.items()}
+        arguments = ", ".join(
+            f"{key}={text if len(text) <= 20 and text.isprintable() else '...'}"
+            for key, text in shown.items()
+        )
+        return f"{self.name} ({arguments})" if arguments else self.name
+
+    @property
     def seed_matters(self) -> bool:
         return bool(self.metadata.get("seed_matters", True)) or not self.deterministic
 
@@ -150,9 +165,12 @@ def _find_spec(env_id: str) -> EnvSpec:
         try:
             import_module(module)
         except (ImportError, TypeError) as error:
-            raise EvolverError(f"cannot import {module!r} for {env_id!r}: {error}") from error
+            hint = "; name the module without .py" if module.endswith(".py") else ""
+            raise EvolverError(f"cannot import {module!r} for {env_id!r}: {error}{hint}") from error
     if name not in gym.registry:
-        raise EvolverError(unknown("environment", name, reversed(gym.registry)))
+        ids = [env_id.removesuffix(name) + each for each in gym.registry]
+        hint = "`gridagents list` shows this package's, and one of your own is MODULE:ID"
+        raise EvolverError(unknown("environment", env_id, ids, hint))
     return gym.spec(name)
 
 

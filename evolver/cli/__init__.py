@@ -5,7 +5,8 @@ import gc
 import re
 import sys
 import warnings
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -21,17 +22,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(evolving.run)
-app.command()(evolving.resume)
-app.command("eval")(scoring.evaluate)
-app.command()(watching.show)
-app.command()(watching.watch)
-app.command()(baselines.ppo)
-app.command()(inspecting.methods)
-app.command()(studying.study)
-app.command()(studying.report)
-app.command()(regressing.regress)
-app.command()(regressing.predict)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "run": evolving.run,
+    "resume": evolving.resume,
+    "eval": scoring.evaluate,
+    "show": watching.show,
+    "watch": watching.watch,
+    "ppo": baselines.ppo,
+    "methods": inspecting.methods,
+    "study": studying.study,
+    "report": studying.report,
+    "regress": regressing.regress,
+    "predict": regressing.predict,
+}
+for name, function in _COMMANDS.items():
+    # Left to itself, the list of commands cuts a summary short where it should wrap.
+    app.command(name, short_help=str(function.__doc__).partition("\n")[0])(function)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show_version:
+        from evolver.runs.record import versions
+
+        print(", ".join(f"{package} {version}" for package, version in versions().items()))
+        raise typer.Exit
 
 
 def main() -> None:

@@ -133,6 +133,12 @@ def _finish(
     announce_compiling()
     record, many = records[0], len(records) > 1
     env_again = ["--env", env] if env and ":" in env else []
+    if record.settings["goal"] is None and (seconds := record.settings["max_seconds"]):
+        print(
+            f"note: there is no goal, so a run takes up to {seconds:g} s; Ctrl-C keeps "
+            "the best so far, and --set goal=RETURN stops at that mean return",
+            file=sys.stderr,
+        )
     try:
         with runs_bar(f"{record.method} on {record.env}", len(records)) as listener:
             runs = work(listener)
@@ -179,7 +185,12 @@ def _report(runs: list["Run"], many: bool, env_again: list[str], as_json: bool) 
         + (f"; stopped by {best.stopped}" if best.stopped else "")
     )
     print(f"Saved in {best.folder}")
-    print(f"Watch it: {command('watch', best.folder, *env_again)}")
+    if "rgb_array" in best.task.metadata.get("render_modes", ()):
+        print(f"Watch it: {command('watch', best.folder, *env_again)}")
+    else:
+        print(f"Score it: {command('eval', best.folder, *env_again)}")
+    if many and best.folder:
+        print(f"Compare the runs: {command('report', best.folder.parent)}")
 
 
 def _generations(run: "Run") -> str:

@@ -23,7 +23,11 @@ OtherEnv = Annotated[
 ]
 EnvArgs = Annotated[
     list[str] | None,
-    typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument for gym.make; repeatable."),
+    typer.Option(
+        "--env-arg",
+        metavar="KEY=VALUE",
+        help="An argument for gym.make, such as trail=my.txt; repeatable.",
+    ),
 ]
 Sets = Annotated[
     list[str] | None,

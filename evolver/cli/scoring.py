@@ -54,7 +54,7 @@ def evaluate(
     first = unseen.start if seed is None else seed
     seeds = range(first, first + (len(unseen) if episodes is None else episodes))
     result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
-    title = task.name
+    title = task.title
     if against is not None:
         title += f", against {against}"
     elif not isinstance(player, BaseController):
@@ -62,15 +62,8 @@ def evaluate(
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}
         print(json.dumps({"env": task.name, "greedy": greedy, "mean": result.mean, **columns}))
-    elif len(seeds) == 1:
-        print(f"{title}: return {result.mean:g} in {result.lengths[0]} steps")
     else:
-        returns = result.returns
-        print(
-            f"{title}: mean return {result.mean:.4g} (sd {returns.std(ddof=1):.3g}, "
-            f"{returns.min():g} to {returns.max():g}), mean length {result.lengths.mean():.4g}, "
-            f"on seeds {seeds[0]} to {seeds[-1]}"
-        )
-        if "sides" in task.metadata:
+        print(f"{title}: {result}")
+        if "sides" in task.metadata and len(returns := result.returns) > 1:
             counts = (returns > 0).sum(), (returns == 0).sum(), (returns < 0).sum()
             print("By the sign of the return: {:,} won, {:,} drawn, {:,} lost".format(*counts))

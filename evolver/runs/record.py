@@ -73,7 +73,7 @@ class Record(_Model):
             method=method,
             settings=storable(settings),
             seed=seed,
-            versions=_versions(),
+            versions=versions(),
         )
 
     def task(
@@ -81,6 +81,7 @@ class Record(_Model):
     ) -> Task:
         """The run's environment, or the one that the caller names in its place.
 
+        An argument of None takes a stored one back to its default.
         A record never causes an import: its id has to be registered already.
         """
         if env is None:
@@ -94,7 +95,9 @@ class Record(_Model):
         # A function does not take the arguments that were given to `gym.make`.
         same = name == self.env and not (callable(env) and self.env_is_registered)
         stored = self.env_kwargs if same else {}
-        return Task.of(env, {**stored, **(env_kwargs or {})})
+        merged = {**stored, **(env_kwargs or {})}
+        cleared = {key for key in stored if merged[key] is None and stored[key] is not None}
+        return Task.of(env, {key: merged[key] for key in merged if key not in cleared})
 
 
 def storable(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,11 +115,11 @@ def _is_json(value: object) -> bool:
 
 
 @cache
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+def versions() -> dict[str, str]:
+    found = {}
     for package in _PACKAGES:
         try:
-            versions[package] = version(package)
+            found[package] = version(package)
         except PackageNotFoundError:
-            versions[package] = "not installed"
-    return versions
+            found[package] = "not installed"
+    return found | {"python": platform.python_version()}

@@ -1,9 +1,10 @@
 """A run's results, fresh or read back from its folder."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,28 @@ from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
 from evolver.evaluation import parse
 from evolver.files import read_text
+from evolver.genomes.text import without_comments
 from evolver.runs.folder import BEST, HISTORY, Location, checked_path, read_record
 from evolver.runs.record import Record, Summary
 from evolver.task import EnvSource, Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Run:
     """The fields of `Summary` (`score`, `unseen`, `episodes`, ...) are attributes too."""
 
     record: Record
     summary: Summary
-    text: str = field(repr=False)
+    text: str
     """The best program, simplified."""
-    history_csv: str = field(repr=False)
+    history_csv: str
     folder: Path | None = None
-    env: "EnvSource | None" = field(default=None, repr=False)
+    env: "EnvSource | None" = None
+
+    def __repr__(self) -> str:
+        program = shorten(without_comments(self.text), 200, placeholder=" ...")
+        about = f"{self.method} on {self.record.env}, seed {self.seed}, score {self.score:g}"
+        return f"<Run of {about}{program and ': '}{program}>"
 
     def __getattr__(self, name: str) -> Any:
         if name in Summary.model_fields:

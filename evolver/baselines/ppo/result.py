@@ -24,7 +24,7 @@ BEST_WEIGHTS, FINAL_WEIGHTS = "best.npz", "final.npz"
 Arrays = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PPORun(Run):
     """Its scores are means over episodes, its generations are rounds, and its `text` is empty."""
 

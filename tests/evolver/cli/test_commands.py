@@ -104,6 +104,25 @@ def test_methods_finds_an_environment_for_the_other_languages(evolver_cli, metho
     assert "test_cases" in out
 
 
+def test_eval_names_a_runs_arguments_and_none_drops_one(evolver_cli):
+    Path("t.txt").write_text("S#.\n")
+    evolver_cli(*RUN, "--env-arg", "trail=t.txt", "--out", "o")
+    assert evolver_cli("eval", "o").out.startswith("SantaFe-v0 (trail=...): return 1 in ")
+    on_its_own_trail = evolver.evaluate(evolver.load("o"), "SantaFe-v0")
+    assert (
+        evolver_cli("eval", "o", "--env-arg=trail=none").out == f"SantaFe-v0: {on_its_own_trail}\n"
+    )
+
+
+def test_a_run_with_no_goal_says_how_long_it_takes(evolver_cli):
+    (note,) = evolver_cli(*RUN, "--set=goal=none", "--set=max_seconds=90").errors
+    assert "no goal, so a run takes up to 90 s" in note
+
+
+def test_version(evolver_cli):
+    assert f"gymnasium {gym.__version__}," in evolver_cli("--version").out
+
+
 def test_no_words_give_the_help(evolver_cli):
     assert "resume" in evolver_cli().out
 
@@ -124,7 +143,10 @@ FILES = {
         ("evolve SantaFe-v0", "No such command"),
         ("run", "Missing argument"),
         ("run SantaFe", "did you mean 'SantaFe-v0'"),
-        ("run ''", "unknown environment"),
+        ("run santafe", "did you mean 'SantaFe-v0'"),
+        ("run gym_gridagents:SantaFe", "did you mean 'gym_gridagents:SantaFe-v0'"),
+        ("run ''", "your own is MODULE:ID"),
+        ("run maze.py:Maze-v0", "without .py"),
         ("run nowhere:Maze-v0", "cannot import 'nowhere'"),
         ("run CartPole-v1 --method gp", "the methods for those are: formulas"),
         ("run SantaFe-v0 --metod gp", "--metod"),

@@ -94,6 +94,29 @@ def test_every_method_learns(method):
     assert np.mean([run.score - run.history["best"][0] for run in runs]) > 5
 
 
+def test_a_run_prints_as_one_line_with_its_program():
+    run = evolver.evolve(ANT, seed=2, **small("gp", max_depth=2))
+    assert str(run) == f"<Run of gp on SantaFe-v0, seed 2, score {run.score:g}: {run.best}>"
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: evolver.evolve(gym.make(ANT)), "its .spec"),
+        (lambda: evolver.evolve(ANT, ["gp"]), "unknown method"),
+        (lambda: evolver.evolve(ANT, env_kwargs="stay"), "must be a dict"),
+        (lambda: evolver.evolve(ANT, out=3), "expected a path"),
+        (lambda: evolver.evolve(ANT, progress=True), "must be a function"),
+        (lambda: evolver.resume(None), "expected a path"),
+        (lambda: evolver.load(b"runs"), "expected a path"),
+        (lambda: evolver.parse(None, ANT), "takes text"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, cause):
+    with pytest.raises(evolver.EvolverError, match=cause):
+        call()
+
+
 def test_the_history_adds_up():
     run = evolver.evolve(GARBAGE, **small("gp"))
     history = run.history
