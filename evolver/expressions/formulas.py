@@ -2,7 +2,7 @@
 
 import ast
 import keyword
-import math
+import sys
 import unicodedata
 from collections.abc import Collection
 
@@ -64,13 +64,13 @@ def read_formula(text: str, inputs: Collection[str]) -> Tree:
             raise EvolverError(f"the formula is more than {MAX_LEVELS} levels deep")
         match node:
             case ast.Constant(int() | float() as value) if not isinstance(value, bool):
-                return checked_number(str(value))
+                return checked_number(value)
             case ast.Name(name):
                 return leaf(name)
             case ast.Call(ast.Name("col"), [ast.Constant(str(name))], []):
                 return leaf(spelled(name))
-            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
-                return checked_number(f"-{value:}")
+            case ast.UnaryOp(ast.USub(), ast.Constant() as number):
+                return number_leaf(-float(tree(number, depth).name))
             case ast.UnaryOp(ast.USub(), operand):
                 return Tree("*", (number_leaf(-1), tree(operand, depth + 1)))
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
@@ -88,7 +88,7 @@ def read_formula(text: str, inputs: Collection[str]) -> Tree:
     return tree(syntax, 0)
 
 
-def checked_number(word: str) -> Tree:
-    if not (NUMBER.fullmatch(word) and math.isfinite(float(word))):
-        raise EvolverError(f"{word[:80]} is not a finite number")
-    return number_leaf(float(word))
+def checked_number(value: float) -> Tree:
+    if not abs(value) <= sys.float_info.max:
+        raise EvolverError("a constant beyond 1e308 is not a finite number")
+    return number_leaf(value)

@@ -21,7 +21,7 @@ def read_policy(text: str, language: PolicyLanguage) -> Program:
         if NUMBER.fullmatch(form.word):
             reader.expect(form, 0)
             try:
-                return checked_number(form.word)
+                return checked_number(float(form.word))
             except EvolverError as error:
                 raise reader.error(form.token, str(error)) from None
         if form.word not in names:

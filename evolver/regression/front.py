@@ -74,12 +74,15 @@ def finished_front(search: RegressionSearch) -> list[Formula]:
 
 
 def preferred(front: list[Formula], rows: int) -> Formula:
-    """The formula with the lowest Bayesian information criterion."""
-    floor = EXACT * front[0].rmse ** 2 + 1e-300
+    """The formula with the lowest extended Bayesian information criterion."""
+    floor, inputs = EXACT * front[0].rmse ** 2 + 1e-300, set(front[0].language.inputs)
+    # Among many columns some fit by luck, so picking one has a price.
+    input_cost = max(0.0, np.log(len(inputs) ** 2 / rows))
 
     def criterion(each: Formula) -> float:
         fit = rows * np.log(max(each.rmse**2, floor))
-        return float(fit + _NODE_COST * each.size * np.log(rows))
+        used = inputs.intersection(node.name for node in each.tree.walk()) if input_cost else ()
+        return float(fit + _NODE_COST * each.size * np.log(rows) + input_cost * len(used))
 
     return min(front, key=criterion)
 

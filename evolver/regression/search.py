@@ -8,6 +8,7 @@ import numpy as np
 
 from evolver import chance
 from evolver.arrays import Flags, Floats, Ints
+from evolver.errors import EvolverError
 from evolver.expressions import edits
 from evolver.expressions.fronts import front_numbers, fronts_in_order
 from evolver.expressions.functions import function_symbols
@@ -17,7 +18,7 @@ from evolver.genomes.creation import random_genomes
 from evolver.genomes.forest import Forest
 from evolver.genomes.program import Program, number_leaf
 from evolver.regression.fitting import Fit, formula_sizes, losses, tune
-from evolver.regression.settings import RegressionSettings
+from evolver.regression.settings import LARGEST, RegressionSettings
 from evolver.search.selection import tournament
 
 EXACT = 1e-13
@@ -51,6 +52,8 @@ class RegressionSearch:
     def __init__(
         self, language: Expressions, inputs: Floats, target: Floats, settings: RegressionSettings
     ) -> None:
+        if 0 < np.ptp(target) < 1 / LARGEST:  # its squares would underflow, and look like a fit
+            raise EvolverError(f"the target varies by less than {1 / LARGEST:g}; scale it up")
         self.settings, self.language = settings, language
         self.forest = Forest(language, "tree")
         self.forest.reserve(settings.population * settings.max_size)

@@ -89,6 +89,8 @@ def test_printing_then_reading_is_lossless_whatever_the_names():
         ("open('x')", "is none of"),
         ("min(x)", "is none of"),
         ("1e999", "not a finite number"),
+        ("-0x" + "f" * 5000, "not a finite number"),
+        ("-True", "is none of"),
         ("x" + "+x" * 200, "levels deep"),
         ("x" * 200_000, "longer than"),
     ],

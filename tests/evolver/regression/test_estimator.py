@@ -1,6 +1,7 @@
 """The fitting of trees to rows, and the estimator."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,13 @@ def test_noise_is_not_fitted():
     assert model.formula_.size <= 3 < 20 < model.front_[-1].size
 
 
+def test_columns_that_fit_by_luck_are_not_chosen():
+    wide = np.random.default_rng(1).normal(size=(60, 500))
+    model = small(generations=30).fit(wide, 2 * wide[:, 7] + NOISE[:60])
+    assert set(re.findall(r"x\d+", str(model.formula_))) == {"x7"}
+    assert len(set(re.findall(r"x\d+", str(model.front_[-1])))) > 1
+
+
 def test_it_works_with_scikit_learns_tools():
     target, model = A * B + 0.1 * NOISE, small(generations=4, functions=["add", "mul"])
     assert is_regressor(model)
@@ -133,6 +141,7 @@ def test_a_prediction_that_is_not_finite_comes_with_a_warning():
         ({}, [[1], [2]], [1, np.inf], r"y\[1\] is inf"),
         ({}, [["a"], ["b"]], [1, 2], "real numbers"),
         ({}, [1, 2], [1, 2], "reshape"),
+        ({}, [[1], [2]], [1e-300, 2e-300], "scale it up"),
         ({}, [[1], [2]], [1, 2, 3], "same number"),
         ({}, pd.DataFrame(X, columns=["a", "a"]), A, "two columns are named 'a'"),
         ({"functions": "tan"}, X, A, "unknown function 'tan'"),
