@@ -1,13 +1,13 @@
-"""The figures of docs/teams.md, on one core: `python -m benchmarks.soccer [FOLDER [ENTRANT...]]`.
+"""The figures of docs/teams.md, on one core.
 
 Every run has the default settings, so its budget is in matches or steps and its result does not
-depend on the machine. Finished runs are kept in FOLDER, and not made again.
+depend on the machine. Finished runs are kept in runs/soccer, and not made again.
 PPO needs the `rl` extra.
 """
 
 import json
+import shutil
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,12 +17,12 @@ from typing import Any
 from scipy.stats import binomtest
 
 import evolver
-from benchmarks.environments import print_table, vector_rate
+from benchmarks.environments import print_table
 
 SOCCER = "GridSoccer-v0"
-SEEDS = range(5)
-# The defaults were chosen after a look at the first five, so self-play is also run on five more.
-FRESH_SEEDS = range(5, 10)
+FOLDER = Path("runs/soccer")
+# Lower seeds, and those from 1,000, played a part in choosing the method.
+SEEDS = range(10, 15)
 UNSEEN = range(1_000_000, 1_001_000)
 MANY_UNSEEN = range(1_000_000, 1_020_000)
 CHASER = "(ball (if-goal-near shoot to-goal) to-ball to-ball to-ball to-ball)"
@@ -31,7 +31,7 @@ ENTRANTS: dict[str, Callable[..., evolver.Run]] = {
     **{
         f"{method}-{team}": partial(evolver.evolve, SOCCER, method, team=team)
         for method in ("coevolve", "team")
-        for team in ("homogeneous", "heterogeneous")
+        for team in ("heterogeneous", "homogeneous")
     },
     "ppo": lambda **keywords: evolver.train_ppo(SOCCER, **keywords),
 }
@@ -43,9 +43,10 @@ def record(result: evolver.Evaluation) -> list[int]:
     return [int(each.sum()) for each in (returns > 0, returns == 0, returns < 0)]
 
 
-def measured(folder: Path, name: str, seed: int) -> dict[str, Any]:
-    out, figures = folder / name / f"seed-{seed}", folder / f"{name}-{seed}.json"
+def measured(name: str, seed: int) -> dict[str, Any]:
+    out, figures = FOLDER / name / f"seed-{seed}", FOLDER / f"{name}-{seed}.json"
     if not figures.exists():
+        shutil.rmtree(out, ignore_errors=True)  # a run that was cut short has no true time
         start = time.process_time()
         run = ENTRANTS[name](seed=seed, out=out)
         seconds = time.process_time() - start
@@ -55,9 +56,9 @@ def measured(folder: Path, name: str, seed: int) -> dict[str, Any]:
     return dict(json.loads(figures.read_text()))
 
 
-def entrant_rows(folder: Path, names: list[str], seeds: range) -> Iterator[list[str]]:
-    for name in names:
-        runs = [measured(folder, name, seed) for seed in seeds]
+def entrant_rows() -> Iterator[list[str]]:
+    for name in ENTRANTS:
+        runs = [measured(name, seed) for seed in SEEDS]
         records = [run["record"] for run in runs]
         yield [
             name,
@@ -83,18 +84,11 @@ def scripted_rows() -> Iterator[list[str]]:
         yield [first, second, f"{won:,}–{drawn:,}–{lost:,}", share]
 
 
-def main(folder: str = "runs/soccer", *names: str) -> None:
+def main() -> None:
     """Print the tables as Markdown."""
     header = ["first side", "second side", "won–drawn–lost", "share of decided (95% interval)"]
     print_table(f"Scripted teams, {len(MANY_UNSEEN):,} matches", header, scripted_rows())
-    rate = vector_rate(SOCCER, 4096) / 1e6
-    print(f"\n{rate:.1f} million match steps a second at 4,096 lanes")
     title = f"Won–drawn–lost against the competent team, {len(UNSEEN):,} unseen seeds"
-    for entrants, seeds in ((names or ENTRANTS, SEEDS), (["coevolve-heterogeneous"], FRESH_SEEDS)):
-        header = ["entrant", *(f"seed {seed}" for seed in seeds), "more won than lost"]
-        header += ["mean goal difference", "million steps", "most CPU seconds"]
-        print_table(title, header, entrant_rows(Path(folder), list(entrants), seeds))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    header = ["entrant", *(f"seed {seed}" for seed in SEEDS), "more won than lost"]
+    header += ["mean goal difference", "million steps", "most CPU seconds"]
+    print_table(title, header, entrant_rows())

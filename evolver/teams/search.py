@@ -3,6 +3,9 @@
 A match is noisy, so a generation has two rounds, each on new cases. In the league every team
 plays the same few, which ranks it as a parent. In the final the best play many more, and the
 winner is the champion.
+
+A population soon plays in one style, and never learns what other styles would punish. So it is
+split into divisions, which meet in matches and never mate.
 """
 
 from collections.abc import Mapping
@@ -31,6 +34,8 @@ class TeamSearch(GPSearch):
 
     def __init__(self, task: Task, settings: TeamSettings, seed: int) -> None:
         super().__init__(task, settings, seed)
+        self.divisions = np.array_split(np.arange(settings.population), settings.divisions)
+        """The rows of each division. Its first is its title holder."""
         self.finalists = np.zeros(0, np.int64)
         """Rows of the brood; none during the league."""
         self._draw_cases(settings.cases)
@@ -59,29 +64,48 @@ class TeamSearch(GPSearch):
     def _close_league(self, results: Floats) -> None:
         self.population, self.scores = self.brood, results.sum(axis=1)
         self.candidates += len(results)
-        order = fittest(self._fitness(), len(results))
-        if self.generation and self.settings.elites:  # the champion, in row 0, defends its title
+        fitness = self._fitness()
+        self.finalists = np.concatenate(
+            [rows[self._qualifiers(results[rows], fitness[rows])] for rows in self.divisions]
+        )
+        self._draw_cases(self.settings.final_cases)
+
+    def _qualifiers(self, results: Floats, fitness: Floats) -> Ints:
+        order = fittest(fitness, len(fitness))
+        if self.generation and self.settings.elites:  # the holder defends its title
             order = np.append(0, order)
         # Teams with the same result in every match are most likely alike: one stands for them.
         _, firsts = np.unique(results[order], return_index=True, axis=0)
-        self.finalists = np.sort(order[np.sort(firsts)[: self.settings.finalists]])
-        self._draw_cases(self.settings.final_cases)
+        return np.sort(order[np.sort(firsts)[: self.settings.finalists]])
 
     def _close_final(self, results: Floats) -> Generation:
-        settings, means = self.settings, results.mean(axis=1)
-        self._crown_team(self.population[[self.finalists[means.argmax()]]])
+        settings = self.settings
+        means = np.full(settings.population, -np.inf)
+        means[self.finalists] = results.mean(axis=1)
+        holders = self.population[[rows[means[rows].argmax()] for rows in self.divisions]]
+        self._honour(holders)
+        self.champion = self.population[[means.argmax()]]
         self.score = float(means.max()) * settings.cases
         self.solved = self.reaches_goal(float(means.max()))
         sizes = self.forest.sizes(self.population)
         self.finalists, self.cases = self.finalists[:0], self.cases[: settings.cases]
         self.brood = self._offspring(self._fitness(), settings.population, elites=True)
         if settings.elites:
-            self.brood[0] = self.champion[0]
+            self.brood[[rows[0] for rows in self.divisions]] = holders
         self._draw_cases(settings.cases)
         return Generation(self.score, float(self.scores.mean()), float(sizes.mean()))
 
-    def _crown_team(self, winner: Ints) -> None:
-        self.champion = winner
+    def _honour(self, holders: Ints) -> None:
+        """Take note of each division's best team."""
+
+    def _offspring(self, fitness: Floats, count: int, elites: bool) -> Ints:
+        settings, genomes = self.settings, self.population
+        return np.concatenate(
+            [
+                self._breed(settings, genomes[rows], fitness[rows], len(rows), elites, 0.0)
+                for rows in self.divisions
+            ]
+        )
 
     def _select(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
         """Parents, of which neighbours mate, after some have exchanged a whole player."""
@@ -97,8 +121,7 @@ class TeamSearch(GPSearch):
         super().restore(state)
         settings, in_final = self.settings, len(self.finalists) > 0
         if (
-            len(self.brood) != settings.population
-            or len(self.cases) != (settings.final_cases if in_final else settings.cases)
+            len(self.cases) != (settings.final_cases if in_final else settings.cases)
             or (self.cases < 0).any()
             or not np.isin(self.finalists, np.arange(len(self.population))).all()
         ):
@@ -106,7 +129,11 @@ class TeamSearch(GPSearch):
 
 
 class SelfPlaySearch(TeamSearch):
-    """Competitive fitness: a case is a seed and a rival, from the brood or the hall of fame."""
+    """Competitive fitness: a case is a seed and a rival, from the brood or the hall of fame.
+
+    A division's league is against its own teams, so in the final it meets rivals that it was not
+    bred to beat. That picks the team that copes with strangers.
+    """
 
     GENOMES = (*TeamSearch.GENOMES, "hall", "rivals")
 
@@ -115,24 +142,44 @@ class SelfPlaySearch(TeamSearch):
     def _start(self, brood: Ints) -> None:
         super()._start(brood)
         self.hall = brood[:0].copy()
+        """Past title holders: one of each division in turn."""
 
     def _draw_cases(self, count: int) -> None:
         super()._draw_cases(count)
-        famous = round(self.settings.hall_share * count) if len(self.hall) else 0
-        past = self.hall[chance.integers(self.rng, len(self.hall), famous)]
-        present = self.brood[chance.integers(self.rng, len(self.brood), count - famous)]
-        self.rivals = np.concatenate([past, present])
+        if len(self.finalists):
+            # The whole brood has more styles, and more odd ones, than the hall of fame.
+            self.rivals = self._draw_rivals(self.hall[:0], self.brood)
+            return
+        self.rivals = np.concatenate(
+            [
+                self._draw_rivals(self.hall[number :: len(self.divisions)], self.brood[rows])
+                for number, rows in enumerate(self.divisions)
+            ]
+        )
+
+    def _draw_rivals(self, past: Ints, present: Ints) -> Ints:
+        famous = round(self.settings.hall_share * len(self.cases)) if len(past) else 0
+        counts = famous, len(self.cases) - famous
+        return np.concatenate(
+            [
+                teams[chance.integers(self.rng, len(teams), count)]
+                for teams, count in zip((past, present), counts, strict=True)
+            ]
+        )
 
     def ask(self) -> Request:
         request = super().ask()
-        opponents = np.arange(len(request.seeds)) % len(self.rivals)
+        opponents = np.arange(len(request.seeds)) % len(self.cases)
+        if not len(self.finalists):
+            firsts = np.arange(len(self.divisions)) * len(self.cases)
+            opponents += firsts.repeat([len(rows) * len(self.cases) for rows in self.divisions])
         return request._replace(rivals=self.rivals, opponents=opponents)
 
-    def _crown_team(self, winner: Ints) -> None:
-        super()._crown_team(winner)
-        self.hall = np.concatenate([self.hall, winner])[-self.settings.hall :]
+    def _honour(self, holders: Ints) -> None:
+        self.hall = np.concatenate([self.hall, holders])[-self.settings.hall * len(holders) :]
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        if len(self.rivals) != len(self.cases):
+        groups = 1 if len(self.finalists) else len(self.divisions)
+        if len(self.rivals) != groups * len(self.cases) or len(self.hall) % len(self.divisions):
             raise ValueError("its rivals do not fit its matches")

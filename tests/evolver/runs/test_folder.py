@@ -52,7 +52,7 @@ def test_new_limits_are_stored_before_the_work_goes_on(folder):
 
 
 def assert_scores_are_real(run, policy):
-    if run.method != "team":  # whose score is from the seeds of its last final
+    if run.method not in ("team", "coevolve"):  # whose score is from the seeds of its last final
         total = evolver.evaluate(policy, run.task, range(2)).returns.sum()
         assert total == pytest.approx(run.score)
     if run.task.seed_matters:

@@ -17,7 +17,7 @@ from tests.evolver.small_runs import result
 
 SOCCER = "GridSoccer-v0"
 SHORT = {"max_episode_steps": 40, "pass_weight": 0.25, "possession_weight": 0.01}
-SMALL = {"population": 16, "cases": 4, "finalists": 3, "final_cases": 6, "test_cases": 5}
+SMALL = {"population": 17, "division_size": 8, "cases": 4, "final_cases": 6, "test_cases": 5}
 CHASER = "(ball (if-goal-near shoot to-goal) to-ball to-ball to-ball to-ball)"
 
 each_method = pytest.mark.parametrize("method", ["team", "coevolve"])
@@ -140,7 +140,7 @@ def test_a_seed_fixes_a_run_however_it_is_played(method, team, tmp_path):
     settings = {"env_kwargs": SHORT, "team": team, "generations": 5, **SMALL}
     whole = evolver.evolve(SOCCER, method, 3, **settings)
     assert whole.best.program.combine == ("team" if team == "heterogeneous" else "tree")
-    assert whole.episodes <= 5 * (16 * 4 + 3 * 6)
+    assert whole.episodes <= 5 * (17 * 4 + 2 * 2 * 6)
     uncached = evolver.evolve(SOCCER, method, 3, cache=False, **settings)
     assert whole.simulated < uncached.simulated == uncached.episodes
     together = evolver.evolve_many(SOCCER, [2, 3], method, **settings)
@@ -168,13 +168,13 @@ def test_a_search_can_be_stored_after_every_round(method):
 def test_a_damaged_checkpoint_is_refused(name, tmp_path):
     evolver.evolve(SOCCER, "coevolve", env_kwargs=SHORT, generations=2, out=tmp_path, **SMALL)
     state = dict(read_arrays(tmp_path / "checkpoint.npz"))
-    damage = {"finalists": np.array([16]), "hall": state["hall"] + 10**6}
+    damage = {"finalists": np.array([17]), "hall": state["hall"] + 10**6}
     write_arrays(tmp_path / "checkpoint.npz", state | {name: damage.get(name, state[name][1:])})
     with pytest.raises(EvolverError, match="damaged"):
         evolver.resume(tmp_path, generations=3)
 
 
-def test_self_play_meets_its_last_champions_and_never_a_scripted_team(monkeypatch):
+def test_a_league_is_within_a_division_a_final_is_open_and_no_rival_is_scripted(monkeypatch):
     made, make_native = [], Task.make_native
     monkeypatch.setattr(
         Task, "make_native", lambda t, n: made.append(t.kwargs) or make_native(t, n)
@@ -182,17 +182,36 @@ def test_self_play_meets_its_last_champions_and_never_a_scripted_team(monkeypatc
     search = evolver.make_search(
         SOCCER, "coevolve", env_kwargs=SHORT, hall=3, hall_share=0.5, **SMALL
     )
-    score, champions, seeds = scored(search), [], []
-    while len(champions) < 6:
-        request = search.ask()
-        rivals = [str(search.forest.program(genome)) for genome in request.rivals]
-        famous = len(rivals) // 2 if champions else 0
-        assert set(rivals[:famous]) <= set(champions[-3:])
-        assert set(rivals[famous:]) <= {str(search.forest.program(g)) for g in request.genomes}
-        seeds += request.seeds[: len(rivals)].tolist()
-        if search.tell(score().returns):
-            champions.append(str(search.best))
-    assert [str(search.forest.program(genome)) for genome in search.hall] == champions[-3:]
+    score, seeds, holders, strangers = scored(search), [], [[], []], 0
+    divisions = [range(9), range(9, 17)]
+
+    def texts(genomes):
+        return [str(search.forest.program(genome)) for genome in genomes]
+
+    for _ in range(6):
+        league = search.ask()
+        teams, rivals = texts(league.genomes), np.array(texts(league.rivals))
+        for rows, past in zip(divisions, holders, strict=True):
+            for row in rows:
+                met, famous = rivals[league.opponents[league.players == row]], 2 if past else 0
+                assert len(met) == 4
+                assert set(met[:famous]) <= set(past[-3:])
+                assert set(met[famous:]) <= {teams[mate] for mate in rows}
+        search.tell(score().returns)
+
+        final, returns = search.ask(), score().returns
+        assert set(texts(final.rivals)) <= set(teams)
+        strangers += all(
+            set(texts(final.rivals)) - {teams[row] for row in rows} for rows in divisions
+        )
+        means = {row: returns[final.players == row].mean() for row in final.players.tolist()}
+        for rows, past in zip(divisions, holders, strict=True):
+            assert not past or (teams[rows[0]] == past[-1] and rows[0] in means)
+            past.append(teams[max((row for row in rows if row in means), key=means.get)])
+        search.tell(returns)
+        assert str(search.best) == teams[max(means, key=means.get)]
+        seeds += [*league.seeds[:4], *final.seeds[:6]]
+    assert strangers > 3
     assert len(set(seeds)) == len(seeds)
     assert max(seeds) < FIRST_UNSEEN_SEED
     assert {keywords["opponent"] for keywords in made} == {None}
@@ -204,7 +223,7 @@ def test_players_mate_only_with_players_of_their_number(operator):
     settings = SMALL | rates | {operator: 1.0, "inversion": 0.0, "tournament": 1, "elites": 0}
     search = evolver.make_search(SOCCER, "team", team="heterogeneous", **settings)
     leaves = [("to-ball", "to-home"), ("to-goal", "block"), ("pass", "shoot")]
-    for row in range(16):
+    for row in range(17):
         trees = tuple(Tree("if-coin", (Tree(pair[row % 2]),) * 2) for pair in leaves)
         search.brood[row] = search.forest.plant(Program("team", trees, (0, 0, 0)))
     for _ in range(8):
@@ -217,10 +236,30 @@ def test_players_mate_only_with_players_of_their_number(operator):
 
 
 @each_method
+def test_divisions_never_mate(method):
+    rates = {"node_mutation": 0.0, "subtree_mutation": 0.0, "crossover": 1.0, "player_swap": 1.0}
+    search = evolver.make_search(SOCCER, method, **SMALL, **rates)
+    for row in range(17):
+        tree = Tree("if-coin", (Tree("pass" if row < 9 else "shoot"),) * 2)
+        search.brood[row] = search.forest.plant(Program("team", (tree,) * 3, (0, 0, 0)))
+    for _ in range(8):
+        search.tell(-search.ask().players.astype(float))  # the first division is always better
+    passes = ["pass" in str(search.forest.program(genome)) for genome in search.brood]
+    shoots = ["shoot" in str(search.forest.program(genome)) for genome in search.brood]
+    assert passes == [True] * 9 + [False] * 8 == [not each for each in shoots]
+
+
+@each_method
 def test_a_team_evolves_for_anyones_game(method):
     """Runners cannot see their numbers, so only a program for each can be always right."""
     spec = gym.envs.registration.EnvSpec("Relay-v0", Relay, max_episode_steps=4)
-    settings = SMALL | {"population": 40, "generations": 20, "cases": 3, "test_cases": 20}
+    settings = SMALL | {
+        "population": 80,
+        "division_size": 40,
+        "generations": 20,
+        "cases": 3,
+        "test_cases": 20,
+    }
     assert evolver.evolve(spec, method, team="heterogeneous", **settings).unseen == 8
     assert (
         evolver.evolve(spec, method, team="homogeneous", **settings | {"generations": 3}).unseen < 6
@@ -239,6 +278,8 @@ def test_a_method_that_cannot_apply_says_so():
         evolver.evolve("SantaFe-v0", "coevolve")
     with pytest.raises(EvolverError, match="follows from team"):
         evolver.evolve(SOCCER, trees=2)
+    with pytest.raises(EvolverError, match="fewer than division_size"):
+        evolver.evolve(SOCCER, elites=300)
 
     def relay(**metadata):
         def make(**keywords):

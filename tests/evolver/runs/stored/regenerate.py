@@ -26,7 +26,10 @@ STORED = {
             "env_kwargs": {"max_episode_steps": 5},
         },
     ),
-    "team": ("GridSoccer-v0", {"population": 6, "finalists": 2, "final_cases": 3, "max_depth": 2}),
+    **dict.fromkeys(
+        ("team", "coevolve"),
+        ("GridSoccer-v0", {"population": 6, "division_size": 3, "final_cases": 3, "max_depth": 2}),
+    ),
 }
 
 if __name__ == "__main__":

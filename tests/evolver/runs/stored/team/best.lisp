@@ -1,4 +1,1 @@
-(team
-  (if-ball-in-own-half pass shoot)
-  (if-ball-in-own-half pass shoot)
-  (if-ball-in-own-half pass shoot))
+(team (if-ball-in-own-half pass shoot) shoot (if-ball-in-own-half pass shoot))
