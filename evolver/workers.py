@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from queue import Empty
 from typing import Any, Self
 
@@ -35,6 +36,8 @@ class Workers:
         )
 
     def __enter__(self) -> Self:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # now, since starting it lets held signals through
         try:
             with _stop_signals_held():  # inherited, so Ctrl-C cannot crash a starting worker
                 self.executor.submit(int)

@@ -17,6 +17,8 @@ Policy = Annotated[
         help="A run folder, a program file, `scripted` for the shipped program, or `random`.",
     ),
 ]
+Env = Annotated[str, typer.Argument(metavar="ENV", help="An id, or MODULE:ID for your own.")]
+Out = Annotated[Path | None, typer.Option(help="A new folder; by default under runs/.")]
 OtherEnv = Annotated[
     str | None,
     typer.Option("--env", metavar="ID", help="The environment, if it is not the run's own."),
@@ -36,6 +38,7 @@ Sets = Annotated[
 Workers = Annotated[int, typer.Option(help="The processes that share the runs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
+INTERRUPTED = 130
 _WORDS = {"true": True, "false": False, "none": None}
 
 

@@ -1,5 +1,6 @@
 """What the terminal shows while work goes on. All of it goes to standard error."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,6 +59,7 @@ def runs_bar(title: str, runs: int) -> Iterator[Callable[[Progress], None]]:
             nonlocal done, best
             done, best = done + news.done - latest.get(news.seed, 0.0), max(best, news.score)
             latest[news.seed] = news.done
-            update(done / runs, f"generation {news.generation:,}, best {best:g}")
+            so_far = f", best {best:g}" if math.isfinite(best) else ""
+            update(done / runs, f"generation {news.generation:,}{so_far}")
 
         yield listen

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evolver.cli.evolving import INTERRUPTED
-from evolver.cli.options import AsJson, command, key_values
+from evolver.cli.options import INTERRUPTED, AsJson, command, key_values
 from evolver.errors import EvolverError
 from evolver.regression import MODEL, PLOT
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evolver.cli.evolving import INTERRUPTED
-from evolver.cli.options import command, importable
+from evolver.cli.options import INTERRUPTED, command, importable
 
 if TYPE_CHECKING:
     from evolver.studies.schedule import StudyProgress

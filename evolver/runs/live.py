@@ -157,6 +157,11 @@ class LiveRun:
         }
 
     def _restore(self, checkpoint: Path) -> None:
+        if not checkpoint.exists():
+            raise EvolverError(
+                f"cannot go on without {checkpoint}; a study keeps its finished runs' "
+                "checkpoints only with keep_everything = true"
+            )
         state = read_arrays(checkpoint)
         try:
             if tuple(state["language"]) != self.search.forest.language.names:

@@ -99,6 +99,15 @@ class Record(_Model):
         cleared = {key for key in stored if merged[key] is None and stored[key] is not None}
         return Task.of(env, {key: merged[key] for key in merged if key not in cleared})
 
+    def own_task(self, env: "EnvSource | None", env_kwargs: Mapping[str, Any] | None) -> Task:
+        """`task`, for going on with the run: it has to be the one that the run began on."""
+        task = self.task(env, env_kwargs)
+        again = storable(Record.of(task, self.method, {}, 0).env_kwargs)
+        made_anew = callable(env) and self.env_is_registered  # its arguments cannot be seen
+        if task.name != self.env or not (made_anew or again == self.env_kwargs):
+            raise EvolverError(f"a run cannot change its environment, {self.env}, or its arguments")
+        return task
+
 
 def storable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings as JSON values. A user's function is stored as its name alone."""

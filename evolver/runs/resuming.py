@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evolver.baselines.ppo.api import continue_ppo, is_ppo_folder
+from evolver.baselines.ppo.api import continue_ppo
+from evolver.baselines.ppo.result import KIND
 from evolver.errors import EvolverError
 from evolver.methods.catalogue import find_method
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import read_record, run_folders
 from evolver.runs.live import Job
 from evolver.runs.loop import Listener
-from evolver.runs.record import Record, storable
+from evolver.runs.record import storable
 from evolver.runs.result import Run
 from evolver.stopping import Interrupted
 from evolver.task import EnvSource
@@ -35,11 +36,7 @@ def reopened_jobs(
         )
     if any((r.env, r.env_kwargs) != (first.env, first.env_kwargs) for r in records):
         raise EvolverError(f"the runs in {folder} differ in environment; resume each by itself")
-    task, given = first.task(env, env_kwargs), flattened(given)
-    again = storable(Record.of(task, first.method, {}, 0).env_kwargs)
-    made_anew = callable(env) and first.env_is_registered  # its arguments cannot be seen
-    if task.name != first.env or not (made_anew or again == first.env_kwargs):
-        raise EvolverError(f"a run cannot change its environment, {first.env}, or its arguments")
+    task, given = first.own_task(env, env_kwargs), flattened(given)
     jobs = []
     for each, record in zip(folders, records, strict=True):
         stored = flattened(record.settings)
@@ -68,7 +65,7 @@ def _under(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def holds_ppo_runs(folder: Path) -> bool:
-    return all(map(is_ppo_folder, run_folders(folder)))
+    return all(read_record(each).kind == KIND for each in run_folders(folder))
 
 
 def continue_ppo_runs(

@@ -15,12 +15,11 @@ from evolver.runs.folder import (
     Location,
     checked_path,
     read_record,
-    run_folders,
     start_folders,
     undone_on_error,
 )
 from evolver.runs.loop import Listener
-from evolver.runs.record import Record, storable
+from evolver.runs.record import Record
 from evolver.task import EnvSource, Task
 
 _CHANGEABLE = ("steps", "max_seconds", "stop_at_goal", "test_cases")
@@ -71,10 +70,6 @@ def start_ppo(
         return Training(task, record, folder, progress).finish()
 
 
-def is_ppo_folder(folder: Path) -> bool:
-    return run_folders(folder) == [folder] and read_record(folder).kind == KIND
-
-
 def continue_ppo(
     path: Path,
     env: "EnvSource | None",
@@ -85,10 +80,7 @@ def continue_ppo(
     """Go on with a run as if it had never stopped. `settings` may move where it stops."""
     record = read_record(path)
     require_rl()
-    task, given = record.task(env, env_kwargs), flattened(settings)
-    arguments = storable(Record.of(task, record.method, {}, 0).env_kwargs)
-    if (task.name, arguments) != (record.env, record.env_kwargs):
-        raise EvolverError(f"a run cannot change its environment, {record.env}, or its arguments")
+    task, given = record.own_task(env, env_kwargs), flattened(settings)
     for name in sorted(given.keys() - _CHANGEABLE):
         if name not in record.settings or given[name] != record.settings[name]:
             raise EvolverError(f"a PPO run cannot change {name}, only {', '.join(_CHANGEABLE)}")

@@ -212,7 +212,7 @@ def test_a_stopped_run_resumes_to_the_same_result(env, method, stop, tmp_path, m
 def test_the_commands_start_and_extend_a_run(tmp_path):
     options = [*TINY_OPTIONS, "--env-arg", "max_episode_steps=16", "--out", tmp_path]
     text = evolver_command("ppo", "CartPole-v1", "--steps", 128, "--seed", 3, *options)
-    assert re.search(r"On unseen seeds: [\d.]+ greedy, [\d.]+ sampled\n128 steps", text)
+    assert re.search(r"unseen: [\d.]+ greedy, [\d.]+ sampled\n128 steps", text)
     result = json.loads(evolver_command("resume", tmp_path, "--set", "steps=384", "--json"))
     assert (result["steps"], result["seed"], result["sees_more"]) == (384, 3, False)
     unbroken = tiny("CartPole-v1", seed=3)
