@@ -97,7 +97,7 @@ def _first_cause(error: ValidationError, known: Mapping[str, FieldInfo]) -> str:
     message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     place = [str(part) for part in cause["loc"]]
     name = ".".join(place[:2]) if ".".join(place[:2]) in known else "".join(place[:1])
-    if cause["type"] == "value_error":
+    if cause["type"] == "value_error" and (not name or _group_of(known[name])):
         return f"the settings{' of ' + name if name else ''} disagree: {message}"
     if cause["type"] == "model_type":
         message = f"it should be true or false, or set one of its parts as {name}.NAME"

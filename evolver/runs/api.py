@@ -11,7 +11,7 @@ from evolver.methods.catalogue import find_method
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import Location, checked_path, start_folders, undone_on_error
 from evolver.runs.live import Job
-from evolver.runs.loop import Listener, drive, drive_in_workers
+from evolver.runs.loop import Listener, drive
 from evolver.runs.memory import check_memory
 from evolver.runs.record import Record
 from evolver.runs.result import Run
@@ -132,4 +132,8 @@ def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list
         raise EvolverError(f"progress must be a function, not {listener!r:.80}")
     count = min(int(workers), len(jobs))
     check_memory(jobs[0].settings, jobs[0].task.language, count)
-    return drive(jobs, listener) if count == 1 else drive_in_workers(jobs, count, listener)
+    if count == 1:
+        return drive(jobs, listener)
+    from evolver.runs.sharing import drive_in_workers
+
+    return drive_in_workers(jobs, count, listener)

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from evolver import regression
 from evolver.errors import EvolverError
 from evolver.files import explained, read_text, write_atomically
 from evolver.runs.record import FORMAT, Record
@@ -148,6 +149,10 @@ def run_folders(folder: Path) -> list[Path]:
         if (folder / RECORD).exists():
             return [folder]
         inside = [entry for entry in folder.iterdir() if (entry / RECORD).exists()]
+    if not inside and (folder / regression.MODEL).exists():
+        raise EvolverError(
+            f"{folder} is a regression; `evolver predict` and `evolver resume` take it"
+        )
     if not inside:
         raise EvolverError(f"{folder} is not a run folder: it has no {RECORD}")
     return sorted(inside, key=lambda entry: (len(entry.name), entry.name))

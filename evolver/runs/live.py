@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evolver.errors import EvolverError
-from evolver.files import read_arrays, write_arrays, write_atomically
+from evolver.files import read_arrays, scratch, write_arrays, write_atomically
 from evolver.jit import working_seconds
 from evolver.methods.catalogue import Method
 from evolver.requests import Judge, Outcome, Request
@@ -140,8 +140,9 @@ class LiveRun:
         if folder:
             # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
             write_arrays(folder / CHECKPOINT, self._state())
-            write_atomically(folder / HISTORY, self._history)
-            write_atomically(folder / BEST, text)
+            with scratch():
+                write_atomically(folder / HISTORY, self._history)
+                write_atomically(folder / BEST, text)
             write_record(folder, record)
         return Run(record, summary, text, self._history.decode(), folder, self.job.task)
 

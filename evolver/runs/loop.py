@@ -1,7 +1,6 @@
 """Drive many runs of one task together, so that they share each batch of lanes."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, wait
 from contextlib import ExitStack, closing
 
 from evolver.errors import EvolverError
@@ -102,48 +101,3 @@ class _Batch:
             if job.folder:
                 self._locks[index].enter_context(held(job.folder))
             self._live[index] = LiveRun(job)
-
-
-def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None) -> list[Run]:
-    """Share the jobs among `count` processes. If one fails, the others stop and keep their work."""
-    from evolver.workers import POLL_SECONDS, Workers, send
-
-    def wait_for(futures: list[Future[list[Run]]], until: str = "ALL_COMPLETED") -> None:
-        while True:
-            done, busy = wait(futures, POLL_SECONDS, until)
-            workers.deliver(listener)
-            if until == FIRST_EXCEPTION:
-                shield.check()
-            if not busy or (until == FIRST_EXCEPTION and any(f.exception() for f in done)):
-                return
-
-    with stoppable() as shield, Workers(count) as workers:
-        futures: list[Future[list[Run]]] = []
-        stopped = False
-        try:
-            with shield:
-                shares = [jobs[first::count] for first in range(count)]
-                futures += [workers.executor.submit(drive, share, send) for share in shares]
-            wait_for(futures, FIRST_EXCEPTION)
-        except KeyboardInterrupt:
-            stopped = True
-        workers.interrupt()
-        wait_for(futures)
-
-    runs: list[Run] = []
-    for future in futures:
-        error = future.exception()
-        if isinstance(error, Interrupted):
-            runs += error.runs
-        elif isinstance(error, BrokenExecutor) and not stopped:
-            raise EvolverError(
-                "a worker process died, perhaps for lack of memory; a run that had reached "
-                "a checkpoint can be resumed"
-            ) from error
-        elif isinstance(error, EvolverError) or not (error and stopped):
-            runs += future.result()
-    order = {(job.record.seed, job.folder): index for index, job in enumerate(jobs)}
-    runs.sort(key=lambda run: order[run.seed, run.folder])
-    if stopped or any(future.exception() for future in futures):
-        raise Interrupted(runs)
-    return runs

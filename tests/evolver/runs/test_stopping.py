@@ -178,6 +178,28 @@ def test_the_command_stops_cleanly(workers, send, number, tmp_path):
     assert all(evolver.load_run(run).generations for run in tmp_path.glob("out/seed-*"))
 
 
+def test_a_stop_does_not_wait_for_workers_that_are_still_starting(tmp_path):
+    # This module never finishes loading in a worker.
+    (tmp_path / "slow.py").write_text(
+        "import os, pathlib, time, gymnasium as gym\n"
+        "from gymnasium.envs.toy_text import FrozenLakeEnv\n"
+        "while os.environ.setdefault('FIRST_TO_LOAD', str(os.getpid())) != str(os.getpid()):\n"
+        "    pathlib.Path('mark').touch(); time.sleep(1)\n"
+        "class Lake(FrozenLakeEnv): pass\n"
+        "gym.register('Slow-v0', Lake, max_episode_steps=5)"
+    )
+    words = ["slow:Slow-v0", "--method=gp", "--runs=2", "--workers=2", "--out=out"]
+    process = start_python("-m", "evolver", "run", *words, cwd=tmp_path)
+    try:
+        wait_until(lambda: process.poll() or (tmp_path / "mark").exists())
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate(timeout=120)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert (process.returncode, errors[:8], errors.count("\n")) == (130, "Stopped.", 1)
+
+
 def test_workers_keep_their_runs_and_end_when_their_parent_is_killed(tmp_path):
     with endless_runs(tmp_path, 2) as (process, children):
         process.kill()
