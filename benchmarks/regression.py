@@ -30,7 +30,7 @@ RACES = [
     ("the other 4", UNTUNED, 100, 500, 10),
     ("every third", NAMES[::3], 100_000, 100, 5),
 ]
-SECONDS, SEEDS, EXACT = 1.0, range(3), 1e-25
+SECONDS, SEEDS, EXACT = 0.7, range(3), 1e-25
 
 
 def ours(population, generations, seed, **more):
@@ -159,4 +159,4 @@ def main():
     print_table("Speed at equal population and generations", header, speed_rows())
     fitters = [ours_within, gplearn_within, *[operon_within] * HAS_OPERON]
     rows = ([name, *(error_cell(fit, name) for fit in fitters)] for name in NAMES)
-    print_table("Held-out error in one second", ["problem", "ours", *PEERS], rows)
+    print_table("Held-out error in equal time", ["problem", "ours", *PEERS], rows)
