@@ -91,6 +91,9 @@ class Program:
         """The number of nodes. A network's links count, as edges are what it evolves."""
         return sum(tree.size for tree in self.trees)
 
+    def __deepcopy__(self, _: object) -> "Program":
+        return self  # it never changes, and may be deeper than Python can recurse
+
     def __str__(self) -> str:
         return str(self._as_tree())
 

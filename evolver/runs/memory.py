@@ -13,13 +13,14 @@ from evolver.search.settings import FrontierSettings, GPSettings, NetworkSetting
 
 _BATCH_BYTES = 1 << 29
 _WORKER_BYTES = 100 << 20
-# A word is 8 bytes. Growing a forest holds two copies, and a generation has parents and children.
-_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 24, 48
+# A node is 8 bytes. A forest holds parents and children, is swept at four times their size, and
+# grows by half.
+_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 96, 48
 _CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
 
 
 def least_bytes(settings: Settings, language: BaseLanguage) -> float:
-    """About what one run needs at its start. Programs that grow later need more."""
+    """About what one run needs while its programs keep their first size."""
     if isinstance(settings, NetworkSettings):
         language = of_sensors(language)
         edges = (sum(language.sensor_values) + len(language.actions)) / (

@@ -126,7 +126,7 @@ class PopulationSettings(Settings, Selection):
     """Replace the whole population at once, or its worst a few at a time."""
     offspring: Count = 20
     """In steady state, the children that are bred and scored together."""
-    parsimony: Annotated[float, Field(ge=0)] = 0.0
+    parsimony: Annotated[float, Field(ge=0, le=10**12)] = 0.0
     """What each node costs in selection. Scores are reported without it."""
 
     @model_validator(mode="after")

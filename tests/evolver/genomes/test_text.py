@@ -1,5 +1,6 @@
 """Reading and printing programs."""
 
+import copy
 import random
 
 import pytest
@@ -103,3 +104,8 @@ def tower(levels):
 def test_a_malformed_program_built_in_python_is_refused(program):
     with pytest.raises(EvolverError):
         Controller(program, ANT)
+
+
+def test_the_deepest_controller_can_be_copied():
+    controller = Controller(Program.of(tower(500)), ANT)
+    assert str(copy.deepcopy(controller)) == str(controller)

@@ -139,7 +139,7 @@ def test_a_cut_or_corrupted_checkpoint_is_refused(folder):
         path.write_bytes(damaged)
         assert_resuming_is_refused(folder, "checkpoint.npz is damaged")
     path.unlink()
-    assert_resuming_is_refused(folder, "cannot read .*checkpoint.npz")
+    assert_resuming_is_refused(folder, "cannot go on without .*checkpoint.npz")
     assert str(evolver.load(folder))
 
 
