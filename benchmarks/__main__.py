@@ -1,13 +1,10 @@
-"""`python -m benchmarks [NAME...]` runs the named benchmarks, or by default the two of speed.
-
-The control, regression and soccer benchmarks have commands of their own, on their docs pages.
-"""
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or by default the two of speed."""
 
 import argparse
 from importlib import import_module
 
 SPEED = ["environments", "evolution"]
-names = [*SPEED, "memory", "search"]
+names = [*SPEED, "memory", "search", "control", "regression", "soccer"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))

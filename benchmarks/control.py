@@ -1,7 +1,6 @@
 """Expression policies on Gymnasium's control tasks: `python -m benchmarks control`.
 
 The settings are the defaults, less the time limit, so that a busy machine gives the same runs.
-Pendulum registers no threshold, so it is given its target as the goal.
 """
 
 import time
@@ -29,7 +28,7 @@ def timed_run(env: str, seed: int) -> tuple[evolver.Run, float]:
     defaults = find_method("formulas").settings_for(Task.of(env), {})
     budget = {"generations": defaults.generations, "max_episodes": defaults.max_episodes}
     start = time.process_time()
-    run = evolver.evolve(env, seed=seed, goal=TARGETS[env], **budget)
+    run = evolver.evolve(env, seed=seed, **budget)
     return run, time.process_time() - start
 
 

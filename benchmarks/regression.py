@@ -30,7 +30,7 @@ RACES = [
     ("the other 4", UNTUNED, 100, 500, 10),
     ("every third", NAMES[::3], 100_000, 100, 5),
 ]
-SECONDS, SEEDS, EXACT = 0.7, range(3), 1e-25
+SECONDS, SEEDS, EXACT = 2, range(3), 1e-25
 
 
 def ours(population, generations, seed, **more):

@@ -19,11 +19,10 @@ from evolver.files import MAX_TEXT_BYTES, explained
 from evolver.regression.settings import LARGEST
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
-_SEPARATORS = ",;\t|"
 _ROWS_AT_ONCE = 2048
 _stripped = np.frompyfunc(lambda cell: cell.strip() if isinstance(cell, str) else "", 1, 1)
 _TITLE = "if a title stands above the header, give --skip-rows N"
-_SEPARATOR = "if the separator was misjudged, give --separator"
+_SEPARATOR = "if the separator was misjudged, or there is only one column, give --separator ,"
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Table:
                 return
             for chunk in pd.read_csv(
                 file,
-                sep=dialect.separator or _separator_of(header),
+                sep=dialect.separator,
                 engine="python",
                 skiprows=above,
                 header=None,
@@ -181,14 +180,6 @@ class Table:
 
     def _place(self, row: int, name: str) -> str:
         return f"{self.path}, row {row}, column {name[:80]!r}"
-
-
-def _separator_of(header: str) -> str:
-    """Left to itself, pandas would take a letter of a lone column's name for the separator."""
-    try:
-        return csv.Sniffer().sniff(header[:1000], _SEPARATORS).delimiter
-    except csv.Error:
-        return ","
 
 
 def _shown(name: str) -> str:

@@ -90,9 +90,11 @@ def test_what_is_unclear_is_named_and_leaves_nothing(content, words, cause, evol
 
 
 @pytest.mark.parametrize("name", ["x", "mass", "body mass", "a.b"])
-def test_a_lone_column_is_not_split(name, tmp_path):
+def test_a_lone_column_is_never_misread(name, tmp_path):
     (tmp_path / "t.csv").write_text(f"{name}\n1.5\n\n2\n")
-    table = Table(tmp_path / "t.csv")
+    with pytest.raises(ValueError, match="only one column, give --separator ,"):
+        Table(tmp_path / "t.csv").numbers([name])
+    table = Table(tmp_path / "t.csv", Dialect(","))
     assert (table.numbers([name]).values.tolist(), table.rows.tolist()) == ([[1.5], [2]], [2, 4])
 
 
