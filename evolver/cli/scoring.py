@@ -40,25 +40,26 @@ def evaluate(
     from evolver.cli.progress import announce_compiling
     from evolver.controllers.base import BaseController
     from evolver.policies import open_policy
-    from evolver.teams.matches import Match
+    from evolver.teams.matches import play_matches
 
     importable(env)
     announce_compiling()
     player, task = open_policy(policy, env, key_values(env_args), final=final)
-    if against is not None:
-        if greedy is not None:
-            raise EvolverError("in a match each team plays its own way; drop --greedy or --sampled")
-        player = Match(player, open_policy(against, task)[0], task)
-    greedy = evaluation.is_greedy(player, greedy)
+    rivals = [] if against is None else [open_policy(against, task)[0]]
+    if rivals and greedy is not None:
+        raise EvolverError("in a match each team plays its own way; drop --greedy or --sampled")
+    greedy = all(evaluation.is_greedy(side, greedy) for side in (player, *rivals))
     unseen = evaluation.unseen_seeds(task, greedy)
     first = unseen.start if seed is None else seed
     seeds = range(first, first + (len(unseen) if episodes is None else episodes))
-    result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
     title = task.title
-    if against is not None:
+    if rivals:
+        result = play_matches(player, rivals[0], task, seeds)
         title += f", against {against}"
-    elif not isinstance(player, BaseController):
-        title += ", greedy" if greedy else ", sampled"
+    else:
+        result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
+        if not isinstance(player, BaseController):
+            title += ", greedy" if greedy else ", sampled"
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}
         print(json.dumps({"env": task.name, "greedy": greedy, "mean": result.mean, **columns}))

@@ -10,12 +10,14 @@ from evolver.errors import EvolverError
 from evolver.genomes.creation import Grammar
 from evolver.language import of_sensors
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
+from evolver.teams.settings import TeamSettings
 
 _BATCH_BYTES = 1 << 29
 _WORKER_BYTES = 100 << 20
 # A node is 8 bytes. A forest holds parents and children, is swept at four times their size, and
 # grows by half.
 _EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 96, 48
+_MATCH_BYTES = 200
 _CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
 
 
@@ -39,7 +41,12 @@ def least_bytes(settings: Settings, language: BaseLanguage) -> float:
     else:
         return settings.cases * _EPISODE_BYTES
     each = settings.cases * _EPISODE_BYTES + nodes * _NODE_BYTES + genes * _GENE_BYTES
-    return settings.population * each + tables
+    total = settings.population * each + tables
+    if isinstance(settings, TeamSettings):
+        finalists = min(settings.population, settings.divisions * settings.finalists)
+        matches = max(settings.population * settings.cases, finalists * settings.final_cases)
+        total += matches * _MATCH_BYTES
+    return total
 
 
 def most_in_a_batch(settings: Settings, language: BaseLanguage) -> int:

@@ -1,6 +1,7 @@
 """Matches between any two policies, in a task's two-sided form."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from evolver.baselines.player import Player
 from evolver.controllers.base import BaseController
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
-from evolver.evaluation import Evaluation, evaluate, fitted, is_greedy
+from evolver.evaluation import Evaluation, checked_seeds, evaluate, fitted, is_greedy, unseen_seeds
 from evolver.task import EnvSource, Task
-from evolver.teams.scorer import two_sided
+from evolver.teams.controller import Team
+from evolver.teams.scorer import Side, TeamScorer, two_sided
 
 
 class Match(Player):
@@ -19,11 +21,11 @@ class Match(Player):
 
     def __init__(self, first: Policy, second: Policy, one_sided: Task) -> None:
         super().__init__(two_sided(one_sided))
-        self._sides = [_on(policy, one_sided) for policy in (first, second)]
-        self.greedy = all(map(is_greedy, self._sides))
+        self.sides = [_on(policy, one_sided) for policy in (first, second)]
+        self.greedy = all(map(is_greedy, self.sides))
 
     def seed(self, seed: int) -> None:
-        for number, side in enumerate(self._sides):
+        for number, side in enumerate(self.sides):
             if isinstance(side, Player):
                 side.seed(2 * seed + number)
 
@@ -36,7 +38,7 @@ class Match(Player):
         halves = np.hsplit(np.reshape(observations, (lanes, -1)), 2)
         results = [
             side.predict(half, memory, starts, is_greedy(side))
-            for side, half, memory in zip(self._sides, halves, state or (None, None), strict=True)
+            for side, half, memory in zip(self.sides, halves, state or (None, None), strict=True)
         ]
         actions, memories = zip(*results, strict=True)
         return np.hstack(actions), memories
@@ -62,5 +64,13 @@ def play_matches(
     env_kwargs: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """The first team's return in a match with the second, for each seed."""
-    match = Match(first, second, Task.of(env, env_kwargs))
-    return evaluate(match, match.task, seeds)
+    task = Task.of(env, env_kwargs)
+    match = Match(first, second, task)
+    teams = [side for side in match.sides if isinstance(side, Team)]
+    if len(teams) < 2:
+        return evaluate(match, match.task, seeds)
+    cases = checked_seeds(unseen_seeds(task, True) if seeds is None else seeds)
+    sides = [Side(team.forest, team.genome[None], np.zeros_like(cases)) for team in teams]
+    with closing(TeamScorer(task, teams[0].language, cache=False)) as scorer:
+        outcome = scorer.play(sides, cases)
+    return Evaluation(cases, outcome.returns, outcome.lengths)

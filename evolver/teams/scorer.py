@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from evolver.controllers.compiler import (
 from evolver.controllers.table import BLOCK_MASK
 from evolver.drivers import table_driver
 from evolver.errors import EvolverError
+from evolver.genomes.forest import Forest
 from evolver.jit import kernel
 from evolver.lanes import LanePool
 from evolver.requests import Outcome, Request
@@ -46,6 +48,13 @@ def two_sided(task: Task) -> Task:
     return both
 
 
+class Side(NamedTuple):
+    forest: Forest
+    genomes: Ints
+    rows: Ints
+    """The team that plays each match."""
+
+
 class TeamScorer:
     """A team's cases change every generation, so `cache` only joins equal pairs of one request."""
 
@@ -63,33 +72,44 @@ class TeamScorer:
             pool.close()
 
     def _score(self, request: Request) -> Outcome:
-        genomes, sides = request.genomes, [request.players]
+        sides = [Side(request.forest, request.genomes, request.players)]
         if request.rivals is not None and request.opponents is not None:
-            genomes = np.concatenate([genomes, request.rivals])
-            sides.append(len(request.genomes) + request.opponents)
-        table, addresses, keys = self._compile(request, genomes)
+            sides.append(Side(request.forest, request.rivals, request.opponents))
+        return self.play(sides, request.seeds)
 
-        played = places = np.arange(len(request.seeds))
+    def play(self, sides: Sequence[Side], seeds: Ints) -> Outcome:
+        """A match for each seed, between two sides or of one against the task's opponent."""
+        table, addresses, keys = self._compile(sides)
+        played = places = np.arange(len(seeds))
         if self._joins:
-            cases = np.stack([*(keys[side] for side in sides), request.seeds], axis=1)
-            _, played, places = np.unique(cases, True, True, axis=0)
-        lineups = np.hstack([addresses[side[played]] for side in sides])
+            teams = [own[side.rows] for own, side in zip(keys, sides, strict=True)]
+            _, played, places = np.unique(np.stack([*teams, seeds], axis=1), True, True, axis=0)
+        lineups = np.hstack(
+            [own[side.rows[played]] for own, side in zip(addresses, sides, strict=True)]
+        )
         drivers = partial(_team_driver, table, len(self._language.player.sensors), lineups)
-        returns, lengths = roll_out(self._pool(len(sides) == 2), request.seeds[played], drivers)
-        return Outcome(returns[places], lengths[places], keys[: len(request.genomes)], len(played))
+        returns, lengths = roll_out(self._pool(len(sides) == 2), seeds[played], drivers)
+        return Outcome(returns[places], lengths[places], keys[0], len(played))
 
-    def _compile(self, request: Request, genomes: Ints) -> tuple[Ints, Ints, Ints]:
-        """A table, the address in it of each team's players, and each team's key."""
-        forest, teams = request.forest, len(genomes)
-        room = most_words(int(forest.sizes(genomes).sum()), teams * genomes.shape[1])
+    def _compile(self, sides: Sequence[Side]) -> tuple[Ints, list[Ints], list[Ints]]:
+        """A table and, for each side, its teams' keys and the addresses of their players."""
+        room = sum(
+            most_words(int(forest.sizes(genomes).sum()), genomes[..., 0].size)
+            for forest, genomes, _ in sides
+        )
         if room > BLOCK_MASK // 2:
             raise EvolverError("the teams are too large to play; lower population or max_size")
         table = new_table(self._language.player, room)
-        # Each tree of a `team` is a program by itself. Any other program is run by all.
-        programs = genomes[:, :, np.newaxis] if forest.combine == TEAM else genomes[:, np.newaxis]
-        addresses, keys = np.empty(programs.shape[:2], np.int64), np.zeros(teams, np.int64)
-        _compile_teams(self._compiler, forest.store.nodes, programs.copy(), table, addresses, keys)
-        return table, np.broadcast_to(addresses, (teams, self._language.players)), keys
+        top, addresses, keys = len(table) - room, [], []
+        for forest, genomes, _ in sides:
+            # Each tree of a `team` is a program by itself. Any other program is run by all.
+            programs = np.expand_dims(genomes, 2 if forest.combine == TEAM else 1).copy()
+            starts = np.empty(programs.shape[:2], np.int64)
+            keys.append(np.zeros(len(genomes), np.int64))
+            nodes = forest.store.nodes
+            top = _compile_teams(self._compiler, nodes, programs, table, top, starts, keys[-1])
+            addresses.append(np.broadcast_to(starts, (len(genomes), self._language.players)))
+        return table, addresses, keys
 
     def _pool(self, both_sides: bool) -> LanePool:
         if both_sides not in self._pools:
@@ -101,14 +121,20 @@ class TeamScorer:
 
 @kernel
 def _compile_teams(
-    compiler: Compiler, nodes: Ints, programs: Ints, table: Ints, addresses: Ints, keys: Ints
-) -> None:
-    start = len(compiler.known)
+    compiler: Compiler,
+    nodes: Ints,
+    programs: Ints,
+    table: Ints,
+    start: int,
+    addresses: Ints,
+    keys: Ints,
+) -> int:
     for team in range(len(programs)):
         for member in range(programs.shape[1]):
             key, top = compile_genome(compiler, nodes, programs[team, member], table, start)
             addresses[team, member] = link_genome(programs[team, member], table, start, top)
             keys[team], start = mix(keys[team] ^ key), top
+    return start
 
 
 def _team_driver(table: Ints, sensors: int, lineups: Ints, episodes: Ints, tally: Floats) -> Driver:

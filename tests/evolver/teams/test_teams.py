@@ -1,6 +1,7 @@
 """Teams: their text, their scorer against plain loops, the two searches and the commands."""
 
 import copy
+import itertools
 import json
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ import evolver
 from evolver import EvolverError, Program, Tree
 from evolver.files import read_arrays, write_arrays
 from evolver.task import FIRST_UNSEEN_SEED, Task
+from evolver.teams.matches import Match
 from tests.evolver.small_runs import result
 
 SOCCER = "GridSoccer-v0"
@@ -117,6 +119,17 @@ def test_the_scripted_team_is_the_environments_competent_one():
         match = evolver.play_matches(competent, rival, SOCCER, range(30))
         assert match.returns.tolist() == built_in.returns.tolist()
         assert match.returns.std() > 1
+
+
+def test_matches_between_kinds_of_team_equal_plain_ones():
+    texts = [CHASER, f"(team block {CHASER} to-ball)", "(cycle (for 9 to-ball) (for 2 shoot))"]
+    teams = [evolver.parse(text, SOCCER) for text in texts]
+    env = gym.make(SOCCER, opponent=None, **SHORT)
+    for first, second in itertools.permutations(teams, 2):
+        returns = evolver.play_matches(first, second, SOCCER, range(5), SHORT).returns.tolist()
+        assert returns == [play(env, seed, first, second) for seed in range(5)]
+        stepwise = Match(first, second, Task.of(SOCCER, SHORT))
+        assert returns == evolver.evaluate(stepwise, stepwise.task, range(5)).returns.tolist()
 
 
 @each_method
@@ -280,6 +293,8 @@ def test_a_method_that_cannot_apply_says_so():
         evolver.evolve(SOCCER, trees=2)
     with pytest.raises(EvolverError, match="fewer than division_size"):
         evolver.evolve(SOCCER, elites=300)
+    with pytest.raises(EvolverError, match="GiB of memory"):
+        evolver.make_search(SOCCER, population=200_000, finalists=300, final_cases=100_000)
 
     def relay(**metadata):
         def make(**keywords):
