@@ -74,6 +74,8 @@ def _digest(kernel: Any) -> str:
             elif isinstance(value, FunctionType) and value not in functions:
                 functions.append(value)
     files = dict.fromkeys(function.__code__.co_filename for function in functions)
+    for file in files:
+        linecache.checkcache(file)  # It may have been edited and reloaded.
     sources = ["".join(linecache.getlines(file)) for file in files]
     called = [function.__qualname__ for function in functions]
     pickled = b"".join(map(pickle.dumps, [*called, *sources, *constants]))

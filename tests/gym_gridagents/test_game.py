@@ -1,6 +1,7 @@
 """A new game needs only its own rules: here, one with two players, dice and an info."""
 
 import os
+import runpy
 import subprocess
 import sys
 
@@ -147,6 +148,13 @@ def test_a_users_game_is_compiled_again_after_an_edit(tmp_path):
         (tmp_path / "prizes.py").write_text(f"PRIZE = {prize}")
         output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables)
         assert output.decode().split() == " ".join([str(np.array([0.0, prize]))] * 3).split()
+
+
+def test_rules_that_are_edited_and_loaded_again_replace_the_old_ones(tmp_path):
+    source = "from gym_gridagents.jit import kernel\n@kernel\ndef prize():\n    return {}\n"
+    for prize in (1, 25):
+        (tmp_path / "rules.py").write_text(source.format(prize))
+        assert runpy.run_path(str(tmp_path / "rules.py"), run_name=__name__)["prize"]() == prize
 
 
 def test_each_players_action_is_checked():

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
 
-from gym_gridagents import TASKS
+from gym_gridagents import TASKS, checks
 from tests.gym_gridagents.common import MODES, SHORT, assert_same, for_all, random_actions
 
 every_id = pytest.mark.parametrize("env_id", TASKS)
@@ -165,8 +165,19 @@ def test_bad_actions_raise_and_change_nothing(env_id):
 )
 def test_what_cannot_fit_in_memory_is_refused(env_id, keywords, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**33))
-    with pytest.raises(ValueError, match=r"GiB of memory.* has 8; lower num_envs"):
+    with pytest.raises(ValueError, match=r"GiB of memory.* has 8.0; lower num_envs"):
         gym.make_vec(env_id, 10**6, **keywords)
+
+
+def test_a_containers_memory_limit_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**33))
+    monkeypatch.setattr(checks, "_CONTAINER_LIMIT", limit := tmp_path / "memory.max")
+    checks.check_memory(2**30, "this", "ask for less")
+    limit.write_text("max\n")
+    checks.check_memory(2**30, "this", "ask for less")
+    limit.write_text(f"{2**29}\n")
+    with pytest.raises(ValueError, match=r"1\.0 GiB.* has 0\.5"):
+        checks.check_memory(2**30, "this", "ask for less")
 
 
 def test_misuse_is_refused():
