@@ -17,6 +17,11 @@ def missing_extra(use: str, name: str) -> EvolverError:
     return EvolverError(f'{use} needs the {name} extra; in your clone: pip install ".[{name}]"')
 
 
+def check_progress(progress: object) -> None:
+    if not (progress is None or callable(progress)):
+        raise EvolverError(f"progress must be a function, not {progress!r:.80}")
+
+
 def unknown(kind: str, name: object, known: Iterable[str], otherwise: str = "") -> str:
     """Say that `name` is no known `kind`, with the likely intention or else the choices."""
     name, choices = str(name)[:80], {choice[:80].lower(): choice[:80] for choice in known}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,13 +19,12 @@ from evolver.regression.plot import fit_plot
 from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import LARGEST, RegressionSettings
 from evolver.runs.folder import CHECKPOINT, held, refuse_if_used, undone_on_error
+from evolver.runs.pacing import Pacer
 from evolver.stopping import stoppable
 
 Listener = Callable[[float], None]
 """Takes the share of the search that is done."""
 
-CHECKPOINT_SECONDS = 5.0
-_MOST_TIME_ON_CHECKPOINTS = 0.02
 _CHANGEABLE = ("generations", "max_seconds", "stop_when_exact")
 
 
@@ -90,16 +88,13 @@ def _new_search(examples: Examples, settings: RegressionSettings) -> RegressionS
 def _finish(
     search: RegressionSearch, examples: Examples, folder: Path, listener: Listener | None
 ) -> Fitted:
-    first, due = search.generation, perf_counter() + CHECKPOINT_SECONDS
+    first, pacer = search.generation, Pacer(lambda: _keep(search, examples, folder))
     with stoppable() as shield:
         try:
             while not search.ended_by:
                 with shield:
                     search.step()
-                    if (now := perf_counter()) >= due:
-                        _keep(search, examples, folder)
-                        pause = (perf_counter() - now) / _MOST_TIME_ON_CHECKPOINTS
-                        due = perf_counter() + max(CHECKPOINT_SECONDS, pause)
+                    pacer.keep_if_due()
                 shield.check()
                 if listener:
                     listener(search.done)

@@ -1,7 +1,6 @@
 """Evolve formulas for a low error and a small size at once."""
 
 from collections.abc import Mapping
-from time import perf_counter
 from typing import Literal
 
 import numpy as np
@@ -17,6 +16,7 @@ from evolver.expressions.language import Expressions
 from evolver.genomes.creation import random_genomes
 from evolver.genomes.forest import Forest
 from evolver.genomes.program import Program, number_leaf
+from evolver.jit import working_seconds
 from evolver.regression.fitting import Fit, formula_sizes, losses, tune
 from evolver.regression.settings import LARGEST, RegressionSettings
 from evolver.search.selection import tournament
@@ -91,13 +91,13 @@ class RegressionSearch:
 
     def step(self) -> None:
         """One generation."""
-        start = perf_counter()
+        start = working_seconds()
         genomes, sizes = self._with_novel(self._children())
         errors = np.concatenate([self._errors, self._score(genomes[len(self._population) :])])
         self._select(genomes, errors, sizes)
         self.generation += 1
         self.forest.collect([self._population, self.front])
-        self._seconds += perf_counter() - start
+        self._seconds += working_seconds() - start
 
     def polished_front(self) -> tuple[Ints, Floats]:
         """The front with its constants tuned for longer and on more rows, and its losses."""

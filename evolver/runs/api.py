@@ -5,7 +5,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from evolver.errors import EvolverError
+from evolver.errors import EvolverError, check_progress
 from evolver.evaluation import checked_seeds
 from evolver.methods.catalogue import find_method
 from evolver.methods.resolve import flattened
@@ -128,8 +128,7 @@ def check_workers(workers: int) -> None:
 
 
 def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
-    if not (listener is None or callable(listener)):
-        raise EvolverError(f"progress must be a function, not {listener!r:.80}")
+    check_progress(listener)
     count = min(int(workers), len(jobs))
     check_memory(jobs[0].settings, jobs[0].task.language, count)
     if count == 1:

@@ -8,14 +8,13 @@ from evolver.jit import working_seconds
 from evolver.runs.folder import held
 from evolver.runs.live import Job, LiveRun, Progress
 from evolver.runs.memory import most_in_a_batch
+from evolver.runs.pacing import Pacer
 from evolver.runs.result import Run
 from evolver.stopping import Interrupted, Shield, stoppable
 
 Listener = Callable[[Progress], None]
 
 RUNS_TOGETHER = 32
-CHECKPOINT_SECONDS = 5.0
-_MOST_TIME_ON_CHECKPOINTS = 0.02
 _PROGRESS_SECONDS = 0.1
 
 
@@ -62,7 +61,7 @@ class _Batch:
         self._results |= {index: run.keep() for index, run in self._live.items()}
 
     def finish(self, shield: Shield) -> None:
-        next_report, next_checkpoint = 0.0, working_seconds() + CHECKPOINT_SECONDS
+        next_report, pacer = 0.0, Pacer(self.keep_live_runs)
         while self._turn_over(shield):
             runs, start = list(self._live.values()), working_seconds()
             outcomes = self._scorer.score([run.search.ask() for run in runs])
@@ -76,11 +75,9 @@ class _Batch:
                     if run.search.generation:
                         next_report = now + _PROGRESS_SECONDS
                         self._listener(run.progress())
-            if now >= next_checkpoint and runs[0].job.folder:
+            if runs[0].job.folder:
                 with shield:
-                    self.keep_live_runs()
-                pause = (working_seconds() - now) / _MOST_TIME_ON_CHECKPOINTS
-                next_checkpoint = working_seconds() + max(CHECKPOINT_SECONDS, pause)
+                    pacer.keep_if_due()
 
     def _turn_over(self, shield: Shield) -> bool:
         """Retire the runs that have ended and start waiting ones. Returns whether any is live."""

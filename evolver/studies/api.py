@@ -8,7 +8,7 @@ from pathlib import Path
 
 import loky
 
-from evolver.errors import EvolverError
+from evolver.errors import EvolverError, check_progress
 from evolver.runs.api import check_workers
 from evolver.runs.folder import Location, checked_path
 from evolver.runs.memory import machine_bytes
@@ -50,8 +50,7 @@ def study(
         raise EvolverError("a cluster has its own workers; give the one or the other")
     if not (executor is None or isinstance(executor, Executor)):
         raise EvolverError(f"executor must be a concurrent.futures.Executor, not {executor!r:.80}")
-    if not (progress is None or callable(progress)):
-        raise EvolverError(f"progress must be a function, not {progress!r:.80}")
+    check_progress(progress)
     if workers is not None:
         check_workers(workers)
     design = read_design(source)

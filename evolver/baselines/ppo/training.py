@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Literal
 
 import numpy as np
@@ -24,18 +23,19 @@ from evolver.baselines.ppo.result import (
     stored_settings,
 )
 from evolver.baselines.ppo.settings import MAX_CASES
-from evolver.errors import EvolverError
+from evolver.errors import EvolverError, check_progress
 from evolver.evaluation import evaluate
 from evolver.files import read_arrays, write_arrays, write_atomically
+from evolver.jit import working_seconds
 from evolver.runs.folder import CHECKPOINT, HISTORY, held, write_record
 from evolver.runs.live import Progress
+from evolver.runs.pacing import Pacer
 from evolver.runs.record import Record, Summary
 from evolver.stopping import Interrupted, stoppable
 from evolver.task import FIRST_UNSEEN_SEED, Task
 
 # Training resets with seeds below these, and testing with those above.
 FIRST_VALIDATION_SEED = FIRST_UNSEEN_SEED - MAX_CASES
-CHECKPOINT_SECONDS = 5.0
 _PROGRESS_SECONDS = 0.1
 _HEADER = "generation,best,mean,greedy,sampled,episodes,steps,seconds\n"
 _GROUPS = ("best", "final", "optimizer")
@@ -78,8 +78,7 @@ class Training:
         folder: Path | None,
         listener: Callable[[Progress], None] | None,
     ) -> None:
-        if not (listener is None or callable(listener)):
-            raise EvolverError(f"progress must be a function, not {listener!r:.80}")
+        check_progress(listener)
         self._task, self._record, self._folder, self._listener = task, record, folder, listener
         self._settings = stored_settings(record)
         self._observed = self._settings.observed(task)
@@ -93,13 +92,12 @@ class Training:
             try:
                 with closing(self._start()) as learner:
                     try:
-                        next_checkpoint = 0.0
+                        pacer = Pacer(self._keep)
                         while not self._stopped:
                             self._standing = self._round(learner)
-                            if self._folder and perf_counter() >= next_checkpoint:
+                            if self._folder:
                                 with shield:
-                                    self._keep()
-                                next_checkpoint = perf_counter() + CHECKPOINT_SECONDS
+                                    pacer.keep_if_due()
                         with isolated(0):
                             best, cases = self._standing.best, self._settings.test_cases
                             unseen = self._scores(best, FIRST_UNSEEN_SEED, cases)
@@ -136,7 +134,7 @@ class Training:
         return int(ours), int(lanes) % (FIRST_VALIDATION_SEED - self._settings.n_envs)
 
     def _round(self, learner: Learner) -> _Standing:
-        settings, before, start = self._settings, self._standing, perf_counter()
+        settings, before, start = self._settings, self._standing, working_seconds()
         full = settings.round_episodes * self._task.step_limit * settings.n_envs
         steps = -(-min(full, settings.steps - before.steps) // settings.rollout) * settings.rollout
         strength = 1 - before.steps / settings.steps if settings.anneal else 1.0
@@ -152,7 +150,7 @@ class Training:
             episodes=before.episodes + len(returns),
             validated=before.validated + cases + (cases if self._task.seed_matters else 1),
             steps=before.steps + steps,
-            seconds=before.seconds + perf_counter() - start,
+            seconds=before.seconds + working_seconds() - start,
             score=max(score, before.score),
             best=final if score >= before.score else before.best,
             final=final,
@@ -174,8 +172,8 @@ class Training:
         return greedy.mean, evaluate(policy, task, seeds, None, False).mean
 
     def _report(self, steps_in_round: int) -> None:
-        if self._listener and perf_counter() >= self._next_report:
-            self._next_report = perf_counter() + _PROGRESS_SECONDS
+        if self._listener and working_seconds() >= self._next_report:
+            self._next_report = working_seconds() + _PROGRESS_SECONDS
             now, settings = self._standing, self._settings
             spent = max(
                 (now.steps + steps_in_round) / settings.steps,

@@ -4,14 +4,19 @@ import json
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba.core import event
 
-from evolver import EvolverError
+from evolver import EvolverError, jit
+from evolver.expressions.language import language_of
 from evolver.regression import api
 from evolver.regression.model import Model
 from evolver.regression.search import RegressionSearch
+from evolver.regression.settings import RegressionSettings
+from evolver.runs import pacing
 from tests.evolver.expressions.reference import formula_values
 from tests.evolver.regression.stored.regenerate import FOLDER
 
@@ -53,8 +58,8 @@ def test_a_resumed_regression_equals_one_never_stopped(how, sample, evolver_cli,
         if how == "end":
             assert evolver_cli(*words, 2, "--out", "part").status == 0
         elif how == "kill":
-            patch.setattr(api, "CHECKPOINT_SECONDS", 0)
-            patch.setattr(api, "_MOST_TIME_ON_CHECKPOINTS", np.inf)
+            patch.setattr(pacing, "CHECKPOINT_SECONDS", 0)
+            patch.setattr(pacing, "_MOST_TIME_ON_CHECKPOINTS", np.inf)
             with pytest.raises(Killed):
                 evolver_cli(*words, 9, "--out", "part")
         else:
@@ -68,6 +73,30 @@ def test_a_resumed_regression_equals_one_never_stopped(how, sample, evolver_cli,
     again = evolver_cli("resume", "part", "--json")
     assert json.loads(again.out) == whole
     assert "already ended. To go further, add a higher --generations" in again.errors[-1]
+
+
+def test_compiling_does_not_count_against_max_seconds(monkeypatch):
+    children = RegressionSearch._children
+
+    def after_compiling(search):
+        with event.trigger_event("numba:compiler_lock"):
+            clock[0] += 1000
+        return children(search)
+
+    clock = [0.0]
+    monkeypatch.setattr(jit._compiling, "_duration", 0.0, raising=False)
+    monkeypatch.setattr(RegressionSearch, "_children", after_compiling)
+    monkeypatch.setattr(jit, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(event, "timer", lambda: clock[0])
+    settings = RegressionSettings(population=20, generations=5, max_seconds=500)
+    inputs = np.linspace(0, 1, 20)[None]
+    search = RegressionSearch(language_of(["x"]), inputs, np.cos(inputs[0]), settings)
+    search.step()
+    assert search.done == pytest.approx(0.2)
+    monkeypatch.setattr(RegressionSearch, "_children", children)
+    monkeypatch.setattr(RegressionSearch, "_select", lambda *_: clock.append(clock.pop() + 1000))
+    search.step()
+    assert search.ended_by == "time"
 
 
 def test_a_stored_folder_predicts_and_resumes(stored):
