@@ -1,5 +1,6 @@
 """One way to score every kind of policy."""
 
+import copy
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -86,11 +87,9 @@ def evaluate(
                 f"episodes, first on seed {failed[0]}"
             )
         return Evaluation(cases, outcome.returns, outcome.lengths)
-    if not hasattr(policy, "predict"):
-        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
+    policy = ready_for(policy, task)
     draws = int(np.random.SeedSequence(cases.view(np.uint32)).generate_state(1)[0])
     if isinstance(policy, Player):
-        policy = policy.on(task)
         policy.seed(draws)
         task = policy.task
     with closing(LanePool(task)) as pool, _torch_seeded(draws):
@@ -136,6 +135,19 @@ def fitted(controller: BaseController, task: Task) -> BaseController:
         return language.controller(language.read(controller.program.pretty()))
     except EvolverError as error:
         raise EvolverError(f"the program does not fit {task.name}: {error}") from error
+
+
+def ready_for(policy: Policy, task: Task) -> Policy:
+    """A policy to play `task` with. One of ours is copied, so that the caller's keeps its place."""
+    if isinstance(policy, BaseController):
+        return copy.copy(fitted(policy, task))
+    check_policy(policy)
+    return policy.on(task) if isinstance(policy, Player) else policy
+
+
+def check_policy(policy: object) -> None:
+    if not hasattr(policy, "predict"):
+        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
 
 
 def checked_seeds(seeds: Iterable[int], most: int = MAX_EPISODES) -> Ints:

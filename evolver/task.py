@@ -47,12 +47,7 @@ class Task:
     @classmethod
     def of(cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> "Task":
         """Describe an id, a spec or a function that makes an environment."""
-        if not isinstance(env_kwargs, Mapping | None):
-            raise EvolverError(f"env_kwargs must be a dict, not {env_kwargs!r:.80}")
-        kwargs = {
-            key: value.item() if isinstance(value, np.generic) else value
-            for key, value in (env_kwargs or {}).items()
-        }
+        kwargs = checked_kwargs(env_kwargs)
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
         source = _find_spec(env) if isinstance(env, str) else env
@@ -157,6 +152,15 @@ class Task:
     def make_native(self, lanes: int, **more: Any) -> gym.vector.VectorEnv[Any, Any, Any]:
         assert isinstance(self.source, EnvSpec)
         return gym.make_vec(self.source, lanes, "vector_entry_point", **(self.kwargs | more))
+
+
+def checked_kwargs(env_kwargs: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(env_kwargs, Mapping | None):
+        raise EvolverError(f"env_kwargs must be a dict, not {env_kwargs!r:.80}")
+    return {
+        key: value.item() if isinstance(value, np.generic) else value
+        for key, value in (env_kwargs or {}).items()
+    }
 
 
 def _find_spec(env_id: str) -> EnvSpec:

@@ -4,8 +4,10 @@ from importlib.resources import files
 
 from evolver.controllers.base import BaseController
 from evolver.errors import EvolverError
-from evolver.evaluation import parse
+from evolver.genomes.program import Program
+from evolver.genomes.text import read_program
 from evolver.task import EnvSource, Task
+from evolver.teams.language import TEAM, TeamLanguage
 
 _PROGRAMS = {
     "SantaFe-v0": "koza.lisp",
@@ -22,4 +24,10 @@ def scripted(env: EnvSource) -> BaseController:
     task = Task.of(env)
     if task.name not in _PROGRAMS:
         raise EvolverError(f"{task.name} has no scripted program; {', '.join(_PROGRAMS)} have")
-    return parse((files(__package__) / "programs" / _PROGRAMS[task.name]).read_text(), task)
+    language = task.language
+    text = (files(__package__) / "programs" / _PROGRAMS[task.name]).read_text()
+    if not isinstance(language, TeamLanguage):
+        return language.controller(language.read(text))
+    keeper, other = read_program(text, language.player, [TEAM]).trees
+    trees = (keeper, *[other] * (language.players - 1)) if language.players > 1 else (other,)
+    return language.controller(Program(TEAM, trees, (0,) * len(trees)))

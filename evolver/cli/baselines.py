@@ -21,13 +21,14 @@ def ppo(
 ) -> None:
     """Train Stable-Baselines3's PPO as a baseline, and keep the run in a folder."""
     from evolver.baselines.ppo.api import plan_ppo, start_ppo
-    from evolver.cli.finishing import folder_for, see_through
+    from evolver.cli.finishing import folder_for, note_if_no_goal, see_through
     from evolver.task import Task
 
     importable(env)
     given = key_values(sets) | ({} if steps is None else {"steps": steps})
     task = Task.of(env, key_values(env_args))
     record = plan_ppo(task, "recurrent-ppo" if recurrent else "ppo", seed, given)
+    note_if_no_goal(record)
     with folder_for(record, out) as folder:
         see_through(
             lambda listener: [start_ppo(task, record, folder, listener)],

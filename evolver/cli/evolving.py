@@ -45,7 +45,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
-    from evolver.cli.finishing import folder_for, see_through
+    from evolver.cli.finishing import folder_for, note_if_no_goal, see_through
     from evolver.files import read_toml
     from evolver.methods.resolve import flattened
     from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, start
@@ -58,6 +58,7 @@ def run(
     given = flattened(read_toml(config) if config else {}) | _given(sets, generations)
     task = Task.of(env, key_values(env_args))
     jobs = plan_jobs(task, method, range(seed, seed + runs), given)
+    note_if_no_goal(jobs[0].record)
     with folder_for(jobs[0].record, out) as folder:
         work = partial(start, jobs, folder, runs > 1, workers)
         see_through(work, [job.record for job in jobs], folder, env, as_json)

@@ -12,6 +12,7 @@ from evolver.baselines.ppo.result import PPORun
 from evolver.cli.options import INTERRUPTED, command
 from evolver.cli.progress import announce_compiling, runs_bar
 from evolver.genomes.text import without_comments
+from evolver.methods.catalogue import is_self_play
 from evolver.requests import has_failed
 from evolver.runs.folder import new_folder
 from evolver.runs.loop import Listener
@@ -38,6 +39,16 @@ def folder_for(record: Record, out: Path | None) -> Iterator[Path]:
                 folder.parent.rmdir()
 
 
+def note_if_no_goal(record: Record) -> None:
+    """For a new run: one that is resumed cannot change its goal."""
+    if record.settings["goal"] is None and (seconds := record.settings["max_seconds"]):
+        print(
+            f"note: there is no goal, so a run takes up to {seconds:g} s; Ctrl-C keeps the best so "
+            "far, and --set goal=RETURN stops at that mean return",
+            file=sys.stderr,
+        )
+
+
 def see_through(
     work: Callable[[Listener], Sequence[Run]],
     records: list[Record],
@@ -48,12 +59,6 @@ def see_through(
     announce_compiling()
     record, many = records[0], len(records) > 1
     env_again = ["--env", env] if env and ":" in env else []
-    if record.settings["goal"] is None and (seconds := record.settings["max_seconds"]):
-        print(
-            f"note: there is no goal, so a run takes up to {seconds:g} s; Ctrl-C keeps the best so "
-            "far, and --set goal=RETURN stops at that mean return",
-            file=sys.stderr,
-        )
 
     def report(runs: Sequence[Run]) -> None:
         if as_json:
@@ -63,7 +68,8 @@ def see_through(
             _print(runs, many, env_again)
 
     try:
-        with runs_bar(f"{record.method} on {record.env}", len(records)) as listener:
+        title = f"{record.method} on {record.env}"
+        with runs_bar(title, len(records), not is_self_play(record.method)) as listener:
             runs = work(listener)
     except KeyboardInterrupt as stop:
         report(getattr(stop, "runs", []))
@@ -80,30 +86,42 @@ def _fields(run: Run) -> dict[str, object]:
 
 
 def _print(runs: Sequence[Run], many: bool, env_again: list[str]) -> None:
-    best = max(runs, key=lambda run: run.score)
-    if many:
-        for run in runs:
-            print(f"seed {run.seed}: {_score(run)}; {_length(run)}")
+    if not many:
+        _print_run(runs[0], env_again)
+        return
+    for run in runs:
+        print(f"seed {run.seed}: {_score(run)}; {_length(run)}")
+    assert runs[0].folder
+    if any(is_self_play(run.method) for run in runs):
+        print("\nScores from self-play do not compare between runs, so none is named the best.")
+        print(f"Saved in {runs[0].folder.parent}")
+        match = command("eval", runs[0].folder, "--against", runs[-1].folder, *env_again)
+        print(f"Play one against another: {match}")
+    else:
+        best = max(runs, key=lambda run: run.score)
         mean = sum(run.score for run in runs) / len(runs)
         print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
-    lines = best.text.splitlines()
+        _print_run(best, env_again)
+    print(f"Compare the runs: {command('report', runs[0].folder.parent)}")
+
+
+def _print_run(run: Run, env_again: list[str]) -> None:
+    lines = run.text.splitlines()
     if len(lines) > _LONGEST_PRINTED_PROGRAM:
-        rest = f"... {len(lines):,} lines in all: {command('show', best.folder, *env_again)}"
+        rest = f"... {len(lines):,} lines in all: {command('show', run.folder, *env_again)}"
         lines = [*lines[: _LONGEST_PRINTED_PROGRAM // 2], rest]
     if lines:
         print(*lines, "", sep="\n")
-    print(f"Score {_score(best)}")
-    if best.sees_more:
+    print(f"Score {_score(run)}")
+    if run.sees_more:
         print("This policy sees more of the field than the paper's sensors show.")
-    stopped = f"; stopped by {best.stopped}" if best.stopped else ""
-    print(f"{_length(best)}, {best.episodes:,} episodes, {best.seconds:.1f} s{stopped}")
-    print(f"Saved in {best.folder}")
-    if "rgb_array" in best.task.metadata.get("render_modes", ()):
-        print(f"Watch it: {command('watch', best.folder, *env_again)}")
+    stopped = f"; stopped by {run.stopped}" if run.stopped else ""
+    print(f"{_length(run)}, {run.episodes:,} episodes, {run.seconds:.1f} s{stopped}")
+    print(f"Saved in {run.folder}")
+    if "rgb_array" in run.task.metadata.get("render_modes", ()):
+        print(f"Watch it: {command('watch', run.folder, *env_again)}")
     else:
-        print(f"Score it: {command('eval', best.folder, *env_again)}")
-    if many and best.folder:
-        print(f"Compare the runs: {command('report', best.folder.parent)}")
+        print(f"Score it: {command('eval', run.folder, *env_again)}")
 
 
 def _length(run: Run) -> str:
@@ -122,9 +140,14 @@ def _score(run: Run) -> str:
         if run.unseen is not None:
             text += f"; unseen: {run.unseen_greedy:.4g} greedy, {run.unseen_sampled:.4g} sampled"
         return text
-    if cases > 1:
+    self_play = is_self_play(run.method)
+    if matches := run.settings.get("final_cases"):
+        text += f", {cases} times its mean of {run.score / cases:.4g} in the final's {matches:,} "
+        text += "matches" + " against the run's own teams" * self_play
+    elif cases > 1:
         text += f" over {cases} seeds, mean {run.score / cases:.4g}"
     if run.unseen is not None:
         found = "it overflows on some of" if has_failed(run.unseen) else f"mean {run.unseen:.4g} on"
         text += f"; {found} {run.settings['test_cases']} unseen seeds"
+        text += " against the environment's opponent" * self_play
     return text

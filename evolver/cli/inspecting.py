@@ -21,7 +21,7 @@ def methods(
 
     from evolver.baselines.ppo import recipes
     from evolver.methods.catalogue import METHODS, find_method
-    from evolver.methods.resolve import fields, flattened
+    from evolver.methods.resolve import choosable, flattened
     from evolver.search.settings import Settings
     from evolver.task import Task
 
@@ -49,7 +49,8 @@ def methods(
         values = flattened(settings.model_dump())
         table = Table("setting", f"on {task.name}", "meaning", box=None)
         first = set() if is_ppo else {*Settings.model_fields, "population"}
-        for name, field in sorted(fields(type(settings)), key=lambda each: each[0] not in first):
+        listed = choosable(type(settings)).items()
+        for name, field in sorted(listed, key=lambda each: each[0] not in first):
             value = "on" if any(key.startswith(f"{name}.") for key in values) else values.get(name)
             shown = str(value).lower() if name in values or value else ""
             table.add_row(name, Text(shown), Text(field.description or ""))

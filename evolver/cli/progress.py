@@ -50,7 +50,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 @contextmanager
-def runs_bar(title: str, runs: int) -> Iterator[Callable[[Progress], None]]:
+def runs_bar(title: str, runs: int, scores_compare: bool) -> Iterator[Callable[[Progress], None]]:
     latest: dict[int, float] = {}
     done, best = 0.0, float("-inf")
     with progress_bar(title) as update:
@@ -59,7 +59,7 @@ def runs_bar(title: str, runs: int) -> Iterator[Callable[[Progress], None]]:
             nonlocal done, best
             done, best = done + news.done - latest.get(news.seed, 0.0), max(best, news.score)
             latest[news.seed] = news.done
-            so_far = f", best {best:g}" if math.isfinite(best) else ""
+            so_far = f", best {best:g}" if scores_compare and math.isfinite(best) else ""
             update(done / runs, f"generation {news.generation:,}{so_far}")
 
         yield listen

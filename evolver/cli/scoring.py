@@ -65,6 +65,6 @@ def evaluate(
         print(json.dumps({"env": task.name, "greedy": greedy, "mean": result.mean, **columns}))
     else:
         print(f"{title}: {result}")
-        if "sides" in task.metadata and len(returns := result.returns) > 1:
+        if task.metadata.get("sign_is_result") and len(returns := result.returns) > 1:
             counts = (returns > 0).sum(), (returns == 0).sum(), (returns < 0).sum()
-            print("By the sign of the return: {:,} won, {:,} drawn, {:,} lost".format(*counts))
+            print("{:,} won, {:,} drawn, {:,} lost".format(*counts))

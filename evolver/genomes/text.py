@@ -1,7 +1,7 @@
 """Reading program text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,12 +28,12 @@ class Form(NamedTuple):
     items: list["Form"]
 
 
-def read_program(text: str, language: Language, lists: Mapping[str, int] | None = None) -> Program:
+def read_program(text: str, language: Language, lists: Container[str] = ()) -> Program:
     """Parse a tree, a cycle or a network. Errors give the line, the column and the cause.
 
-    The program may also be one of the words in `lists`, with that word's number of trees.
+    The program may also be one of the words in `lists`, with any number of trees.
     """
-    return _Reader(text, language).program(lists or {})
+    return _Reader(text, language).program(lists)
 
 
 def without_comments(text: str) -> str:
@@ -99,10 +99,9 @@ class _Reader(Brackets):
         self.conditions = {sensor: name for name, sensor in language.conditions.items()}
         self.arities = dict(zip(language.names, language.arities.tolist(), strict=True))
 
-    def program(self, lists: Mapping[str, int]) -> Program:
+    def program(self, lists: Container[str]) -> Program:
         root = self.forms()
         if root.word in lists:
-            self.expect(root, lists[root.word])
             trees = tuple(self.tree(item, 0) for item in root.items)
             return Program(root.word, trees, (0,) * len(trees))
         if root.word == "network":

@@ -10,7 +10,7 @@ from evolver.expressions.search import FormulaSearch
 from evolver.expressions.settings import FormulaSettings, formula_defaults
 from evolver.language import Language, of_sensors
 from evolver.methods.paper import ISLANDS, Values, paper_defaults
-from evolver.methods.resolve import resolve
+from evolver.methods.resolve import choosable, fields, flattened, resolve
 from evolver.search.base import Search
 from evolver.search.frontier import FrontierSearch
 from evolver.search.gnp import GNPSearch
@@ -35,12 +35,18 @@ class Method:
 
     def settings_for(self, task: Task, given: Values) -> Settings:
         """The settings that a run would use: the user's, over the method's, over the task's."""
-        if (kind := task.language.kind) not in self.kinds:
-            usable = ", ".join(name for name, each in METHODS.items() if kind in each.kinds)
+        kind = task.language.kind
+        usable = {name: each for name, each in METHODS.items() if kind in each.kinds}
+        if kind not in self.kinds:
             raise EvolverError(
                 f"this method evolves {' or '.join(self.kinds)}, and the spaces of {task.name} "
-                f"call for {kind}; the methods for those are: {usable}"
+                f"call for {kind}; the methods for those are: {', '.join(usable)}"
             )
+        for key in sorted(flattened(given).keys() - dict(fields(self.settings))):
+            if owners := [name for name, each in usable.items() if key in choosable(each.settings)]:
+                raise EvolverError(
+                    f"this method has no setting {key}; it is for {', '.join(owners)}"
+                )
         defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
         return resolve(self.settings, defaults, self.values, given)
 
@@ -126,3 +132,8 @@ def find_method(name: str) -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise EvolverError(unknown("method", name, METHODS))
     return METHODS[name]
+
+
+def is_self_play(name: str) -> bool:
+    """Whether a method's scores are against a run's own rivals, and so do not compare."""
+    return name in METHODS and issubclass(METHODS[name].settings, SelfPlaySettings)

@@ -1,7 +1,7 @@
 """Layers of values into validated settings. A group's settings are named `group.setting`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 from pydantic import ValidationError
@@ -31,6 +31,18 @@ def fields(model: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInf
         yield prefix + name, field
         if group := _group_of(field):
             yield from fields(group, f"{prefix}{name}.")
+
+
+def choosable(model: type[Group]) -> dict[str, FieldInfo]:
+    """The settings that are worth showing: not those that have one value, or then no effect."""
+    found = {name: field for name, field in fields(model) if not _is_fixed(field.annotation)}
+    if "replacement" not in found:
+        found.pop("offspring", None)
+    return found
+
+
+def _is_fixed(kind: Any) -> bool:
+    return kind is type(None) or (get_origin(kind) is Literal and len(get_args(kind)) == 1)
 
 
 def _group_of(field: FieldInfo) -> type[Group] | None:
@@ -68,8 +80,9 @@ def resolve(
     known, given = dict(fields(model)), flattened(given)
     for name in given:
         if name not in known:
-            hint = f"{name} is not a setting: {_ELSEWHERE.get(name)}"
-            raise EvolverError(hint if name in _ELSEWHERE else unknown("setting", name, known))
+            if name in _ELSEWHERE:
+                raise EvolverError(f"{name} is not a setting: {_ELSEWHERE[name]}")
+            raise EvolverError(unknown("setting", name, choosable(model)))
     values: dict[str, Any] = {}
     for name, value in (*flattened(method).items(), *given.items()):
         group, _, inner = name.partition(".")

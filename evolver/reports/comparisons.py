@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import combinations, product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
 
 from evolver.reports.results import Contest, Entrant, Measure
 from evolver.reports.statistics import ALPHA, holm, rank_test, smallest_p
@@ -41,14 +43,14 @@ class Verdict(NamedTuple):
     """The better method comes first. Pairs with too few runs are missing."""
 
 
-def contenders(contest: Contest) -> list[Entrant]:
-    """The methods that can be tested: those with more than one finished run."""
-    several = [entrant for entrant in contest.entrants if len(entrant.results) > 1]
+def contenders(contest: Contest, measure: Measure) -> list[Entrant]:
+    """The methods that can be tested: those with that score for more than one finished run."""
+    several = [each for each in contest.entrants if (~np.isnan(each.scores(measure))).sum() > 1]
     return [entrant for entrant in several if entrant.results[0].run.summary.stopped]
 
 
 def every_pair(contest: Contest, measure: Measure) -> list[Comparison]:
-    return _family([(*pair, measure) for pair in combinations(contenders(contest), 2)])
+    return _family([(*pair, measure) for pair in combinations(contenders(contest, measure), 2)])
 
 
 def too_few_runs(family: Sequence[Comparison]) -> bool:
@@ -62,12 +64,13 @@ def verdicts(contest: Contest) -> list[Verdict]:
 
     The pairs that an environment's claims name are corrected together, each counted once.
     """
-    by_label = {entrant.label: entrant for entrant in contenders(contest)}
+    by_label = {entrant.label: entrant for entrant in contest.entrants}
+    usable = {m: {each.label for each in contenders(contest, m)} for m in get_args(Measure)}
     named = {
         (min(pair), max(pair), claim.measure)
         for claim in contest.claims
         for pair in product(claim.better, claim.worse)
-        if by_label.keys() >= set(pair)
+        if usable[claim.measure] >= set(pair)
     }
     tested = _family([(by_label[a], by_label[b], measure) for a, b, measure in sorted(named)])
     both_ways = [*tested, *(each.reversed() for each in tested)]

@@ -30,7 +30,7 @@ class Chart(NamedTuple):
 
 
 def charts(contest: Contest) -> list[Chart]:
-    trained = [entrant for entrant in contest.entrants if entrant.trained]
+    trained = [entrant for entrant in contest.entrants if entrant.trained and not entrant.self_play]
     evolved = [entrant for entrant in trained if entrant.evolved]
     by_cost = [Chart(axis, [_by_cost(each, axis) for each in trained], 1) for axis in AXES[1:]]
     return ([_by_generation(evolved)] if evolved else []) + (by_cost if trained else [])

@@ -35,7 +35,7 @@ class Section:
         """Each contender against each, the row's coming first."""
         both_ways = [*self.pairs[measure], *(each.reversed() for each in self.pairs[measure])]
         found = {(each.first.label, each.second.label): each for each in both_ways}
-        labels = [entrant.label for entrant in contenders(self.contest)]
+        labels = [entrant.label for entrant in contenders(self.contest, measure)]
         return [[found.get((row, column)) for column in labels] for row in labels]
 
 

@@ -146,7 +146,7 @@ def final_scores(contest: Contest, looks: Looks) -> Figure:
     if len(measures) > 1:
         keys = [Line2D([], [], color=_GREY, marker="o", mfc=face) for face in ("white", _GREY)]
         _legend(axes, keys, measures)
-    axes.set_xlabel("Mean return of each run's best policy")
+    axes.set_xlabel("Mean return of each run's policy")
     return figure
 
 

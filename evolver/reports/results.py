@@ -15,6 +15,7 @@ import numpy as np
 from evolver.arrays import Floats
 from evolver.errors import EvolverError
 from evolver.files import explained, read_text
+from evolver.methods.catalogue import is_self_play
 from evolver.methods.resolve import flattened
 from evolver.runs.folder import BEST, HISTORY, RECORD, read_record
 from evolver.runs.record import Summary
@@ -43,8 +44,13 @@ class Result:
         return int(self.run.record.settings.get("cases", 1))
 
     @property
+    def self_play(self) -> bool:
+        return is_self_play(self.run.record.method)
+
+    @property
     def training(self) -> float:
-        return self.run.summary.score / self.cases
+        """NaN for self-play, whose score is against the run's own rivals."""
+        return np.nan if self.self_play else self.run.summary.score / self.cases
 
     @property
     def unseen(self) -> float:
@@ -61,7 +67,7 @@ class Result:
     @property
     def episodes_to_solve(self) -> float:
         summary, goal = self.run.summary, self.run.record.settings.get("goal")
-        if not (summary.solved and self.history):
+        if self.self_play or not (summary.solved and self.history):
             return np.inf
         if summary.stopped == "goal" or goal is None:
             return summary.episodes
@@ -90,8 +96,12 @@ class Entrant:
         return self.results[0].run.record.kind == "evolved"
 
     @property
+    def self_play(self) -> bool:
+        return self.results[0].self_play
+
+    @property
     def goal(self) -> float | None:
-        return self.results[0].run.record.settings.get("goal")
+        return None if self.self_play else self.results[0].run.record.settings.get("goal")
 
     def scores(self, measure: Measure) -> Floats:
         return np.array([getattr(result, measure) for result in self.results])

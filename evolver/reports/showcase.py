@@ -27,7 +27,7 @@ class Exhibit:
 def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
     """Best first. The best programs play, and so does the best network that PPO made."""
     shown = [
-        Exhibit(entrant, max(entrant.results, key=_merit))
+        Exhibit(entrant, _pick(entrant))
         for entrant in contest.entrants
         if entrant.trained or entrant.results[0].size
     ]
@@ -41,6 +41,11 @@ def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
         except EvolverError as error:
             exhibit.trouble = str(error)
     return [each for each in shown if each.result.size or id(each) in playing]
+
+
+def _pick(entrant: Entrant) -> Result:
+    """Self-play has no best run: to pick by the unseen score would let the opponent choose."""
+    return entrant.results[0] if entrant.self_play else max(entrant.results, key=_merit)
 
 
 def _merit(result: Result) -> tuple[float, float, int]:

@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec, registry
 from pydantic import BaseModel, ConfigDict, Field
 
 from evolver.errors import EvolverError
-from evolver.task import EnvSource, Task
+from evolver.task import EnvSource, Task, checked_kwargs
 
 FORMAT = 1
 _PACKAGES = ("gym-gridagents", "gymnasium", "numpy", "numba")
@@ -84,6 +84,8 @@ class Record(_Model):
         An argument of None takes a stored one back to its default.
         A record never causes an import: its id has to be registered already.
         """
+        if isinstance(env, Task):  # its arguments are settled
+            return Task.of(env, env_kwargs)
         if env is None:
             if not (self.env_is_registered and self.env in registry):
                 raise EvolverError(
@@ -95,7 +97,7 @@ class Record(_Model):
         # A function does not take the arguments that were given to `gym.make`.
         same = name == self.env and not (callable(env) and self.env_is_registered)
         stored = self.env_kwargs if same else {}
-        merged = {**stored, **(env_kwargs or {})}
+        merged = stored | checked_kwargs(env_kwargs)
         cleared = {key for key in stored if merged[key] is None and stored[key] is not None}
         return Task.of(env, {key: merged[key] for key in merged if key not in cleared})
 

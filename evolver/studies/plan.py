@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolver.errors import EvolverError, unknown
-from evolver.methods.catalogue import METHODS
+from evolver.methods.catalogue import METHODS, is_self_play
 from evolver.methods.resolve import flattened
 from evolver.runs.api import MAX_RUNS
 from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Options, Quick
@@ -28,6 +28,7 @@ class Cell:
 def plan_cells(design: Design, quick: bool) -> list[Cell]:
     """The cells of the full form or of the quick one. Both forms are checked."""
     full = _cells(design, False)
+    _check_claims(design)
     if design.quick is None and not any(entry.quick for entry in design.methods):
         if quick:
             raise EvolverError("this study has no quick form; a [quick] table gives it one")
@@ -35,6 +36,16 @@ def plan_cells(design: Design, quick: bool) -> list[Cell]:
     with _blamed_on("in the quick form"):
         short = _cells(design, True)
     return short if quick else full
+
+
+def _check_claims(design: Design) -> None:
+    self_play = {entry.name for entry in design.methods if is_self_play(entry.method)}
+    for claim in design.claims:
+        if claim.measure == "training" and (named := self_play & {*claim.better, *claim.worse}):
+            raise EvolverError(
+                f"the training scores of {min(named)} are from self-play and do not compare; "
+                'give its claims measure = "unseen"'
+            )
 
 
 def _cells(design: Design, quick: bool) -> list[Cell]:

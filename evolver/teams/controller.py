@@ -21,8 +21,9 @@ class Team(BaseController):
         programs = [program] * language.players
         if program.combine == TEAM:
             programs = [Program.of(tree) for tree in program.trees]
-            if program.periods != (0,) * len(programs) or len(programs) != language.players:
-                raise EvolverError(f"the team needs {language.players} trees, each of period 0")
+            language.check_size(len(programs))
+            if program.periods != (0,) * len(programs):
+                raise EvolverError("each tree of a team needs the period 0")
         self.members = [Controller(each, language.player) for each in programs]
         super().__init__(program, language)
 

@@ -31,7 +31,7 @@ class Controller:
 def export_team(team: Team) -> str:
     writer = Writer(team.language.player)
     if team.program.combine == TEAM:
-        trees = {f"player_{number}": tree for number, tree in enumerate(team.program.trees, 1)}
+        trees = {f"player_{number}": tree for number, tree in enumerate(team.program.trees)}
         programs = "".join(f"    lambda sensors: forever({name}, sensors),\n" for name in trees)
         body = [*writer.definitions(trees), FOREVER, f"PROGRAMS = [\n{programs}]\n"]
     else:

@@ -12,7 +12,7 @@ from evolver.base_language import BaseLanguage
 from evolver.errors import EvolverError
 from evolver.genomes.program import Program
 from evolver.genomes.simplify import simplify
-from evolver.genomes.text import read_program
+from evolver.genomes.text import Brackets, read_program
 from evolver.language import Language
 
 if TYPE_CHECKING:
@@ -76,7 +76,17 @@ class TeamLanguage(BaseLanguage):
         return self.player.functions(progn)
 
     def read(self, text: str) -> Program:
-        return read_program(text, self.player, {TEAM: self.players})
+        # The size comes first, since a sensor's number of values may follow from it.
+        if (root := Brackets(text).forms()).word == TEAM:
+            self.check_size(len(root.items))
+        return read_program(text, self.player, [TEAM])
+
+    def check_size(self, players: int) -> None:
+        if players != self.players:
+            raise EvolverError(
+                f"this team has {players} player{'s' * (players != 1)}, "
+                f"and the environment {self.players}"
+            )
 
     def controller(self, program: Program) -> "Team":
         from evolver.teams.controller import Team

@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from evolver.baselines.player import Player
-from evolver.controllers.base import BaseController
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
-from evolver.evaluation import Evaluation, checked_seeds, evaluate, fitted, is_greedy, unseen_seeds
+from evolver.evaluation import (
+    Evaluation,
+    checked_seeds,
+    evaluate,
+    is_greedy,
+    ready_for,
+    unseen_seeds,
+)
 from evolver.task import EnvSource, Task
 from evolver.teams.controller import Team
 from evolver.teams.scorer import Side, TeamScorer, two_sided
@@ -21,7 +27,13 @@ class Match(Player):
 
     def __init__(self, first: Policy, second: Policy, one_sided: Task) -> None:
         super().__init__(two_sided(one_sided))
-        self.sides = [_on(policy, one_sided) for policy in (first, second)]
+        self.sides = [ready_for(policy, one_sided) for policy in (first, second)]
+        for side in self.sides:
+            if (
+                isinstance(side, Player)
+                and side.task.observation_space != one_sided.observation_space
+            ):
+                raise EvolverError("both teams of a match must take the same kind of observation")
         self.greedy = all(map(is_greedy, self.sides))
 
     def seed(self, seed: int) -> None:
@@ -42,18 +54,6 @@ class Match(Player):
         ]
         actions, memories = zip(*results, strict=True)
         return np.hstack(actions), memories
-
-
-def _on(policy: Policy, task: Task) -> Policy:
-    if isinstance(policy, BaseController):
-        return task.language.controller(fitted(policy, task).program)
-    if isinstance(policy, Player):
-        policy = policy.on(task)
-        if policy.task.observation_space != task.observation_space:
-            raise EvolverError("both teams of a match must take the same kind of observation")
-    elif not hasattr(policy, "predict"):
-        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
-    return policy
 
 
 def play_matches(

@@ -1,8 +1,8 @@
 """One policy playing one rendered environment, a step at a time."""
 
-import copy
 import inspect
 import os
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,10 +12,9 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
 from evolver.baselines.player import Player
-from evolver.controllers.base import BaseController
 from evolver.drivers import Policy
 from evolver.errors import EvolverError
-from evolver.evaluation import fitted, is_greedy
+from evolver.evaluation import is_greedy, ready_for
 from evolver.task import Task
 from evolver.teams.matches import Match
 from evolver.viewer.tracing import tracers
@@ -27,11 +26,12 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 class Actor:
     """Between steps the next action is already chosen, so a picture shows cause beside effect."""
 
-    def __init__(self, name: str, policy: Policy, task: Task, rival: Policy | None = None) -> None:
-        """With a `rival`, the two are teams in a match."""
-        sides = [_on(each, task) for each in (policy, rival) if each is not None]
-        self.policy = sides[0] if rival is None else Match(sides[0], sides[1], task)
-        self.name, self.task = name, self.policy.task if isinstance(self.policy, Player) else task
+    def __init__(self, names: Sequence[str], policies: Sequence[Policy], task: Task) -> None:
+        """Two policies are teams in a match."""
+        sides = [ready_for(policy, task) for policy in policies]
+        self.policy = sides[0] if len(sides) == 1 else Match(sides[0], sides[1], task)
+        self.names = names
+        self.task = self.policy.task if isinstance(self.policy, Player) else task
         self.tracers = [tracers(side) for side in sides]
         """Each side's, one for each player that runs a program."""
         self._env = _rendering(self.task)
@@ -85,13 +85,6 @@ class Actor:
         for side, seen in zip(self.tracers, _shares(observation, len(self.tracers)), strict=True):
             for tracer, own in zip(side, _shares(seen, len(side)), strict=False):
                 tracer.follow(own)
-
-
-def _on(policy: Policy, task: Task) -> Policy:
-    """A copy to play `task` with, so that the caller's policy keeps its place."""
-    if isinstance(policy, BaseController):
-        return copy.copy(fitted(policy, task))
-    return policy.on(task) if isinstance(policy, Player) else policy
 
 
 def _shares(observation: Any, count: int) -> list[Any]:

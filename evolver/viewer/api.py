@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from evolver.drivers import Policy
 from evolver.errors import EvolverError, NoDisplayError
-from evolver.evaluation import checked_seeds
+from evolver.evaluation import check_policy, checked_seeds
 from evolver.files import write_atomically
 from evolver.policies import open_policy
 from evolver.runs.folder import RECORD, Location, read_record
 from evolver.runs.result import Run
-from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task
+from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
 from evolver.viewer.actor import Actor
 from evolver.viewer.gif import MOST_FRAMES, record
 from evolver.viewer.saving import checked_target
@@ -30,7 +30,6 @@ class _Entry(NamedTuple):
     name: str
     policy: Policy
     task: Task
-    rival: Policy | None = None
 
 
 def watch(
@@ -53,12 +52,15 @@ def watch(
     if names is not None and (not isinstance(names, list | tuple) or len(names) != len(policies)):
         raise EvolverError(f"names must be a list of {len(policies)}, one for each policy")
     path = None if save is None else checked_target(save, [".gif"], overwrite)
-    envs = [env or _own_task(policy) for policy in policies]
-    shared = next(filter(None, envs), None)
-    entries = [_entry(p, own or shared, env_kwargs) for p, own in zip(policies, envs, strict=True)]
+    if env:
+        entries = [_entry(policy, env, env_kwargs) for policy in policies]
+    else:
+        tasks = [_own_task(policy, checked_kwargs(env_kwargs)) for policy in policies]
+        shared = next(filter(None, tasks), None)
+        entries = [_entry(p, own or shared, None) for p, own in zip(policies, tasks, strict=True)]
     if names is not None:
         entries = [entry._replace(name=str(n)) for n, entry in zip(names, entries, strict=True)]
-    with _staged(_as_match(entries), seed) as stage:
+    with _staged(entries, seed) as stage:
         if path is not None:
             write_atomically(path, record(stage))
             return
@@ -85,12 +87,14 @@ def episode_gif(
         return record(stage, most_frames)
 
 
-def _own_task(policy: Watchable) -> Task | None:
+def _own_task(policy: Watchable, env_kwargs: dict[str, Any]) -> Task | None:
     """The environment of a run, of a run folder, or of a file in one."""
     if isinstance(policy, str | os.PathLike):
         folder = Path(policy).parent if Path(policy).is_file() else Path(policy)
-        return read_record(folder).task() if (folder / RECORD).exists() else None
-    return policy.task if isinstance(policy, Run) else None
+        return read_record(folder).task(None, env_kwargs) if (folder / RECORD).exists() else None
+    if isinstance(policy, Run):
+        return policy.record.task(policy.task.source, policy.task.kwargs | env_kwargs)
+    return None
 
 
 def _entry(
@@ -100,25 +104,27 @@ def _entry(
         return _Entry(os.fspath(policy), *open_policy(policy, env, env_kwargs))
     if isinstance(policy, Run):
         return _Entry(policy.method, policy.best, Task.of(env or policy.task, env_kwargs))
-    if not hasattr(policy, "predict"):
-        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
+    check_policy(policy)
     if env is None:
         raise EvolverError("name the environment to watch the policy in, with env=")
     name = "program" if hasattr(policy, "program") else type(policy).__name__
     return _Entry(name, policy, Task.of(env, env_kwargs))
 
 
-def _as_match(entries: list[_Entry]) -> list[_Entry]:
-    """Two teams of one game as a match, under the first one's arguments."""
-    if len(entries) != 2:
-        return entries
-    (name, first, task, _), (other_name, second, other, _) = entries
+def _actors(entries: Sequence[_Entry]) -> Iterator[Actor]:
+    """One for each policy; but two teams of one game play a match, under the first's arguments."""
+    names, policies, tasks = zip(*entries, strict=True)
+    if len(entries) == 2 and _can_meet(*tasks):
+        if Path(names[0]).parent == Path(names[1]).parent:  # both must fit in one caption
+            names = tuple(Path(name).name for name in names)
+        yield Actor(names, policies, tasks[0])
+    else:
+        yield from (Actor([name], [policy], task) for name, policy, task in entries)
+
+
+def _can_meet(task: Task, other: Task) -> bool:
     alike = (task.name, task.observation_space) == (other.name, other.observation_space)
-    if not (alike and task.metadata.get("sides", 1) == 1 and "two_sided_kwargs" in task.metadata):
-        return entries
-    if Path(name).parent == Path(other_name).parent:  # both names must fit in one caption
-        name, other_name = Path(name).name, Path(other_name).name
-    return [_Entry(f"{name} v {other_name}", first, task, second)]
+    return alike and task.metadata.get("sides", 1) == 1 and "two_sided_kwargs" in task.metadata
 
 
 @contextmanager
@@ -129,4 +135,4 @@ def _staged(entries: Sequence[_Entry], seed: int | None) -> Iterator[Stage]:
             # SDL would look for Wayland, which prints an error of its own.
             os.environ["SDL_VIDEODRIVER"] = "dummy"
             stack.callback(os.environ.pop, "SDL_VIDEODRIVER", None)
-        yield Stage([stack.enter_context(closing(Actor(*entry))) for entry in entries], first)
+        yield Stage([stack.enter_context(closing(actor)) for actor in _actors(entries)], first)

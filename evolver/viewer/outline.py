@@ -123,13 +123,13 @@ class Outline:
 
     def _trees(self) -> list[Item]:
         program, roots = self._program, []
-        noun = "player" if program.combine == TEAM else "tree"
+        noun, start = ("player", 0) if program.combine == TEAM else ("tree", 1)
         for gene, (tree, period) in enumerate(zip(program.trees, program.periods, strict=True)):
             first = self._first_nodes[gene]
             root = self._tree(tree, first)
             if len(program.trees) > 1 or period:
                 # A title shares its root's number, so that the two are lit together.
-                title = self._outputs[gene] if self._outputs else _title(noun, gene, period)
+                title = self._outputs[gene] if self._outputs else _title(noun, start + gene, period)
                 root = Item(title, "title", "", (first,), [root])
             roots.append(root)
         return roots
@@ -147,7 +147,7 @@ class Outline:
             links = [Item(f"→ {link.name}", "link") for link in tree.children or (tree,)]
             targets |= zip(links, map(link_target, tree.children or (tree,)), strict=True)
             if period := program.periods[gene]:
-                title = _title("control", gene - program.periods.count(0), period)
+                title = _title("control", 1 + gene - program.periods.count(0), period)
                 items[gene] = Item(title, "title", children=links)
             else:
                 items[gene] = self._item(tree, self._first_nodes[gene], links)
@@ -193,8 +193,8 @@ class Outline:
         return 0 if reads else None
 
 
-def _title(noun: str, index: int, period: int) -> str:
-    return f"{noun} {index + 1}" + (f", for {period:,} step{'s' * (period > 1)}" if period else "")
+def _title(noun: str, number: int, period: int) -> str:
+    return f"{noun} {number}" + (f", for {period:,} step{'s' * (period > 1)}" if period else "")
 
 
 def _arms(children: Sequence[Item], first: int) -> list[Item]:

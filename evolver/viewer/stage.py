@@ -22,6 +22,7 @@ _FIELD_SIDES = 256, 640
 _ROOM_BESIDE = 860, 440  # the height is the field's, if that is more
 _ROOM_BELOW = 512, 400  # the width likewise
 _LEAST_ROOM = 285  # across, for one player of a team
+_LEAST_TITLED = 240
 _LEGEND_LINE, _LEGEND_LETTER = 17, 7
 _DEFAULT_FPS = 15
 
@@ -79,7 +80,7 @@ class Stage:
         for index, (actor, board) in enumerate(zip(self.actors, self._boards, strict=True)):
             row, column = divmod(index, self._columns)
             left, top = _GAP + column * self._pitch[0], row * self._pitch[1] + CAPTION_HEIGHT
-            line = caption(actor.name, actor.status, self._cell[0])
+            line = caption(" v ".join(actor.names), actor.status, self._cell[0])
             frame.paste(line, (left, top - CAPTION_HEIGHT))
             frame.paste(actor.field().resize(self._fields[index]), (left, top))
             board.draw(frame, left + self._board_at[0], top + self._board_at[1])
@@ -95,15 +96,15 @@ class Board:
         for number, side in enumerate(actor.tracers):
             share = max(_LEAST_ROOM, room[0] // max(len(side), 1)), room[1]
             left, top = 0, self.size[1]
-            for player, tracer in enumerate(side, 1):
+            for player, tracer in enumerate(side):
+                panel = Panel(Outline(tracer.program, tracer.language), share)
                 title = f"player {player}" * (len(side) > 1)
                 if len(actor.tracers) > 1:
-                    title = f"{('first', 'second')[number]} team, player {player}"
-                panel = Panel(Outline(tracer.program, tracer.language), share)
+                    title = _title(actor, number, player, max(panel.size[0], _LEAST_TITLED))
                 below = top + CAPTION_HEIGHT * bool(title)
                 left += _GAP * panel.folds  # it may scroll up to its edge
                 self._places.append((tracer, panel, title, (left, below)))
-                left += max(panel.size[0], _LEAST_ROOM * 2 // 3 * bool(title))
+                left += max(panel.size[0], _LEAST_TITLED * bool(title))
                 self.size = max(self.size[0], left), max(self.size[1], below + panel.size[1])
 
     def draw(self, frame: Image.Image, left: int, top: int) -> None:
@@ -114,14 +115,28 @@ class Board:
                 ImageDraw.Draw(frame).text(place, title, INK, font(12, bold=True), "ls")
 
 
+def _title(actor: Actor, side: int, player: int, width: int) -> str:
+    """In a match: the policy's name, what the environment calls its side, and the player."""
+    called = actor.task.metadata.get("side_names")
+    rest = (f" ({called[side]})" if called else "") + f", player {player}"
+    room = width - 2 * MARGIN - font(12, bold=True).getlength(rest)
+    return _cut(actor.names[side], 12, room) + printable(rest)
+
+
+def _cut(name: str, size: int, room: float) -> str:
+    """A name in bold, cut at its start if it is too long."""
+    name = printable(name[-200:])
+    while len(name) > 1 and font(size, bold=True).getlength(name) > room:
+        name = "…" + name[2:]
+    return name
+
+
 @lru_cache(64)
 def caption(name: str, status: str, width: int) -> Image.Image:
-    """A line with `name` in bold, cut at its start if it is too long, then `status`."""
+    """A line with `name` in bold, then `status`."""
     line = Image.new("RGB", (width, CAPTION_HEIGHT), PAPER)
     pen, bold, plain = ImageDraw.Draw(line), font(13, bold=True), font(13)
-    name, room = printable(name[-200:]), width - plain.getlength(status) - 2 * _GAP
-    while len(name) > 1 and bold.getlength(name) > room:
-        name = "…" + name[2:]
+    name = _cut(name, 13, width - plain.getlength(status) - 2 * _GAP)
     pen.text((0, CAPTION_HEIGHT - 9), name, INK, bold, "ls")
     pen.text((round(bold.getlength(name)) + 14, CAPTION_HEIGHT - 9), status, GREY, plain, "ls")
     return line

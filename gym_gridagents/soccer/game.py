@@ -90,6 +90,10 @@ class GridSoccer(Game):
             "player_sensor_names": SENSOR_NAMES,
             "value_names": {"ball": ["mine", "mate", "opponent", "still", "flying"]},
             "sides": sides,
+            "side_names": ["blue", "orange"],
+            "sign_is_result": bool(
+                goal_weight > 0 and possession_weight == pass_weight == out_weight == 0
+            ),
             "two_sided_kwargs": {"opponent": None},
         }
         if opponent is None:

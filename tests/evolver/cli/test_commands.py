@@ -115,8 +115,9 @@ def test_eval_names_a_runs_arguments_and_none_drops_one(evolver_cli):
 
 
 def test_a_run_with_no_goal_says_how_long_it_takes(evolver_cli):
-    (note,) = evolver_cli(*RUN, "--set=goal=none", "--set=max_seconds=90").errors
+    (note,) = evolver_cli(*RUN, "--set=goal=none", "--set=max_seconds=90", "--out=o").errors
     assert "no goal, so a run takes up to 90 s" in note
+    assert evolver_cli("resume", "o", "--generations=4", "--set=max_seconds=99").errors == []
 
 
 def test_version(evolver_cli):

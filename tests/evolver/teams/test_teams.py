@@ -90,7 +90,8 @@ def test_a_team_prints_as_it_was_read_and_acts_as_it_is_scored(text):
 @pytest.mark.parametrize(
     ("text", "keywords", "message"),
     [
-        ("(team shoot pass)", {}, "line 1, column 2: team takes 3 children, not 2"),
+        ("(team shoot pass)", {}, "this team has 2 players, and the environment 3"),
+        ("(team)", {"players": 5}, "this team has 0 players, and the environment 5"),
         ("(team shoot pass (team pass pass pass))", {}, "column 19: unknown name 'team'"),
         ("shoot", {"history": 1}, "with a history"),
         ("shoot", {"obs_type": "full"}, "view of the field"),
@@ -104,7 +105,7 @@ def test_what_is_no_team_is_refused(text, keywords, message):
 
 def test_a_team_checks_its_program_and_its_observations():
     team = evolver.parse(CHASER, SOCCER)
-    with pytest.raises(EvolverError, match="needs 3 trees"):
+    with pytest.raises(EvolverError, match="has 1 player, and the environment 3"):
         team.language.controller(Program("team", (Tree("pass"),), (0,)))
     with pytest.raises(EvolverError, match="11 sensors for each of 3"):
         team.act(np.zeros(66, int))
@@ -112,13 +113,15 @@ def test_a_team_checks_its_program_and_its_observations():
         team.act(np.full(33, 7))
 
 
-def test_the_scripted_team_is_the_environments_competent_one():
-    chaser, competent = evolver.parse(CHASER, SOCCER), evolver.load("scripted", SOCCER)
+@pytest.mark.parametrize("players", [1, 2, 3, 5, 11])
+def test_the_scripted_team_is_the_environments_competent_one(players):
+    task = Task.of(SOCCER, {"players": players})
+    chaser, competent = evolver.parse(CHASER, task), evolver.load("scripted", task)
     for name, rival in (("competent", competent), ("chaser", chaser)):
-        built_in = evolver.evaluate(competent, SOCCER, range(30), {"opponent": name})
-        match = evolver.play_matches(competent, rival, SOCCER, range(30))
+        built_in = evolver.evaluate(competent, task, range(30), {"opponent": name})
+        match = evolver.play_matches(competent, rival, task, range(30))
         assert match.returns.tolist() == built_in.returns.tolist()
-        assert match.returns.std() > 1
+        assert len(set(match.returns)) > 2
 
 
 def test_matches_between_kinds_of_team_equal_plain_ones():

@@ -177,7 +177,9 @@ def test_a_folded_panel_starts_with_as_many_levels_as_fit():
 
 def test_a_teams_sensors_show_their_values():
     team = evolver.load("scripted", "GridSoccer-v0")
-    assert {"player 3", "1,2,4", "yes"} <= set(words(program_svg(team.program, team.language)))
+    assert {"player 0", "player 2", "1,2,4", "yes"} <= set(
+        words(program_svg(team.program, team.language))
+    )
 
 
 def test_names_stay_text_in_svg():

@@ -21,7 +21,7 @@ from evolver.viewer.api import episode_gif
 from evolver.viewer.drawing import LIT
 from evolver.viewer.gif import encode
 from evolver.viewer.outline import Outline
-from evolver.viewer.stage import CAPTION_HEIGHT, Stage, legend
+from evolver.viewer.stage import CAPTION_HEIGHT, Board, Stage, legend
 from tests.evolver.worlds import Echo
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
@@ -36,7 +36,7 @@ def frames(gif):
 
 def stage_of(*names, seed=0, **arguments):
     task = Task.of(GARBAGE, arguments)
-    return Stage([Actor(name, evolver.load(name, task), task) for name in names], seed)
+    return Stage([Actor([name], [evolver.load(name, task)], task) for name in names], seed)
 
 
 class Lamp(Echo):
@@ -71,7 +71,7 @@ def test_actors_play_the_episodes_that_evaluate_scores():
 def test_each_player_of_a_match_has_its_own_action_lit(monkeypatch):
     task = Task.of(SOCCER)
     shared = evolver.parse("(progn2 (if-coin to-ball block) (if-mate-closer pass shoot))", task)
-    actor = Actor("match", evolver.load("scripted", task), task, shared)
+    actor = Actor(["a", "b"], [evolver.load("scripted", task), shared], task)
     stage, taken, step = Stage([actor], 0), [], actor._env.step
     monkeypatch.setattr(actor._env, "step", lambda action: taken.append(action) or step(action))
     for _ in range(40):
@@ -84,13 +84,39 @@ def test_each_player_of_a_match_has_its_own_action_lit(monkeypatch):
     assert ndimage.label(ndimage.binary_dilation(pills, np.ones((12, 12))))[1] == 6
 
 
+def test_a_matchs_panels_name_the_team_its_side_and_its_players_from_0():
+    task = Task.of(SOCCER, {"players": 2})
+    actor = Actor(["early", "x" * 300 + "-late"], [evolver.load("scripted", task)] * 2, task)
+    titles = [title for _, _, title, _ in Board(actor, (860, 440))._places]
+    assert titles[:2] == ["early (blue), player 0", "early (blue), player 1"]
+    assert re.fullmatch(r"…x{1,60}-late \(orange\), player 1", titles[3])
+
+
+def test_none_takes_a_runs_argument_back_for_all_who_are_watched(tmp_path, monkeypatch):
+    arguments = {"trail": "S#.\n", **SHORT}
+    run = evolver.evolve(ANT, "gp", env_kwargs=arguments, out=tmp_path / "run", generations=1)
+    seen = []
+
+    def record(stage):
+        seen.extend((actor.task.goal, actor.task.step_limit) for actor in stage.actors)
+        return b""
+
+    monkeypatch.setattr("evolver.viewer.api.record", record)
+    for policy in (run, run.folder, run.folder / "best.lisp"):
+        options = {"save": tmp_path / "a.gif", "overwrite": True}
+        evolver.watch(policy, "scripted", env_kwargs={"trail": None}, **options)
+    evolver.watch(run, "scripted", **options)
+    assert seen == [(89, 12)] * 6 + [(1, 12)] * 2
+
+
 def test_a_legend_explains_the_sensors_that_a_program_reads():
     class Named(Lamp):
         metadata = Lamp.metadata | {"sensor_names": ["digit"], "value_names": {"digit": "abc"}}
 
     task = Task.of(Named, SHORT)
     reading, blind = (
-        Actor("", evolver.parse(text, task), task) for text in ("(digit act0 act1 act2)", "act0")
+        Actor([""], [evolver.parse(text, task)], task)
+        for text in ("(digit act0 act1 act2)", "act0")
     )
     assert legend([reading, reading], 80) == ["digit: 0 a, 1 b, 2 c"]
     assert legend([blind], 80) == []
