@@ -1,7 +1,7 @@
 """A new game needs only its own rules: here, one with two players, dice and an info."""
 
+import importlib
 import os
-import runpy
 import subprocess
 import sys
 
@@ -13,7 +13,7 @@ from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode
 
 from gym_gridagents.game import Agent, Game
-from gym_gridagents.jit import helper
+from gym_gridagents.jit import helper, kernel
 from gym_gridagents.lanes import GAME_FIELDS, build_kernels, draw
 from gym_gridagents.rendering.renderer import Episode
 from tests.gym_gridagents.common import assert_same
@@ -150,11 +150,18 @@ def test_a_users_game_is_compiled_again_after_an_edit(tmp_path):
         assert output.decode().split() == " ".join([str(np.array([0.0, prize]))] * 3).split()
 
 
-def test_rules_that_are_edited_and_loaded_again_replace_the_old_ones(tmp_path):
-    source = "from gym_gridagents.jit import kernel\n@kernel\ndef prize():\n    return {}\n"
+def test_rules_that_are_edited_and_loaded_again_replace_the_old_ones(tmp_path, monkeypatch):
+    source = "from gym_gridagents.jit import helper\n@helper\ndef prize():\n    return {}\n"
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def compiled(rule):
+        return kernel(lambda: rule())
+
     for prize in (1, 25):
-        (tmp_path / "rules.py").write_text(source.format(prize))
-        assert runpy.run_path(str(tmp_path / "rules.py"), run_name=__name__)["prize"]() == prize
+        (tmp_path / "edited_rules.py").write_text(source.format(prize))
+        rules = importlib.reload(importlib.import_module("edited_rules"))
+        assert compiled(rules.prize)() == prize
 
 
 def test_each_players_action_is_checked():
