@@ -9,7 +9,7 @@ import json
 import shutil
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ from benchmarks.environments import print_table
 SOCCER = "GridSoccer-v0"
 FOLDER = Path("runs/soccer")
 # Lower seeds, and those from 1,000, played a part in choosing the method.
-SEEDS = range(10, 15)
+SEEDS = range(15, 20)
+MORE_SEEDS = range(20, 25)
 UNSEEN = range(1_000_000, 1_001_000)
 MANY_UNSEEN = range(1_000_000, 1_020_000)
 CHASER = "(ball (if-goal-near shoot to-goal) to-ball to-ball to-ball to-ball)"
@@ -56,9 +57,9 @@ def measured(name: str, seed: int) -> dict[str, Any]:
     return dict(json.loads(figures.read_text()))
 
 
-def entrant_rows() -> Iterator[list[str]]:
-    for name in ENTRANTS:
-        runs = [measured(name, seed) for seed in SEEDS]
+def entrant_rows(names: Iterable[str], seeds: range) -> Iterator[list[str]]:
+    for name in names:
+        runs = [measured(name, seed) for seed in seeds]
         records = [run["record"] for run in runs]
         yield [
             name,
@@ -89,6 +90,7 @@ def main() -> None:
     header = ["first side", "second side", "won–drawn–lost", "share of decided (95% interval)"]
     print_table(f"Scripted teams, {len(MANY_UNSEEN):,} matches", header, scripted_rows())
     title = f"Won–drawn–lost against the competent team, {len(UNSEEN):,} unseen seeds"
-    header = ["entrant", *(f"seed {seed}" for seed in SEEDS), "more won than lost"]
-    header += ["mean goal difference", "million steps", "most CPU seconds"]
-    print_table(title, header, entrant_rows())
+    for names, seeds in ((ENTRANTS, SEEDS), (["coevolve-heterogeneous"], MORE_SEEDS)):
+        header = ["entrant", *(f"seed {seed}" for seed in seeds), "more won than lost"]
+        header += ["mean goal difference", "million steps", "most CPU seconds"]
+        print_table(title, header, entrant_rows(names, seeds))

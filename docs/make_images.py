@@ -103,7 +103,7 @@ def readme_gif() -> None:
 def soccer_gifs() -> None:
     """The scripted teams, and an early and the last champion of a default run of self-play."""
     soccer, small = "GridSoccer-v0", {"render_size": 322, "max_episode_steps": 120}
-    early = evolver.evolve(soccer, "coevolve", seed=0, generations=2, test_cases=1).best
+    early = evolver.evolve(soccer, "coevolve", seed=15, generations=2, test_cases=1).best
     matches = [
         ("grid_soccer", evolver.load("scripted", soccer), "chaser"),
         ("soccer_early", early, "competent"),

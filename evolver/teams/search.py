@@ -80,13 +80,13 @@ class TeamSearch(GPSearch):
 
     def _close_final(self, results: Floats) -> Generation:
         settings = self.settings
-        means = np.full(settings.population, -np.inf)
-        means[self.finalists] = results.mean(axis=1)
-        holders = self.population[[rows[means[rows].argmax()] for rows in self.divisions]]
+        merits = np.full(settings.population, -np.inf)
+        merits[self.finalists] = self._merits(results)
+        holders = self.population[[rows[merits[rows].argmax()] for rows in self.divisions]]
         self._honour(holders)
-        self.champion = self.population[[means.argmax()]]
-        self.score = float(means.max()) * settings.cases
-        self.solved = self.reaches_goal(float(means.max()))
+        winner = merits[self.finalists].argmax()
+        self.champion, mean = self.population[[self.finalists[winner]]], results[winner].mean()
+        self.score, self.solved = float(mean) * settings.cases, self.reaches_goal(float(mean))
         sizes = self.forest.sizes(self.population)
         self.finalists, self.cases = self.finalists[:0], self.cases[: settings.cases]
         self.brood = self._offspring(self._fitness(), settings.population, elites=True)
@@ -94,6 +94,10 @@ class TeamSearch(GPSearch):
             self.brood[[rows[0] for rows in self.divisions]] = holders
         self._draw_cases(settings.cases)
         return Generation(self.score, float(self.scores.mean()), float(sizes.mean()))
+
+    def _merits(self, results: Floats) -> Floats:
+        """What ranks the finalists."""
+        return np.mean(results, axis=1)
 
     def _honour(self, holders: Ints) -> None:
         """Take note of each division's best team."""
@@ -174,6 +178,10 @@ class SelfPlaySearch(TeamSearch):
             firsts = np.arange(len(self.divisions)) * len(self.cases)
             opponents += firsts.repeat([len(rows) * len(self.cases) for rows in self.divisions])
         return request._replace(rivals=self.rivals, opponents=opponents)
+
+    def _merits(self, results: Floats) -> Floats:
+        """The mean of the worst third: routs of weak rivals would hide a team's flaws."""
+        return super()._merits(np.sort(results)[:, : max(1, results.shape[1] // 3)])
 
     def _honour(self, holders: Ints) -> None:
         self.hall = np.concatenate([self.hall, holders])[-self.settings.hall * len(holders) :]

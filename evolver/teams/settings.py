@@ -23,7 +23,7 @@ class TeamSettings(GPSettings):
     """The matches that each team plays in a generation. All get the same new seeds."""
     division_size: Annotated[int, Field(ge=2)] = 300
     """The population is split into as many divisions of at least this size as it holds."""
-    finalists: Annotated[int, Field(ge=1, le=1000)] = 2
+    finalists: Annotated[int, Field(ge=2, le=1000)] = 2
     """The teams that each division sends to the final: its title holder and its best others."""
     final_cases: Annotated[int, Field(ge=1, le=100_000)] = 192
     """The further matches that each finalist plays."""
@@ -85,4 +85,4 @@ def team_defaults(task: Task, given: Values) -> Values:
 
 def self_play_defaults(task: Task, given: Values) -> Values:
     two_sided(task)  # or say at once that there is no such form
-    return {**team_defaults(task, given), "generations": 130}
+    return {**team_defaults(task, given), "population": 6000, "generations": 120}

@@ -220,12 +220,15 @@ def test_a_league_is_within_a_division_a_final_is_open_and_no_rival_is_scripted(
         strangers += all(
             set(texts(final.rivals)) - {teams[row] for row in rows} for rows in divisions
         )
-        means = {row: returns[final.players == row].mean() for row in final.players.tolist()}
+        played = {row: sorted(returns[final.players == row]) for row in final.players.tolist()}
+        means = {row: np.mean(six[:2]) for row, six in played.items()}  # of the worst third
         for rows, past in zip(divisions, holders, strict=True):
             assert not past or (teams[rows[0]] == past[-1] and rows[0] in means)
             past.append(teams[max((row for row in rows if row in means), key=means.get)])
         search.tell(returns)
-        assert str(search.best) == teams[max(means, key=means.get)]
+        winner = max(means, key=means.get)
+        assert str(search.best) == teams[winner]
+        assert search.score == pytest.approx(4 * np.mean(played[winner]))
         seeds += [*league.seeds[:4], *final.seeds[:6]]
     assert strangers > 3
     assert len(set(seeds)) == len(seeds)
