@@ -1,11 +1,11 @@
-"""Time the environments beside their peers, on one core: `python -m benchmarks.environments`.
+"""Time the environments beside their peers, on one core: `python -m benchmarks environments`.
 
-Every figure is the median of several rounds of random actions, in processor time, with resets
-included. The frames need Minigrid, from the `bench` extra.
+Every figure, a peer's too, is the best of several rounds: a virtual machine's neighbours can halve
+one. Actions are random, resets are included, and time is processor time. The frames need
+Minigrid, from the `bench` extra.
 """
 
 import itertools
-import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
@@ -15,8 +15,8 @@ import gymnasium as gym
 
 from gym_gridagents import TASKS
 
-ROUNDS = 3
-ROUND_SECONDS = 0.08
+ROUNDS = 10
+ROUND_SECONDS = 0.05
 LANES = (1, 16, 8192)
 FULL_LANES = (1, 16, 256)
 MODES: dict[str, dict[str, Any]] = {
@@ -38,7 +38,7 @@ def calls_a_second(run: Callable[[], None], calls: int) -> float:
             run()
             runs += 1
         rates.append(runs * calls / elapsed)
-    return statistics.median(rates)
+    return max(rates)
 
 
 def random_actions(space: gym.Space[Any], count: int) -> Iterator[Any]:
@@ -131,7 +131,3 @@ def main() -> None:
         return
     header = ["id", "256 pixels wide", "512 pixels wide"]
     print_table("`rgb_array`: steps with a frame, a second", header, frame_rows((256, 512)))
-
-
-if __name__ == "__main__":
-    main()
