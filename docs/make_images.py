@@ -110,8 +110,10 @@ def soccer_gifs() -> None:
         ("soccer_late", evolver.load(IMAGES.with_name("evolved_team.lisp"), soccer), "competent"),
     ]
     for name, team, opponent in matches:
-        policy = partial(play_team, team)
-        frames = episode_frames(soccer, policy, 1_000_000, 1, opponent=opponent, **small)
+        keywords = small | {"opponent": opponent}
+        results = evolver.evaluate(team, soccer, range(1_000_000, 1_000_101), keywords)
+        typical = int(results.seeds[results.returns.argsort(kind="stable")[50]])
+        frames = episode_frames(soccer, partial(play_team, team), typical, 1, **keywords)
         save_gif(name, list(frames), 140)
 
 
