@@ -97,7 +97,8 @@ class TeamSearch(GPSearch):
 
     def _merits(self, results: Floats) -> Floats:
         """What ranks the finalists."""
-        return np.mean(results, axis=1)
+        means: Floats = results.mean(axis=1)
+        return means
 
     def _honour(self, holders: Ints) -> None:
         """Take note of each division's best team."""
