@@ -8,7 +8,7 @@ import time
 import evolver
 from benchmarks.environments import print_table
 from evolver.methods.catalogue import find_method
-from evolver.task import Task
+from evolver.problems.task import Task
 
 TARGETS = {
     "CartPole-v1": 475,

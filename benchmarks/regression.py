@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 from benchmarks.environments import print_table
 from benchmarks.regression_problems import NAMES, TUNED, UNTUNED, problem
 from evolver import SymbolicRegressor
-from evolver.expressions.language import language_of
+from evolver.languages.expressions.language import language_of
 from evolver.regression.front import finished_front, preferred
 from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import RegressionSettings

@@ -4,53 +4,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evolver.api.opening import load as load
+    from evolver.api.training import evolve as evolve
+    from evolver.api.training import evolve_many as evolve_many
+    from evolver.api.training import make_search as make_search
+    from evolver.api.training import resume as resume
     from evolver.baselines.ppo.api import train_ppo as train_ppo
-    from evolver.controllers.controller import Controller as Controller
-    from evolver.errors import EvolverError as EvolverError
-    from evolver.errors import NoDisplayError as NoDisplayError
-    from evolver.evaluation import Evaluation as Evaluation
-    from evolver.evaluation import evaluate as evaluate
-    from evolver.evaluation import parse as parse
-    from evolver.genomes.export import export as export
-    from evolver.genomes.program import Program as Program
-    from evolver.genomes.program import Tree as Tree
-    from evolver.policies import load as load
+    from evolver.core.errors import EvolverError as EvolverError
+    from evolver.core.errors import NoDisplayError as NoDisplayError
+    from evolver.core.signals import Interrupted as Interrupted
+    from evolver.genomes.tree import Program as Program
+    from evolver.genomes.tree import Tree as Tree
+    from evolver.languages.decisions.export import export as export
+    from evolver.languages.decisions.policy import Controller as Controller
+    from evolver.problems.evaluation import Evaluation as Evaluation
+    from evolver.problems.evaluation import evaluate as evaluate
+    from evolver.problems.evaluation import parse as parse
+    from evolver.problems.matches import play_matches as play_matches
     from evolver.regression.estimator import SymbolicRegressor as SymbolicRegressor
     from evolver.reports.api import report as report
-    from evolver.runs.api import evolve as evolve
-    from evolver.runs.api import evolve_many as evolve_many
-    from evolver.runs.api import make_search as make_search
-    from evolver.runs.api import resume as resume
     from evolver.runs.result import Run as Run
     from evolver.runs.result import load_run as load_run
-    from evolver.stopping import Interrupted as Interrupted
     from evolver.studies.api import study as study
-    from evolver.teams.matches import play_matches as play_matches
     from evolver.viewer.api import watch as watch
     from evolver.viewer.saving import save_program as save_program
 
 # Names load on first use, so that `evolver --help` does not wait for numba.
 _HOMES = {
-    "Controller": "controllers.controller",
-    "Evaluation": "evaluation",
-    "EvolverError": "errors",
-    "Interrupted": "stopping",
-    "NoDisplayError": "errors",
-    "Program": "genomes.program",
+    "Controller": "languages.decisions.policy",
+    "Evaluation": "problems.evaluation",
+    "EvolverError": "core.errors",
+    "Interrupted": "core.signals",
+    "NoDisplayError": "core.errors",
+    "Program": "genomes.tree",
     "Run": "runs.result",
     "SymbolicRegressor": "regression.estimator",
-    "Tree": "genomes.program",
-    "evaluate": "evaluation",
-    "evolve": "runs.api",
-    "evolve_many": "runs.api",
-    "export": "genomes.export",
-    "load": "policies",
+    "Tree": "genomes.tree",
+    "evaluate": "problems.evaluation",
+    "evolve": "api.training",
+    "evolve_many": "api.training",
+    "export": "languages.decisions.export",
+    "load": "api.opening",
     "load_run": "runs.result",
-    "make_search": "runs.api",
-    "parse": "evaluation",
-    "play_matches": "teams.matches",
+    "make_search": "api.training",
+    "parse": "problems.evaluation",
+    "play_matches": "problems.matches",
     "report": "reports.api",
-    "resume": "runs.api",
+    "resume": "api.training",
     "train_ppo": "baselines.ppo.api",
     "study": "studies.api",
     "save_program": "viewer.saving",

@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import create_empty_array
 
-from evolver.arrays import Flags, Floats, Ints
-from evolver.controllers.machine import ACTION, act, act_lanes, start_machine
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.jit import kernel
-from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD
-from evolver.rollout import BAD_STEP, PLAYING, Driver, add_up, add_up_step
+from evolver.languages.decisions.interpreter import ACTION, act, act_lanes, start_machine
+from evolver.problems.base import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD
+from evolver.problems.rollout import BAD_STEP, PLAYING, Driver, add_up, add_up_step
 
 
 class Policy(Protocol):

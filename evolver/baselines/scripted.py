@@ -2,12 +2,12 @@
 
 from importlib.resources import files
 
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.genomes.program import Program
-from evolver.genomes.text import read_program
-from evolver.task import EnvSource, Task
-from evolver.teams.language import TEAM, TeamLanguage
+from evolver.core.errors import EvolverError
+from evolver.genomes.tree import Program
+from evolver.languages.brackets import read_program
+from evolver.languages.controller import BaseController
+from evolver.languages.teams.language import TEAM, TeamLanguage
+from evolver.problems.task import EnvSource, Task
 
 _PROGRAMS = {
     "SantaFe-v0": "koza.lisp",

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from evolver.cli import baselines, evolving, inspecting, regressing, scoring, studying, watching
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 

@@ -22,7 +22,7 @@ def ppo(
     """Train Stable-Baselines3's PPO as a baseline, and keep the run in a folder."""
     from evolver.baselines.ppo.api import plan_ppo, start_ppo
     from evolver.cli.finishing import folder_for, note_if_no_goal, see_through
-    from evolver.task import Task
+    from evolver.problems.task import Task
 
     importable(env)
     given = key_values(sets) | ({} if steps is None else {"steps": steps})

@@ -18,7 +18,7 @@ from evolver.cli.options import (
     importable,
     key_values,
 )
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
 
 Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
 
@@ -45,11 +45,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
+    from evolver.api.training import MAX_RUNS, check_workers, plan_jobs, start
     from evolver.cli.finishing import folder_for, note_if_no_goal, see_through
-    from evolver.files import read_toml
-    from evolver.methods.resolve import flattened
-    from evolver.runs.api import MAX_RUNS, check_workers, plan_jobs, start
-    from evolver.task import Task
+    from evolver.core.files import read_toml
+    from evolver.core.settings import flattened
+    from evolver.problems.task import Task
 
     importable(env)
     check_workers(workers)
@@ -75,9 +75,9 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a stopped run, or extend a finished one."""
+    from evolver.api.training import check_workers, finish
     from evolver.cli import regressing
     from evolver.cli.finishing import see_through
-    from evolver.runs.api import check_workers, finish
     from evolver.runs.folder import read_record, run_folders
     from evolver.runs.resuming import continue_ppo_runs, holds_ppo_runs, reopened_jobs
 

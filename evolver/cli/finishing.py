@@ -11,9 +11,9 @@ import typer
 from evolver.baselines.ppo.result import PPORun
 from evolver.cli.options import INTERRUPTED, command
 from evolver.cli.progress import announce_compiling, runs_bar
-from evolver.genomes.text import without_comments
+from evolver.languages.brackets import without_comments
 from evolver.methods.catalogue import is_self_play
-from evolver.requests import has_failed
+from evolver.problems.base import has_failed
 from evolver.runs.folder import new_folder
 from evolver.runs.loop import Listener
 from evolver.runs.record import Record

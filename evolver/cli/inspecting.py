@@ -20,10 +20,10 @@ def methods(
     from rich.text import Text
 
     from evolver.baselines.ppo import recipes
+    from evolver.core.settings import choosable, flattened
     from evolver.methods.catalogue import METHODS, find_method
-    from evolver.methods.resolve import choosable, flattened
+    from evolver.problems.task import Task
     from evolver.search.settings import Settings
-    from evolver.task import Task
 
     importable(env)
     is_ppo = method in recipes.METHODS

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
 
 Policy = Annotated[
     str,

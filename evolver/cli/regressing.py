@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evolver.cli.options import INTERRUPTED, AsJson, command, key_values
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
 from evolver.regression import MODEL, PLOT
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def regress(
 ) -> None:
     """Find formulas that predict one column of a table from the others."""
     from evolver.cli.progress import announce_compiling, progress_bar
-    from evolver.methods.resolve import resolve
+    from evolver.core.settings import resolve
     from evolver.regression import api
     from evolver.regression.examples import Examples
     from evolver.regression.settings import RegressionSettings
@@ -153,7 +153,7 @@ def _report(fitted: "Fitted", folder: Path, table: Path | str, as_json: bool) ->
 
 
 def _print_front(model: "Model") -> None:
-    from evolver.expressions.formulas import spelled
+    from evolver.languages.expressions.formulas import spelled
 
     def shown(number: float | None, style: str) -> str:
         return format(number, style) if number is not None else "fails" if tested else "-"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, importable, key_values
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
 
 
 def evaluate(
@@ -36,11 +36,11 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a policy."""
-    from evolver import evaluation
+    from evolver.api.opening import open_policy
     from evolver.cli.progress import announce_compiling
-    from evolver.controllers.base import BaseController
-    from evolver.policies import open_policy
-    from evolver.teams.matches import play_matches
+    from evolver.languages.controller import BaseController
+    from evolver.problems import evaluation
+    from evolver.problems.matches import play_matches
 
     importable(env)
     announce_compiling()

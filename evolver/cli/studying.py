@@ -9,7 +9,7 @@ import typer
 from evolver.cli.options import INTERRUPTED, command, importable
 
 if TYPE_CHECKING:
-    from evolver.studies.schedule import StudyProgress
+    from evolver.runs.schedule import StudyProgress
 
 
 def study(

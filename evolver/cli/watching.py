@@ -21,7 +21,7 @@ def show(
     force: Force = False,
 ) -> None:
     """Print a program, draw it, or export it as Python."""
-    from evolver.policies import open_program
+    from evolver.api.opening import open_program
     from evolver.runs.folder import BEST
     from evolver.runs.result import load_run
     from evolver.viewer.saving import PROGRAM_SUFFIXES, checked_target, save_program

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.expressions.formulas import formula
-from evolver.expressions.interpreter import outputs
-from evolver.expressions.policy_language import LARGEST, PolicyLanguage
+from evolver.core.errors import EvolverError
 from evolver.genomes.nodes import ROOT
-from evolver.genomes.program import Program
-from evolver.language import batch_size
+from evolver.genomes.tree import Program
+from evolver.languages.controller import BaseController
+from evolver.languages.decisions.language import batch_size
+from evolver.languages.expressions.formulas import formula
+from evolver.languages.expressions.interpreter import outputs
+from evolver.languages.expressions.policy_language import LARGEST, PolicyLanguage
 
 
 class ExpressionController(BaseController):

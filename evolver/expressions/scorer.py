@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from evolver.arrays import Flags, Floats, Ints
-from evolver.expressions.interpreter import genome_keys, interpret, new_stack
-from evolver.expressions.policy_language import PolicyLanguage
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.nodes import ROOT, Store
 from evolver.jit import kernel
-from evolver.lanes import LanePool
-from evolver.requests import FAILED, Outcome, Request
-from evolver.rollout import PLAYING, Driver, add_up_step, ended_lengths, roll_out
-from evolver.task import Task
+from evolver.languages.expressions.interpreter import genome_keys, interpret, new_stack
+from evolver.languages.expressions.policy_language import PolicyLanguage
+from evolver.problems.base import FAILED, Outcome, Request
+from evolver.problems.lanes import LanePool
+from evolver.problems.rollout import PLAYING, Driver, add_up_step, ended_lengths, roll_out
+from evolver.problems.task import Task
 
 
 class ExpressionScorer:

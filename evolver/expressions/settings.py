@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from evolver.expressions.functions import function_symbols
+from evolver.languages.expressions.functions import function_symbols
 from evolver.search.settings import Settings
 
 if TYPE_CHECKING:
-    from evolver.task import Task
+    from evolver.problems.task import Task
 
 
 def _known(functions: str | Sequence[str]) -> str | Sequence[str]:

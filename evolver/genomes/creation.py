@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.base_language import Vocabulary
-from evolver.chance import below, uniform
+from evolver.core.arrays import Floats, Ints
+from evolver.core.rng import below, uniform
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
 from evolver.jit import kernel, part
+from evolver.languages.base import Vocabulary
 
 # While a tree is being built, `path[depth]` is an unfinished node and `path[NEXT_EDGE + depth]`
 # the edge that it is filling.

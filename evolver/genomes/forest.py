@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.base_language import NO_CONSTANT, Vocabulary
-from evolver.errors import EvolverError, unknown
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.nodes import (
     MAX_HEIGHT,
     NO_VALUES,
@@ -21,7 +20,7 @@ from evolver.genomes.nodes import (
     size_of,
     symbol_of,
 )
-from evolver.genomes.program import (
+from evolver.genomes.tree import (
     NUMBER,
     Combine,
     Program,
@@ -31,6 +30,7 @@ from evolver.genomes.program import (
     number_leaf,
 )
 from evolver.jit import kernel
+from evolver.languages.base import NO_CONSTANT, Vocabulary
 
 # The field readers are plain arithmetic, so their Python forms work on whole arrays.
 _pack, _symbols, _arities, _sizes = (

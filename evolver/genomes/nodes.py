@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
+from evolver.core.arrays import Floats, Ints
 from evolver.jit import part, prefetch
 
 ROOT, PERIOD = 0, 1

@@ -5,8 +5,8 @@ a sensor that was read since the last action reads the same again; a decision be
 arms is that arm; `progn` is associative; a network node that no link reaches never runs.
 """
 
-from evolver.genomes.program import Program, Tree, link_name, link_target
-from evolver.language import PROGNS
+from evolver.genomes.tree import Program, Tree, link_name, link_target
+from evolver.languages.decisions.language import PROGNS
 
 _LONGEST_PROGN = 3
 

@@ -6,8 +6,8 @@ cap is replaced by its parent.
 
 from typing import NamedTuple
 
-from evolver.arrays import Ints
-from evolver.chance import below, uniform
+from evolver.core.arrays import Ints
+from evolver.core.rng import below, uniform
 from evolver.genomes.creation import Grammar, draw_value, grow
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import (

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evolver.errors import EvolverError, unknown
-from evolver.expressions.policy_language import PolicyLanguage
-from evolver.expressions.search import FormulaSearch
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.settings import choosable, fields, flattened, resolve
 from evolver.expressions.settings import FormulaSettings, formula_defaults
-from evolver.language import Language, of_sensors
+from evolver.languages.decisions.language import Language, of_sensors
+from evolver.languages.expressions.policy_language import PolicyLanguage
+from evolver.languages.teams.language import TeamLanguage
 from evolver.methods.paper import ISLANDS, Values, paper_defaults
-from evolver.methods.resolve import choosable, fields, flattened, resolve
+from evolver.problems.task import Task
 from evolver.search.base import Search
+from evolver.search.formulas import FormulaSearch
 from evolver.search.frontier import FrontierSearch
 from evolver.search.gnp import GNPSearch
 from evolver.search.gp import GPSearch
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
-from evolver.task import Task
-from evolver.teams.language import TeamLanguage
-from evolver.teams.search import SelfPlaySearch, TeamSearch
+from evolver.search.teams import SelfPlaySearch, TeamSearch
 from evolver.teams.settings import SelfPlaySettings, TeamSettings, self_play_defaults, team_defaults
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evolver.language import of_sensors
-from evolver.task import Task
+from evolver.languages.decisions.language import of_sensors
+from evolver.problems.task import Task
 
 Values = Mapping[str, Any]
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evolver.arrays import Floats
-from evolver.errors import EvolverError
-from evolver.expressions.language import language_of
-from evolver.files import explained, read_arrays, write_arrays, write_atomically
-from evolver.methods.resolve import resolve
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, read_arrays, write_arrays, write_atomically
+from evolver.core.settings import resolve
+from evolver.core.signals import stoppable
+from evolver.languages.expressions.language import language_of
 from evolver.regression import MODEL, PLOT
 from evolver.regression.examples import Examples
 from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
@@ -20,7 +21,6 @@ from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import LARGEST, RegressionSettings
 from evolver.runs.folder import CHECKPOINT, held, refuse_if_used, undone_on_error
 from evolver.runs.pacing import Pacer
-from evolver.stopping import stoppable
 
 Listener = Callable[[float], None]
 """Takes the share of the search that is done."""

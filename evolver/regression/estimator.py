@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evolver.arrays import Floats
-from evolver.errors import EvolverError, unknown
-from evolver.expressions.language import language_of
-from evolver.methods.resolve import resolve
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.settings import resolve
+from evolver.languages.expressions.language import language_of
 from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
 from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import LARGEST, RegressionSettings

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Floats
-from evolver.errors import EvolverError
-from evolver.expressions.language import language_of
+from evolver.core import rng as chance
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError
+from evolver.languages.expressions.language import language_of
 from evolver.regression.table import Table
 
 _LEAST_TRAINING = 2

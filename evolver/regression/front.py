@@ -5,20 +5,26 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.errors import EvolverError
-from evolver.expressions.formulas import formula, value_of
-from evolver.expressions.fronts import front_numbers
-from evolver.expressions.functions import CONSTANT
-from evolver.expressions.interpreter import BLOCK, ZERO, interpret_block, new_stack, outputs
-from evolver.expressions.language import Expressions
-from evolver.expressions.simplify import simplified
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
-from evolver.genomes.program import Tree, number_leaf
+from evolver.genomes.tree import Tree, number_leaf
 from evolver.jit import kernel, part
-from evolver.regression.fitting import weighted_terms
+from evolver.languages.expressions.formulas import formula, value_of
+from evolver.languages.expressions.functions import CONSTANT
+from evolver.languages.expressions.interpreter import (
+    BLOCK,
+    ZERO,
+    interpret_block,
+    new_stack,
+    outputs,
+)
+from evolver.languages.expressions.language import Expressions
+from evolver.languages.expressions.simplify import simplified
+from evolver.problems.fitting import weighted_terms
 from evolver.regression.search import EXACT, RegressionSearch
+from evolver.search.pareto import front_numbers
 
 # Shortening numbers may move the predictions, in mean square, by this share of the error and
 # this share of the target's variance.

@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from evolver.arrays import Floats
-from evolver.errors import EvolverError
-from evolver.expressions.formulas import read_formula, spelled
-from evolver.expressions.language import Expressions
-from evolver.files import read_text
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError
+from evolver.core.files import read_text
+from evolver.languages.expressions.formulas import read_formula, spelled
+from evolver.languages.expressions.language import Expressions
 from evolver.regression import MODEL
 from evolver.regression.front import Formula
 

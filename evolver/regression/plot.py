@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evolver.arrays import Floats
+from evolver.core.arrays import Floats
 from evolver.regression.model import Model
 from evolver.reports.plots import house_style
 

@@ -5,20 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Flags, Floats, Ints
-from evolver.errors import EvolverError
-from evolver.expressions import edits
-from evolver.expressions.fronts import front_numbers, fronts_in_order
-from evolver.expressions.functions import function_symbols
-from evolver.expressions.interpreter import BLOCK, genome_keys
-from evolver.expressions.language import Expressions
+from evolver.core import rng as chance
+from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.errors import EvolverError
 from evolver.genomes.creation import random_genomes
 from evolver.genomes.forest import Forest
-from evolver.genomes.program import Program, number_leaf
+from evolver.genomes.tree import Program, number_leaf
 from evolver.jit import working_seconds
-from evolver.regression.fitting import Fit, formula_sizes, losses, tune
+from evolver.languages.expressions import edits
+from evolver.languages.expressions.functions import function_symbols
+from evolver.languages.expressions.interpreter import BLOCK, genome_keys
+from evolver.languages.expressions.language import Expressions
+from evolver.problems.fitting import Fit, formula_sizes, losses, tune
 from evolver.regression.settings import LARGEST, RegressionSettings
+from evolver.search.pareto import front_numbers, fronts_in_order
 from evolver.search.selection import tournament
 
 EXACT = 1e-13

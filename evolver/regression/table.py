@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evolver.arrays import Floats, Ints
-from evolver.errors import EvolverError, unknown
-from evolver.files import MAX_TEXT_BYTES, explained
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.files import MAX_TEXT_BYTES, explained
 from evolver.regression.settings import LARGEST
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}

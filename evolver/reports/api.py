@@ -7,8 +7,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from evolver.errors import EvolverError
-from evolver.files import explained, read_text, write_atomically
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, read_text, write_atomically
 from evolver.reports import plots, tables
 from evolver.reports.comparisons import every_pair, verdicts
 from evolver.reports.curves import Chart, charts

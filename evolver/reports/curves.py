@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evolver.arrays import Floats
+from evolver.core.arrays import Floats
 from evolver.reports.results import Contest, Entrant
 from evolver.reports.statistics import Interval, carried_forward, mean_interval
 

@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from evolver.arrays import Floats
+from evolver.core.arrays import Floats
+from evolver.problems.base import has_failed
 from evolver.reports.curves import Chart, Curve
 from evolver.reports.results import Contest, Entrant
 from evolver.reports.statistics import mean_interval
 from evolver.reports.tables import Row
-from evolver.requests import has_failed
 
 # From the palettes of Okabe and Ito and of Paul Tol, both made for colour-blind readers.
 _COLOURS = (

@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evolver.arrays import Floats
-from evolver.errors import EvolverError
-from evolver.files import explained, read_text
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, read_text
+from evolver.core.settings import flattened
 from evolver.methods.catalogue import is_self_play
-from evolver.methods.resolve import flattened
 from evolver.runs.folder import BEST, HISTORY, RECORD, read_record
 from evolver.runs.record import Summary
 from evolver.runs.result import Run

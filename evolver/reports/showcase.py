@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import inf
 
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.policies import open_policy
+from evolver.api.opening import open_policy
+from evolver.core.errors import EvolverError
+from evolver.languages.controller import BaseController
 from evolver.reports.results import Contest, Entrant, Result
 from evolver.viewer.drawing import program_svg
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from evolver.arrays import Floats, Ints
+from evolver.core.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 ALPHA = 0.05

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from evolver.problems.base import has_failed
 from evolver.reports.comparisons import Comparison, Verdict
 from evolver.reports.curves import Chart
 from evolver.reports.results import Entrant
 from evolver.reports.statistics import koza_effort, mean_interval, rate_interval
-from evolver.requests import has_failed
 
 Row = dict[str, Any]
 

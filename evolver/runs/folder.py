@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from evolver import regression
-from evolver.errors import EvolverError
-from evolver.files import explained, read_text, write_atomically
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, read_text, write_atomically
 from evolver.runs.record import FORMAT, Record
 
 RECORD, HISTORY, BEST, CHECKPOINT = "run.json", "history.csv", "best.lisp", "checkpoint.npz"

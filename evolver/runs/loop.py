@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
+from evolver.core.signals import Interrupted, Shield, stoppable
 from evolver.jit import working_seconds
+from evolver.methods.memory import most_in_a_batch
+from evolver.runs.evolution import Job, LiveRun, Progress
 from evolver.runs.folder import held
-from evolver.runs.live import Job, LiveRun, Progress
-from evolver.runs.memory import most_in_a_batch
 from evolver.runs.pacing import Pacer
 from evolver.runs.result import Run
-from evolver.stopping import Interrupted, Shield, stoppable
 
 Listener = Callable[[Progress], None]
 

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from gymnasium.envs.registration import EnvSpec, registry
 from pydantic import BaseModel, ConfigDict, Field
 
-from evolver.errors import EvolverError
-from evolver.task import EnvSource, Task, checked_kwargs
+from evolver.core.errors import EvolverError
+from evolver.problems.task import EnvSource, Task, checked_kwargs
 
 FORMAT = 1
 _PACKAGES = ("gym-gridagents", "gymnasium", "numpy", "numba")

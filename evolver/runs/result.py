@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from evolver.arrays import Floats
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.evaluation import parse
-from evolver.files import read_text
-from evolver.genomes.text import without_comments
+from evolver.core.arrays import Floats
+from evolver.core.errors import EvolverError
+from evolver.core.files import read_text
+from evolver.languages.brackets import without_comments
+from evolver.languages.controller import BaseController
+from evolver.problems.evaluation import parse
+from evolver.problems.task import EnvSource, Task
 from evolver.runs.folder import BEST, HISTORY, Location, checked_path, read_record
 from evolver.runs.record import Record, Summary
-from evolver.task import EnvSource, Task
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,16 +6,16 @@ from typing import Any
 
 from evolver.baselines.ppo.api import continue_ppo
 from evolver.baselines.ppo.result import KIND
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
+from evolver.core.settings import flattened
+from evolver.core.signals import Interrupted
 from evolver.methods.catalogue import find_method
-from evolver.methods.resolve import flattened
+from evolver.problems.task import EnvSource
+from evolver.runs.evolution import Job
 from evolver.runs.folder import read_record, run_folders
-from evolver.runs.live import Job
 from evolver.runs.loop import Listener
 from evolver.runs.record import storable
 from evolver.runs.result import Run
-from evolver.stopping import Interrupted
-from evolver.task import EnvSource
 
 _CHANGEABLE = ("generations", "max_episodes", "max_seconds", "stop_at_goal", "test_cases", "cache")
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 
-from evolver.errors import EvolverError
-from evolver.runs.live import Job, Progress
+from evolver.core.errors import EvolverError
+from evolver.core.signals import Interrupted, stoppable
+from evolver.runs.evolution import Job, Progress
 from evolver.runs.loop import Listener, drive
 from evolver.runs.result import Run
-from evolver.stopping import Interrupted, stoppable
-from evolver.workers import POLL_SECONDS, Workers, send
+from evolver.runs.workers import POLL_SECONDS, Workers, send
 
 
 def drive_in_workers(jobs: Sequence[Job], count: int, listener: Listener | None) -> list[Run]:

@@ -7,15 +7,15 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evolver import chance
-from evolver.arrays import Floats, Ints
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
+from evolver.core import rng as chance
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
-from evolver.genomes.program import Combine
-from evolver.requests import Request, Traces
+from evolver.genomes.tree import Combine
+from evolver.languages.controller import BaseController
+from evolver.problems.base import Request, Traces
+from evolver.problems.task import Task
 from evolver.search.settings import Settings
-from evolver.task import Task
 
 
 class Generation(NamedTuple):

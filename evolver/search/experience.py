@@ -10,19 +10,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evolver.arrays import Ints
-from evolver.controllers.compiler import (
+from evolver.core.arrays import Ints
+from evolver.genomes.forest import Forest
+from evolver.jit import kernel, part
+from evolver.languages.decisions.compiler import (
     Compiler,
     compile_genome,
     link_genome,
     most_words,
     new_table,
 )
-from evolver.controllers.machine import ACTION, act_lanes, new_machine, start_lanes
-from evolver.genomes.forest import Forest
-from evolver.jit import kernel, part
-from evolver.language import of_sensors
-from evolver.requests import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
+from evolver.languages.decisions.interpreter import ACTION, act_lanes, new_machine, start_lanes
+from evolver.languages.decisions.language import of_sensors
+from evolver.problems.base import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
 
 KNOWN = 1 << 30
 """The wait of a program that would show nothing new."""

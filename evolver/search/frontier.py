@@ -10,19 +10,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
+from evolver.core.arrays import Floats, Ints
 from evolver.genomes.creation import Grammar, random_genomes
-from evolver.genomes.edits import edited
 from evolver.genomes.nodes import PERIOD
-from evolver.language import of_sensors
-from evolver.requests import Request, Traces
+from evolver.languages.decisions.language import of_sensors
+from evolver.languages.trees.edits import edited
+from evolver.problems.base import Request, Traces
+from evolver.problems.task import Task
+from evolver.search.archives import climb
 from evolver.search.base import Generation
 from evolver.search.experience import KNOWN, Experience
-from evolver.search.ladders import climb
 from evolver.search.racing import RACE, RETRAIN, RacingSearch
 from evolver.search.selection import roulette
 from evolver.search.settings import FrontierSettings
-from evolver.task import Task
 
 _FIRST_BROOD, _TRIED_PER_CHILD = 32, 128
 _OPENING_SHARE = 10

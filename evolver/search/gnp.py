@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.genomes.networks import cross_networks, random_networks, rewire
-from evolver.language import of_sensors
+from evolver.core.arrays import Floats, Ints
+from evolver.languages.decisions.language import of_sensors
+from evolver.languages.networks.variation import cross_networks, random_networks, rewire
+from evolver.problems.task import Task
 from evolver.search.population import PopulationSearch
 from evolver.search.selection import fittest
 from evolver.search.settings import NetworkSettings
-from evolver.task import Task
 
 
 class GNPSearch(PopulationSearch):

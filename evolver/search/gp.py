@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Floats, Ints
-from evolver.errors import EvolverError
+from evolver.core import rng as chance
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.nodes import PERIOD, ROOT
-from evolver.genomes.program import Tree
+from evolver.genomes.tree import Tree
 from evolver.genomes.variation import UNBIASED, Rates, vary
+from evolver.problems.task import Task
 from evolver.search.islands import migrate
 from evolver.search.periods import mutate_periods
 from evolver.search.population import PopulationSearch
 from evolver.search.selection import fittest, tournament
 from evolver.search.settings import Breeding, GPSettings
 from evolver.search.tables import empty_tables, sample_genomes, update_tables
-from evolver.task import Task
 
 
 class GPSearch(PopulationSearch):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
+from evolver.core.arrays import Floats, Ints
 from evolver.search.selection import fittest
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Ints
+from evolver.core import rng as chance
+from evolver.core.arrays import Ints
 from evolver.genomes.nodes import PERIOD
 from evolver.search.settings import Periods
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.genomes.program import Combine
-from evolver.requests import Request
+from evolver.core.arrays import Floats, Ints
+from evolver.genomes.tree import Combine
+from evolver.problems.base import Request
+from evolver.problems.task import Task
 from evolver.search.base import Generation, Search
 from evolver.search.selection import fittest, select
 from evolver.search.settings import PopulationSettings, Selection
-from evolver.task import Task
 
 
 class PopulationSearch(Search):

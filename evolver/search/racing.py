@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Floats, Ints
-from evolver.requests import Request
+from evolver.core import rng as chance
+from evolver.core.arrays import Floats, Ints
+from evolver.problems.base import Request
 from evolver.search.base import Generation, Search
 
 RACE, VALIDATE, RETRAIN = range(3)

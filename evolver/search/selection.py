@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evolver import chance
-from evolver.arrays import Floats, Ints
-from evolver.chance import below
-from evolver.errors import EvolverError
+from evolver.core import rng as chance
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError
+from evolver.core.rng import below
 from evolver.jit import kernel
 from evolver.search.settings import Selection
 

@@ -6,8 +6,8 @@ There is a table for each tree position. Its columns are symbols; row 0 is the r
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.chance import below, uniform
+from evolver.core.arrays import Floats, Ints
+from evolver.core.rng import below, uniform
 from evolver.genomes.creation import NEXT_EDGE, Grammar, extend
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, arity_of, size_of, symbol_of

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import loky
 
-from evolver.errors import EvolverError, check_progress
-from evolver.runs.api import check_workers
+from evolver.api.training import check_workers
+from evolver.core.errors import EvolverError, check_progress
+from evolver.methods.memory import machine_bytes
 from evolver.runs.folder import Location, checked_path
-from evolver.runs.memory import machine_bytes
+from evolver.runs.pools import ClusterPool, LocalPool, Pool
+from evolver.runs.schedule import Failure, Schedule, StudyProgress
 from evolver.studies import store
 from evolver.studies.design import Design, StudySource, read_design
 from evolver.studies.manifest import Manifest, file_name
 from evolver.studies.plan import Cell, plan_cells
-from evolver.studies.pools import ClusterPool, LocalPool, Pool
-from evolver.studies.schedule import Failure, Schedule, StudyProgress
 
 _IDLE_WORKER_BYTES = 200 << 20
 

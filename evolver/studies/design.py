@@ -17,8 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-from evolver.errors import EvolverError, unknown
-from evolver.files import read_toml
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.files import read_toml
 from evolver.runs.folder import Location, checked_path
 
 MAX_SEEDS = 10_000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from evolver.errors import EvolverError
-from evolver.files import read_text
+from evolver.core.errors import EvolverError
+from evolver.core.files import read_text
 from evolver.studies.design import Claim
 
 MANIFEST, REPORT = "study.json", "report"

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from evolver.errors import EvolverError, unknown
+from evolver.api.training import MAX_RUNS
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.settings import flattened
 from evolver.methods.catalogue import METHODS, is_self_play
-from evolver.methods.resolve import flattened
-from evolver.runs.api import MAX_RUNS
+from evolver.problems.task import Task
 from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Options, Quick
 from evolver.studies.manifest import Listing
 from evolver.studies.trainers import BASELINES, Evolution, Trainer
-from evolver.task import Task
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from evolver.errors import EvolverError
-from evolver.files import explained, read_text, write_atomically
-from evolver.methods.resolve import flattened
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, read_text, write_atomically
+from evolver.core.settings import flattened
 from evolver.runs.folder import RECORD, held
 from evolver.studies.manifest import MANIFEST, Manifest, read_manifest
 from evolver.studies.plan import Cell

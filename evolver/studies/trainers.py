@@ -8,22 +8,22 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from evolver.api.opening import UNTRAINED
+from evolver.api.training import plan_jobs
 from evolver.baselines.ppo.api import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.baselines.ppo.recipes import training_bytes
 from evolver.baselines.ppo.result import stored_settings
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.evaluation import TEST_EPISODES, evaluate, is_greedy
-from evolver.files import read_text, write_atomically
-from evolver.policies import UNTRAINED
-from evolver.runs.api import plan_jobs
+from evolver.core.errors import EvolverError
+from evolver.core.files import read_text, write_atomically
+from evolver.languages.controller import BaseController
+from evolver.methods.memory import least_bytes
+from evolver.problems.evaluation import TEST_EPISODES, evaluate, is_greedy
+from evolver.problems.task import Task
+from evolver.runs.evolution import Job, Progress
 from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
-from evolver.runs.live import Job, Progress
 from evolver.runs.loop import RUNS_TOGETHER, drive
-from evolver.runs.memory import least_bytes
 from evolver.runs.record import Record, Summary
-from evolver.task import Task
 
 _EVEN_ROWS = 200
 _COST_OF_A_PPO_STEP = 10_000

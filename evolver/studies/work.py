@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import NamedTuple
 
-from evolver.errors import EvolverError
-from evolver.files import scratch
+from evolver.core.errors import EvolverError
+from evolver.core.files import scratch
 from evolver.runs.folder import RECORD, read_record
 from evolver.studies.trainers import Trainer
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from evolver.arrays import Flags, Ints
-from evolver.controllers.base import BaseController
-from evolver.controllers.controller import Controller
-from evolver.errors import EvolverError
-from evolver.genomes.program import Program
-from evolver.teams.language import TEAM, TeamLanguage
+from evolver.core.arrays import Flags, Ints
+from evolver.core.errors import EvolverError
+from evolver.genomes.tree import Program
+from evolver.languages.controller import BaseController
+from evolver.languages.decisions.policy import Controller
+from evolver.languages.teams.language import TEAM, TeamLanguage
 
 
 class Team(BaseController):

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolver.arrays import Floats, Ints
-from evolver.chance import mix
-from evolver.controllers.compiler import (
+from evolver.core.arrays import Floats, Ints
+from evolver.core.errors import EvolverError
+from evolver.core.rng import mix
+from evolver.drivers import table_driver
+from evolver.genomes.forest import Forest
+from evolver.jit import kernel
+from evolver.languages.decisions.compiler import (
     Compiler,
     compile_genome,
     link_genome,
     most_words,
     new_table,
 )
-from evolver.controllers.table import BLOCK_MASK
-from evolver.drivers import table_driver
-from evolver.errors import EvolverError
-from evolver.genomes.forest import Forest
-from evolver.jit import kernel
-from evolver.lanes import LanePool
-from evolver.requests import Outcome, Request
-from evolver.rollout import Driver, roll_out
-from evolver.task import Task
-from evolver.teams.language import TEAM, TeamLanguage
+from evolver.languages.decisions.words import BLOCK_MASK
+from evolver.languages.teams.language import TEAM, TeamLanguage
+from evolver.problems.base import Outcome, Request
+from evolver.problems.lanes import LanePool
+from evolver.problems.rollout import Driver, roll_out
+from evolver.problems.task import Task
 
 # A lane holds many players, so fewer lanes fit a core's cache.
 _MOST_LANES = 512

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evolver.errors import EvolverError
+from evolver.core.errors import EvolverError
+from evolver.languages.teams.language import TeamLanguage
+from evolver.problems.task import Task
 from evolver.search.settings import Chance, GPSettings
-from evolver.task import Task
-from evolver.teams.language import TeamLanguage
 from evolver.teams.scorer import two_sided
 
 Values = Mapping[str, Any]

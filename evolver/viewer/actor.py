@@ -11,12 +11,12 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
-from evolver.baselines.player import Player
+from evolver.core.errors import EvolverError
 from evolver.drivers import Policy
-from evolver.errors import EvolverError
-from evolver.evaluation import is_greedy, ready_for
-from evolver.task import Task
-from evolver.teams.matches import Match
+from evolver.problems.evaluation import is_greedy, ready_for
+from evolver.problems.matches import Match
+from evolver.problems.policies import Player
+from evolver.problems.task import Task
 from evolver.viewer.tracing import tracers
 
 # Environments load pygame to render, and it would greet the user.

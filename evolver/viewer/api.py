@@ -7,14 +7,14 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from evolver.api.opening import open_policy
+from evolver.core.errors import EvolverError, NoDisplayError
+from evolver.core.files import write_atomically
 from evolver.drivers import Policy
-from evolver.errors import EvolverError, NoDisplayError
-from evolver.evaluation import check_policy, checked_seeds
-from evolver.files import write_atomically
-from evolver.policies import open_policy
+from evolver.problems.evaluation import check_policy, checked_seeds
+from evolver.problems.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
 from evolver.runs.folder import RECORD, Location, read_record
 from evolver.runs.result import Run
-from evolver.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
 from evolver.viewer.actor import Actor
 from evolver.viewer.gif import MOST_FRAMES, record
 from evolver.viewer.saving import checked_target

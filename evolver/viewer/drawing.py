@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from evolver.base_language import BaseLanguage
-from evolver.errors import EvolverError
-from evolver.genomes.program import Program
+from evolver.core.errors import EvolverError
+from evolver.genomes.tree import Program
+from evolver.languages.base import BaseLanguage
 from evolver.viewer.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
 from evolver.viewer.outline import Kind, Outline
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Literal
 
-from evolver.base_language import BaseLanguage
-from evolver.expressions.policy_language import PolicyLanguage
-from evolver.genomes.program import Program, Tree, link_name, link_target
-from evolver.language import PROGNS, Language
-from evolver.teams.language import TEAM, TeamLanguage
+from evolver.genomes.tree import Program, Tree, link_name, link_target
+from evolver.languages.base import BaseLanguage
+from evolver.languages.decisions.language import PROGNS, Language
+from evolver.languages.expressions.policy_language import PolicyLanguage
+from evolver.languages.teams.language import TEAM, TeamLanguage
 
 Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge"]
 

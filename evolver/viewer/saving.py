@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from evolver.controllers.base import BaseController
-from evolver.errors import EvolverError
-from evolver.files import explained, write_atomically
-from evolver.genomes.export import export
+from evolver.core.errors import EvolverError
+from evolver.core.files import explained, write_atomically
+from evolver.languages.controller import BaseController
+from evolver.languages.decisions.export import export
 from evolver.runs.folder import Location, checked_path
 from evolver.viewer.drawing import program_png, program_svg
 

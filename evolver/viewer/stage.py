@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from PIL import Image, ImageDraw
 
-from evolver.evaluation import is_greedy
+from evolver.problems.evaluation import is_greedy
 from evolver.viewer.actor import Actor
 from evolver.viewer.drawing import GREY, INK, PAPER
 from evolver.viewer.layout import MARGIN, Point, font, printable

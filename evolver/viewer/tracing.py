@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from evolver.controllers.base import BaseController
-from evolver.controllers.controller import Controller
 from evolver.drivers import Policy
-from evolver.genomes.program import Program, Tree, link_name, link_target
+from evolver.genomes.tree import Program, Tree, link_name, link_target
+from evolver.languages.controller import BaseController
+from evolver.languages.decisions.policy import Controller
 from evolver.teams.controller import Team
 
 

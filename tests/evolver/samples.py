@@ -2,9 +2,9 @@
 
 from gymnasium import spaces
 
-from evolver.controllers.controller import Controller
-from evolver.genomes.text import read_program
-from evolver.language import Language
+from evolver.languages.brackets import read_program
+from evolver.languages.decisions.language import Language
+from evolver.languages.decisions.policy import Controller
 
 KINDS = ("tree", "cycle", "network")
 

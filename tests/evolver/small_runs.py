@@ -1,6 +1,6 @@
 """Runs that take milliseconds, and what must be equal between two of them."""
 
-from evolver.language import Language
+from evolver.languages.decisions.language import Language
 from evolver.methods import catalogue
 
 # The methods for decision trees. Those of other languages are tested with their language.

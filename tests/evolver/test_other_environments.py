@@ -10,7 +10,7 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Text, T
 
 import evolver
 from evolver import EvolverError
-from evolver.task import Task
+from evolver.problems.task import Task
 from tests.evolver.reference import Interpreter, play
 from tests.evolver.samples import KINDS, random_text
 from tests.evolver.small_runs import METHODS, result, small

@@ -12,10 +12,10 @@ import pytest
 
 import evolver
 from evolver.genomes.forest import Forest
-from evolver.genomes.text import read_program
-from evolver.requests import Request
-from evolver.scorer import Scorer
-from evolver.task import Task
+from evolver.languages.brackets import read_program
+from evolver.problems.base import Request
+from evolver.problems.episodes import Scorer
+from evolver.problems.task import Task
 from tests.evolver.reference import Interpreter, actions_of, play
 from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
 from tests.evolver.worlds import witness_for

@@ -7,9 +7,10 @@ from typing import Any
 
 from evolver.baselines.ppo.recipes import settings_for
 from evolver.baselines.ppo.result import KIND, PPORun, require_rl, stored_settings
-from evolver.errors import EvolverError
-from evolver.evaluation import checked_seeds
-from evolver.methods.resolve import flattened
+from evolver.core.errors import EvolverError
+from evolver.core.settings import flattened
+from evolver.problems.evaluation import checked_seeds
+from evolver.problems.task import EnvSource, Task
 from evolver.runs.folder import (
     CHECKPOINT,
     Location,
@@ -20,7 +21,6 @@ from evolver.runs.folder import (
 )
 from evolver.runs.loop import Listener
 from evolver.runs.record import Record
-from evolver.task import EnvSource, Task
 
 _CHANGEABLE = ("steps", "max_seconds", "stop_at_goal", "test_cases")
 _PACKAGES = ("stable-baselines3", "sb3-contrib", "torch")

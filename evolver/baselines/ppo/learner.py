@@ -15,7 +15,6 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from evolver.baselines.encoding import Encoder, Rows
 from evolver.baselines.ppo.policy import (
     CLIP_OBS,
     EPSILON,
@@ -28,8 +27,9 @@ from evolver.baselines.ppo.policy import (
 )
 from evolver.baselines.ppo.result import Arrays
 from evolver.baselines.ppo.settings import PPOSettings
-from evolver.errors import EvolverError
-from evolver.task import Task
+from evolver.core.errors import EvolverError
+from evolver.problems.task import Task
+from evolver.spaces.inputs import Encoder, Rows
 from gym_gridagents.sb3 import VecEnvAdapter
 
 _PASSED_ON = {

@@ -13,13 +13,13 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import set_random_seed
 from torch.distributions import Distribution
 
-from evolver.baselines.encoding import Encoder
-from evolver.baselines.player import Player
 from evolver.baselines.ppo.result import Arrays
 from evolver.baselines.ppo.settings import PPOSettings
-from evolver.errors import EvolverError
-from evolver.evaluation import TORCH_LOCK
-from evolver.task import Task
+from evolver.core.errors import EvolverError
+from evolver.problems.evaluation import TORCH_LOCK
+from evolver.problems.policies import Player
+from evolver.problems.task import Task
+from evolver.spaces.inputs import Encoder
 
 NETWORK = "network."
 CLIP_OBS, EPSILON = 10.0, 1e-8

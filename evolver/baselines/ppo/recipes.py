@@ -6,12 +6,12 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from evolver.baselines.encoding import Encoder
 from evolver.baselines.ppo.settings import OBSERVING, PPOSettings
-from evolver.errors import EvolverError, unknown
-from evolver.methods.resolve import flattened, resolve
-from evolver.runs.memory import machine_bytes
-from evolver.task import Task
+from evolver.core.errors import EvolverError, unknown
+from evolver.core.settings import flattened, resolve
+from evolver.methods.memory import machine_bytes
+from evolver.problems.task import Task
+from evolver.spaces.inputs import Encoder
 
 Values = Mapping[str, Any]
 

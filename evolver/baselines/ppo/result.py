@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from evolver.baselines.player import Player
 from evolver.baselines.ppo.recipes import METHODS
 from evolver.baselines.ppo.settings import PPOSettings
-from evolver.errors import EvolverError, missing_extra, unknown
-from evolver.files import read_arrays, read_text
-from evolver.methods.resolve import resolve
+from evolver.core.errors import EvolverError, missing_extra, unknown
+from evolver.core.files import read_arrays, read_text
+from evolver.core.settings import resolve
+from evolver.problems.policies import Player
+from evolver.problems.task import EnvSource, Task
 from evolver.runs.folder import HISTORY
 from evolver.runs.record import Record
 from evolver.runs.result import Run
-from evolver.task import EnvSource, Task
 
 KIND = "ppo"
 BEST_WEIGHTS, FINAL_WEIGHTS = "best.npz", "final.npz"

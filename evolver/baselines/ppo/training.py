@@ -23,16 +23,16 @@ from evolver.baselines.ppo.result import (
     stored_settings,
 )
 from evolver.baselines.ppo.settings import MAX_CASES
-from evolver.errors import EvolverError, check_progress
-from evolver.evaluation import evaluate
-from evolver.files import read_arrays, write_arrays, write_atomically
+from evolver.core.errors import EvolverError, check_progress
+from evolver.core.files import read_arrays, write_arrays, write_atomically
+from evolver.core.signals import Interrupted, stoppable
 from evolver.jit import working_seconds
+from evolver.problems.evaluation import evaluate
+from evolver.problems.task import FIRST_UNSEEN_SEED, Task
+from evolver.runs.evolution import Progress
 from evolver.runs.folder import CHECKPOINT, HISTORY, held, write_record
-from evolver.runs.live import Progress
 from evolver.runs.pacing import Pacer
 from evolver.runs.record import Record, Summary
-from evolver.stopping import Interrupted, stoppable
-from evolver.task import FIRST_UNSEEN_SEED, Task
 
 # Training resets with seeds below these, and testing with those above.
 FIRST_VALIDATION_SEED = FIRST_UNSEEN_SEED - MAX_CASES

@@ -7,9 +7,9 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 import evolver
-from evolver.baselines.encoding import Encoder, batch_size
-from evolver.policies import open_program
-from evolver.task import FIRST_UNSEEN_SEED
+from evolver.api.opening import open_program
+from evolver.problems.task import FIRST_UNSEEN_SEED
+from evolver.spaces.inputs import Encoder, batch_size
 
 SPACES = [
     spaces.Discrete(5, start=-2),

@@ -24,8 +24,8 @@ from evolver.baselines.ppo.api import train_ppo
 from evolver.baselines.ppo.recipes import METHODS, sees_more, settings_for
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.cli import app
-from evolver.files import read_arrays, write_arrays
-from evolver.task import FIRST_UNSEEN_SEED, Task
+from evolver.core.files import read_arrays, write_arrays
+from evolver.problems.task import FIRST_UNSEEN_SEED, Task
 
 ROOT = Path(__file__).parents[3]
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"

@@ -15,7 +15,7 @@ from PIL import Image
 
 import evolver
 from evolver import EvolverError
-from evolver.task import Task
+from evolver.problems.task import Task
 from tests.evolver.expressions.reference import formula_values, random_tree, tree_values
 from tests.evolver.reference import play
 from tests.evolver.small_runs import result

@@ -5,16 +5,17 @@ import random
 import numpy as np
 import pytest
 
-from evolver import EvolverError, Tree, chance
-from evolver.expressions import edits
-from evolver.expressions.formulas import formula, read_formula, spelled
-from evolver.expressions.fronts import front_numbers
-from evolver.expressions.functions import ARITIES, MAX_LEVELS, function_symbols
-from evolver.expressions.interpreter import outputs
-from evolver.expressions.language import Expressions
-from evolver.expressions.simplify import simplified
+from evolver import EvolverError, Tree
+from evolver.core import rng as chance
 from evolver.genomes.creation import random_genomes
 from evolver.genomes.forest import Forest
+from evolver.languages.expressions import edits
+from evolver.languages.expressions.formulas import formula, read_formula, spelled
+from evolver.languages.expressions.functions import ARITIES, MAX_LEVELS, function_symbols
+from evolver.languages.expressions.interpreter import outputs
+from evolver.languages.expressions.language import Expressions
+from evolver.languages.expressions.simplify import simplified
+from evolver.search.pareto import front_numbers
 from tests.evolver.expressions.reference import (
     EXACTLY_ROUNDED,
     formula_values,

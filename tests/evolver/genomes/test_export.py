@@ -8,7 +8,7 @@ import pytest
 from gymnasium import spaces
 
 import evolver
-from evolver.language import Language
+from evolver.languages.decisions.language import Language
 from tests.evolver.samples import KINDS, LANGUAGES, controller_of, random_readings, random_text
 from tests.evolver.worlds import Witness
 

@@ -14,8 +14,8 @@ import pytest
 
 import evolver
 from evolver import EvolverError
-from evolver.expressions.functions import ARITIES
-from evolver.task import Task
+from evolver.languages.expressions.functions import ARITIES
+from evolver.problems.task import Task
 from tests.evolver.reference import actions_of
 from tests.evolver.samples import KINDS, random_text
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from evolver.genomes.simplify import simplify
-from evolver.genomes.text import read_program
+from evolver.languages.brackets import read_program
 from tests.evolver.reference import actions_of
 from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
 

@@ -7,8 +7,8 @@ import pytest
 
 import evolver
 from evolver import Controller, EvolverError, Program, Tree
-from evolver.genomes.text import read_program
-from evolver.task import Task
+from evolver.languages.brackets import read_program
+from evolver.problems.task import Task
 from tests.evolver.samples import KINDS, LANGUAGES, random_text
 
 ANT = Task.of("SantaFe-v0").language

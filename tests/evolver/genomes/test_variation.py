@@ -6,11 +6,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evolver import Tree, chance
+from evolver import Tree
+from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.forest import Forest
-from evolver.genomes.text import read_program
 from evolver.genomes.variation import Rates, vary
+from evolver.languages.brackets import read_program
 from tests.evolver.samples import KINDS, LANGUAGES, language_of, random_text
 
 ANT, GARBAGE = LANGUAGES["ant"], LANGUAGES["garbage"]

@@ -5,9 +5,9 @@ import pytest
 
 import evolver
 from evolver import EvolverError
+from evolver.core.settings import fields, flattened
 from evolver.methods.catalogue import METHODS
-from evolver.methods.resolve import fields, flattened
-from evolver.task import Task
+from evolver.problems.task import Task
 
 GARBAGE, ANT = "GarbageCollection-v0", "SantaFe-v0"
 RATES = ("tournament", "elites", "crossover", "node_mutation", "subtree_mutation", "inversion")

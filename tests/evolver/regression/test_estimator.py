@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evolver import EvolverError, Program, SymbolicRegressor
-from evolver.expressions.formulas import read_formula
-from evolver.expressions.language import Expressions
 from evolver.genomes.forest import Forest
-from evolver.regression.fitting import Fit, losses, tune
+from evolver.languages.expressions.formulas import read_formula
+from evolver.languages.expressions.language import Expressions
+from evolver.problems.fitting import Fit, losses, tune
 from tests.evolver.expressions.reference import formula_values
 
 RNG = np.random.default_rng(0)

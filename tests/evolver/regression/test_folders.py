@@ -11,7 +11,7 @@ import pytest
 from numba.core import event
 
 from evolver import EvolverError, jit
-from evolver.expressions.language import language_of
+from evolver.languages.expressions.language import language_of
 from evolver.regression import api
 from evolver.regression.model import Model
 from evolver.regression.search import RegressionSearch

@@ -12,13 +12,13 @@ from PIL import Image
 
 import evolver
 from evolver.cli import main
+from evolver.problems.base import FAILED
 from evolver.reports import plots
 from evolver.reports.comparisons import verdicts
 from evolver.reports.curves import charts
 from evolver.reports.results import Results
 from evolver.reports.tables import summary_row
-from evolver.requests import FAILED
-from evolver.studies import schedule
+from evolver.runs import schedule
 from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small
 from tests.evolver.worlds import Echo

@@ -13,7 +13,7 @@ import pytest
 
 import evolver
 from evolver import EvolverError
-from evolver.files import scratch
+from evolver.core.files import scratch
 from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.small_runs import SEARCHES, contents, result, small, small_search
 from tests.evolver.worlds import Echo

@@ -11,7 +11,7 @@ import pytest
 
 import evolver
 from evolver.methods import catalogue
-from evolver.scorer import Scorer
+from evolver.problems.episodes import Scorer
 from evolver.search.gp import GPSearch
 from tests.evolver.commands import run_python
 from tests.evolver.reference import play

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import evolver
-from evolver import stopping
+from evolver.core import signals as stopping
 from evolver.runs import pacing
 from tests.evolver.commands import start_python
 from tests.evolver.small_runs import SEARCHES, result, small, small_search

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import evolver
-from evolver import chance
+from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar, random_genomes
-from evolver.genomes.edits import edited
 from evolver.genomes.forest import Forest
-from evolver.requests import Request
-from evolver.scorer import Scorer
+from evolver.languages.trees.edits import edited
+from evolver.problems.base import Request
+from evolver.problems.episodes import Scorer
+from evolver.problems.task import Task
+from evolver.search.archives import climb
 from evolver.search.experience import KNOWN, Experience
-from evolver.search.ladders import climb
-from evolver.task import Task
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
 

@@ -8,7 +8,7 @@ import pytest
 import evolver
 from evolver import EvolverError, Tree
 from evolver.genomes.simplify import simplify
-from evolver.scorer import Scorer
+from evolver.problems.episodes import Scorer
 from tests.evolver.small_runs import SEARCHES, small_search
 
 GARBAGE = "GarbageCollection-v0"

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evolver import chance
+from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import PERIOD
-from evolver.genomes.text import read_program
+from evolver.languages.brackets import read_program
 from evolver.search.islands import migrate
 from evolver.search.periods import gamma, mutate_periods
 from evolver.search.selection import select

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import evolver
-from evolver.studies import pools, schedule
+from evolver.runs import pools, schedule
 from tests.evolver.studies.rigs import Inline, outcomes, trap
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import evolver
+from evolver.runs import schedule
+from evolver.runs.evolution import LiveRun
 from evolver.runs.folder import held
-from evolver.runs.live import LiveRun
-from evolver.studies import schedule
-from evolver.studies.pools import Pool
+from evolver.runs.pools import Pool
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small, trap
 
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import pytest
 
 import evolver
-from evolver.task import Task
+from evolver.problems.task import Task
 from tests.evolver.samples import KINDS, random_text
 
 SOCCER = "GridSoccer-v0"

@@ -12,9 +12,9 @@ from PIL import Image
 
 import evolver
 from evolver import EvolverError, Program, Tree
-from evolver.files import read_arrays, write_arrays
-from evolver.task import FIRST_UNSEEN_SEED, Task
-from evolver.teams.matches import Match
+from evolver.core.files import read_arrays, write_arrays
+from evolver.problems.matches import Match
+from evolver.problems.task import FIRST_UNSEEN_SEED, Task
 from tests.evolver.small_runs import result
 
 SOCCER = "GridSoccer-v0"

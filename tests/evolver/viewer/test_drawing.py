@@ -12,7 +12,7 @@ from PIL import Image, ImageColor
 
 import evolver
 from evolver import Program, Tree
-from evolver.language import Language
+from evolver.languages.decisions.language import Language
 from evolver.viewer.drawing import LIT, program_png, program_svg
 from evolver.viewer.layout import BOX_HEIGHT, lay_out
 from evolver.viewer.outline import Outline

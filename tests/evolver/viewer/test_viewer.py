@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import evolver
 from evolver import EvolverError
 from evolver.cli import app
-from evolver.task import Task
+from evolver.problems.task import Task
 from evolver.viewer import window
 from evolver.viewer.actor import Actor
 from evolver.viewer.api import episode_gif

@@ -1,0 +1,1 @@
+"""The Python calls that start, continue and open runs of every kind."""

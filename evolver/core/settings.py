@@ -1,0 +1,117 @@
+"""Layers of values into validated settings. A group's settings are named `group.setting`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import numpy as np
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from evolver.core.errors import EvolverError, unknown
+from evolver.search.settings import Group
+
+Model = TypeVar("Model", bound=Group)
+
+# Names that are often taken for settings.
+_ELSEWHERE = {
+    "env": "the environment is the first argument",
+    "max_episode_steps": "give it with --env-arg, or env_kwargs= in Python",
+    "method": "give it with --method",
+    "out": "give it with --out",
+    "runs": "give it with --runs, or call evolve_many in Python",
+    "seed": "give it with --seed",
+    "seeds": "give --runs, or call evolve_many in Python",
+    "workers": "give it with --workers, or to evolve_many in Python",
+}
+
+
+def fields(model: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting of a model, with those of its groups."""
+    for name, field in model.model_fields.items():
+        yield prefix + name, field
+        if group := _group_of(field):
+            yield from fields(group, f"{prefix}{name}.")
+
+
+def choosable(model: type[Group]) -> dict[str, FieldInfo]:
+    """The settings that are worth showing: not those that have one value, or then no effect."""
+    found = {name: field for name, field in fields(model) if not _is_fixed(field.annotation)}
+    if "replacement" not in found:
+        found.pop("offspring", None)
+    return found
+
+
+def _is_fixed(kind: Any) -> bool:
+    return kind is type(None) or (get_origin(kind) is Literal and len(get_args(kind)) == 1)
+
+
+def _group_of(field: FieldInfo) -> type[Group] | None:
+    options = get_args(field.annotation)
+    return next((o for o in options if isinstance(o, type) and issubclass(o, Group)), None)
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested values under dotted names. An empty group stays, to switch its part on."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        name = str(key).replace("-", "_")
+        if isinstance(value, Mapping) and value:
+            flat |= {f"{name}.{inner}": item for inner, item in flattened(value).items()}
+        else:
+            flat[name] = _plain(value)
+    return flat
+
+
+def _plain(value: Any) -> Any:
+    """1e6 is a fair way to write a count, and TOML has no None."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return None if isinstance(value, str) and value.lower() == "none" else value
+
+
+def resolve(
+    model: type[Model],
+    defaults: Mapping[str, Any],
+    method: Mapping[str, Any],
+    given: Mapping[str, Any],
+) -> Model:
+    """`given` over `method` over `defaults`. Defaults alone switch no part on."""
+    known, given = dict(fields(model)), flattened(given)
+    for name in given:
+        if name not in known:
+            if name in _ELSEWHERE:
+                raise EvolverError(f"{name} is not a setting: {_ELSEWHERE[name]}")
+            raise EvolverError(unknown("setting", name, choosable(model)))
+    values: dict[str, Any] = {}
+    for name, value in (*flattened(method).items(), *given.items()):
+        group, _, inner = name.partition(".")
+        earlier = values[group] if isinstance(values.get(group), Mapping) else {}
+        if inner:
+            value = {**earlier, inner: value}
+        elif _group_of(known[name]) and isinstance(value, bool):
+            value = earlier if value else None
+        values[group] = value
+    for name in defaults.keys() & known.keys():
+        group, _, inner = name.partition(".")
+        if not inner:
+            values.setdefault(name, defaults[name])
+        elif isinstance(values.get(group), Mapping):
+            values[group] = {inner: defaults[name], **values[group]}
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise EvolverError(_first_cause(error, known)) from None
+
+
+def _first_cause(error: ValidationError, known: Mapping[str, FieldInfo]) -> str:
+    causes = error.errors()
+    cause = next((c for c in causes if c["type"] != "missing"), causes[0])
+    message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    place = [str(part) for part in cause["loc"]]
+    name = ".".join(place[:2]) if ".".join(place[:2]) in known else "".join(place[:1])
+    if cause["type"] == "value_error" and (not name or _group_of(known[name])):
+        return f"the settings{' of ' + name if name else ''} disagree: {message}"
+    if cause["type"] == "model_type":
+        message = f"it should be true or false, or set one of its parts as {name}.NAME"
+    return f"the setting {name} cannot be {cause['input']!r:.80}: {message}"

@@ -1,0 +1,1 @@
+"""What the languages that branch on discrete sensors share: trees, networks and teams."""

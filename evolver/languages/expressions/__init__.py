@@ -1,0 +1,1 @@
+"""Arithmetic trees, as policies for `Box` spaces and as formulas for regression."""

@@ -1,0 +1,216 @@
+"""Variation for expressions: the shared operators, and edits that know about sums and numbers."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from evolver.core.arrays import Floats, Ints
+from evolver.core.rng import below, uniform
+from evolver.genomes.creation import Grammar, draw_value, extend
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import (
+    ROOT,
+    Store,
+    arity_of,
+    child_of,
+    graft,
+    push,
+    push_copy,
+    sealed,
+    size_of,
+    symbol_of,
+)
+from evolver.genomes.variation import mutate_node
+from evolver.jit import kernel, part
+from evolver.languages.expressions.functions import (
+    ADD,
+    CONSTANT,
+    DIVIDE,
+    FIRST_INPUT,
+    MULTIPLY,
+    SUBTRACT,
+)
+
+CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, ADD_BUMP, NUDGE = range(
+    10
+)
+_DEEPEST = 30
+_MOST_EDITS = 8
+_SQUARES = 0.15
+
+
+class Style(NamedTuple):
+    """How a search edits."""
+
+    kinds: Ints
+    """Each kind of edit, as many times as its weight."""
+    another: float
+    """The chance of one more edit, after each."""
+    weighted: float
+    """The chance that a new input comes with a factor."""
+    factors: Floats
+    """For each input, a factor that makes it matter."""
+
+
+def kinds_of(weights: Mapping[int, int]) -> Ints:
+    return np.repeat(list(weights), list(weights.values()))
+
+
+def expression_grammar(forest: Forest, functions: Ints, max_size: int) -> Grammar:
+    """Products are drawn three times as often as any other function: most formulas need several."""
+    if len(functions) > 1 and MULTIPLY in functions:
+        functions = np.append(functions, [MULTIPLY, MULTIPLY])
+    return Grammar.of(forest.language, False, _DEEPEST, max_size)._replace(functions=functions)
+
+
+def edited(
+    forest: Forest, grammar: Grammar, style: Style, rng: Ints, parents: Ints, mates: Ints
+) -> Ints:
+    """A child of each parent, a few edits away. An edit that would pass a cap does nothing."""
+    children = parents.copy()
+    room = _MOST_EDITS * (6 * grammar.max_size + 200)
+    forest.build(_edit_genomes, children, room, grammar, style, rng, mates)
+    return children
+
+
+@part
+def _normal(rng: Ints) -> float:
+    return float(np.sqrt(-2 * np.log(1 - uniform(rng))) * np.cos(2 * np.pi * uniform(rng)))
+
+
+@part
+def _sprout(store: Store, grammar: Grammar, style: Style, rng: Ints, levels: int) -> int:
+    """Append a small random tree, and return its root."""
+    root: int = store.top[0]
+    depth, may_weigh = 0, MULTIPLY in grammar.functions
+    while True:
+        if depth < levels and uniform(rng) < 0.5:
+            symbol = grammar.functions[below(rng, len(grammar.functions))]
+        else:
+            symbol = grammar.terminals[below(rng, len(grammar.terminals))]
+        if symbol >= FIRST_INPUT and may_weigh and uniform(rng) < style.weighted:
+            depth = extend(store, depth, MULTIPLY, 2)
+            factor = style.factors[symbol - FIRST_INPUT] * np.exp(1.5 * _normal(rng))
+            store.values[store.top[0]] = factor if below(rng, 2) else -factor
+            depth = extend(store, depth, CONSTANT, 0)
+        draw_value(store, rng)
+        depth = extend(store, depth, symbol, grammar.arities[symbol])
+        if depth == 0:
+            return root
+
+
+@part
+def _wrapped(
+    store: Store, grammar: Grammar, style: Style, rng: Ints, symbol: int, inner: int, levels: int
+) -> int:
+    """Append a function that has a copy of `inner` as one argument, and new trees as the rest."""
+    arity = grammar.arities[symbol]
+    scion, kept = push(store, symbol, arity), 0 if symbol == ADD else below(rng, arity)
+    squares = symbol == MULTIPLY and uniform(rng) < _SQUARES
+    for edge in range(arity):
+        if edge == kept or squares:
+            push_copy(store, inner, inner + size_of(store.nodes[inner]))
+        else:
+            _sprout(store, grammar, style, rng, levels)
+    store.nodes[scion] = sealed(store.nodes, scion)
+    return scion
+
+
+@part
+def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
+    """Append 1/(1 + s*s) for a new tree s. Built a node at a time, it would start out as a pole."""
+    inner = _sprout(store, grammar, style, rng, below(rng, 2))
+    root: int = store.top[0]
+    for symbol in (DIVIDE, ADD):
+        push(store, symbol, 2)
+        store.values[push(store, CONSTANT, 0)] = 1.0
+    push(store, MULTIPLY, 2)
+    for _ in range(2):
+        push_copy(store, inner, root)
+    for node in (root + 4, root + 2, root):
+        store.nodes[node] = sealed(store.nodes, node)
+    return root
+
+
+@part
+def _nudged(store: Store, rng: Ints, root: int) -> int:
+    """Append a copy of a tree, with about half of its constants moved by a share of their size."""
+    copy: int = store.top[0]
+    push_copy(store, root, root + size_of(store.nodes[root]))
+    spread = 0.1 * 10 ** uniform(rng)
+    for index in range(copy, store.top[0]):
+        if symbol_of(store.nodes[index]) == CONSTANT and below(rng, 2):
+            store.values[index] *= 1 + spread * _normal(rng)
+    return copy
+
+
+@part
+def _any_term(nodes: Ints, root: int, rng: Ints) -> int:
+    """One of the subtrees that the topmost `+` and `-` nodes join, the larger the likelier."""
+    point, term = root + below(rng, size_of(nodes[root])), root
+    while symbol_of(nodes[term]) in (ADD, SUBTRACT):
+        second = child_of(nodes, term, 1)
+        term = second if point >= second else term + 1
+    return term
+
+
+@part
+def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, mate: int) -> int:
+    nodes, kind = store.nodes, style.kinds[below(rng, len(style.kinds))]
+    point = root + below(rng, size_of(nodes[root]))
+    scion = mate + below(rng, size_of(nodes[mate]))
+    if kind == NUDGE:
+        return _nudged(store, rng, root)
+    if kind == RELABEL:
+        # Children that a new function lacks are leaves, not trees that fill the size cap.
+        bare = Grammar(
+            grammar.terminals, grammar.functions, grammar.arities,
+            0.0, grammar.max_depth, grammar.max_size,
+        )  # fmt: skip
+        return mutate_node(store, bare, rng, root, point)
+    if kind == HOIST and arity_of(nodes[point]):
+        scion = child_of(nodes, point, below(rng, arity_of(nodes[point])))
+    elif kind in (REGROW, HOIST):
+        scion = _sprout(store, grammar, style, rng, 2)
+    elif kind == WRAP or (kind != CROSS and ADD not in grammar.functions):
+        symbol = grammar.functions[below(rng, len(grammar.functions))]
+        scion = _wrapped(store, grammar, style, rng, symbol, point, below(rng, 2))
+    elif kind == ADD_TERM:
+        point, scion = root, _wrapped(store, grammar, style, rng, ADD, root, below(rng, 3))
+    elif kind != CROSS:
+        term = scion
+        if kind == BUILD_ON_TERM:
+            symbol = grammar.functions[below(rng, len(grammar.functions))]
+            symbol = MULTIPLY if below(rng, 2) and MULTIPLY in grammar.functions else symbol
+            term = _wrapped(store, grammar, style, rng, symbol, _any_term(nodes, root, rng), 0)
+        elif kind == ADD_BUMP and DIVIDE in grammar.functions and MULTIPLY in grammar.functions:
+            term = _bump(store, grammar, style, rng)
+        point, scion = root, push(store, ADD, 2)
+        push_copy(store, root, root + size_of(nodes[root]))
+        push_copy(store, term, term + size_of(nodes[term]))
+        nodes[scion] = sealed(nodes, scion)
+    return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
+
+
+@kernel
+def _edit_genomes(
+    store: Store,
+    genomes: Ints,
+    row: int,
+    last_top: int,
+    grammar: Grammar,
+    style: Style,
+    rng: Ints,
+    mates: Ints,
+) -> int:
+    while row < len(genomes) and store.top[0] <= last_top:
+        for _ in range(_MOST_EDITS):
+            gene = below(rng, genomes.shape[1])
+            mate = mates[row, below(rng, genomes.shape[1]), ROOT]
+            root = genomes[row, gene, ROOT]
+            genomes[row, gene, ROOT] = _edit(store, grammar, style, rng, root, mate)
+            if uniform(rng) >= style.another:
+                break
+        row += 1
+    return row

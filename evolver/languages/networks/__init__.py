@@ -1,0 +1,1 @@
+"""Networks with control nodes (the paper's section 2)."""

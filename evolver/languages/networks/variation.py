@@ -1,0 +1,96 @@
+"""Networks with control nodes (the paper's section 2): creation, crossover and mutation.
+
+A network's genome has a gene for each node, a tree whose leaves link to other nodes, followed
+by a gene for each control node: a lone link with a period.
+"""
+
+import numpy as np
+
+from evolver.core.arrays import Ints
+from evolver.core.rng import below, uniform, uniforms
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import PERIOD, ROOT, Store, arity_of, pack, push, push_copy, sealed
+from evolver.jit import kernel
+from evolver.languages.decisions.language import Language, of_sensors
+
+
+def node_kinds(language: Language, nodes: int) -> Ints:
+    """Each node's symbol: the sensors and then the actions, as evenly as `nodes` allows."""
+    sensors = len(language.actions) + np.arange(len(language.sensors))
+    kinds = np.concatenate([sensors, language.terminals])
+    return kinds[np.sort(np.arange(nodes) % len(kinds))]
+
+
+def random_networks(
+    forest: Forest, rng: Ints, count: int, nodes: int, controls: int, period: int
+) -> Ints:
+    language = of_sensors(forest.language)
+    kinds = node_kinds(language, nodes)
+    edges = np.maximum(language.arities[kinds], 1)
+    genomes = np.zeros((count, nodes + controls, 2), np.int64)
+    genomes[:, nodes:, PERIOD] = period
+    room = int(edges.sum()) + nodes + controls
+    forest.build(_wire, genomes, room, kinds, edges, len(language.names), rng)
+    return genomes
+
+
+def cross_networks(genomes: Ints, nodes: int, rate: float, rng: Ints) -> None:
+    """Let neighbours swap the edges of same-numbered nodes, each node with chance `rate`."""
+    mothers, fathers = genomes[0::2, :nodes, ROOT], genomes[1::2, :nodes, ROOT]
+    swapped = uniforms(rng, *mothers.shape) < rate
+    mothers[swapped], fathers[swapped] = fathers[swapped], mothers[swapped]
+
+
+def rewire(forest: Forest, genomes: Ints, nodes: int, rate: float, rng: Ints) -> None:
+    """Point each edge of each node at a random node, with chance `rate`."""
+    room = int(forest.sizes(genomes[:1]).sum())
+    forest.build(_rewire, genomes, room, nodes, len(forest.language.names), rate, rng)
+
+
+@kernel
+def _wire(
+    store: Store,
+    genomes: Ints,
+    row: int,
+    last_top: int,
+    kinds: Ints,
+    edges: Ints,
+    first_link: int,
+    rng: Ints,
+) -> int:
+    nodes = len(kinds)
+    while row < len(genomes) and store.top[0] <= last_top:
+        for gene in range(nodes):
+            root = genomes[row, gene, ROOT] = push(store, kinds[gene], edges[gene])
+            for _ in range(edges[gene]):
+                push(store, first_link + below(rng, nodes), 0)
+            store.nodes[root] = sealed(store.nodes, root)
+        for gene in range(nodes, genomes.shape[1]):
+            genomes[row, gene, ROOT] = push(store, first_link + below(rng, nodes), 0)
+        row += 1
+    return row
+
+
+@kernel
+def _rewire(
+    store: Store,
+    genomes: Ints,
+    row: int,
+    last_top: int,
+    nodes: int,
+    first_link: int,
+    rate: float,
+    rng: Ints,
+) -> int:
+    while row < len(genomes) and store.top[0] <= last_top:
+        for gene in range(nodes):
+            root = parent = genomes[row, gene, ROOT]
+            edges = arity_of(store.nodes[parent])
+            for edge in range(edges):
+                if uniform(rng) < rate:
+                    if root == parent:
+                        root = genomes[row, gene, ROOT] = store.top[0]
+                        push_copy(store, parent, parent + 1 + edges)
+                    store.nodes[root + 1 + edge] = pack(first_link + below(rng, nodes), 0, 0, 1)
+        row += 1
+    return row

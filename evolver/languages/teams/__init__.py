@@ -1,0 +1,1 @@
+"""Teams, in which each player runs a program on its own sensors."""

@@ -1,0 +1,89 @@
+"""Refusing a request that cannot fit in memory, and not batching runs that are large alone."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from evolver.core.errors import EvolverError
+from evolver.genomes.creation import Grammar
+from evolver.languages.base import BaseLanguage
+from evolver.languages.decisions.language import of_sensors
+from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
+from evolver.teams.settings import TeamSettings
+
+_BATCH_BYTES = 1 << 29
+_WORKER_BYTES = 100 << 20
+# A node is 8 bytes. A forest holds parents and children, is swept at four times their size, and
+# grows by half.
+_EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 96, 48
+_MATCH_BYTES = 200
+_CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
+
+
+def least_bytes(settings: Settings, language: BaseLanguage) -> float:
+    """About what one run needs while its programs keep their first size."""
+    if isinstance(settings, NetworkSettings):
+        language = of_sensors(language)
+        edges = (sum(language.sensor_values) + len(language.actions)) / (
+            len(language.sensors) + len(language.actions)
+        )
+        genes, tables = settings.nodes + settings.controls, 0
+        nodes = genes + settings.nodes * edges
+    elif isinstance(settings, GPSettings):
+        genes, nodes = settings.trees, settings.trees * _first_tree_size(settings, language)
+        cells = int(language.arities.sum()) * len(language.arities)
+        tables = 8 * settings.trees * cells if settings.tables else 0
+    elif isinstance(settings, FrontierSettings):
+        episodes = settings.brood * settings.training + 2 * settings.cases + 8 * settings.validation
+        children = settings.brood * settings.screening
+        return episodes * _EPISODE_BYTES + children * _CHILD_BYTES + _EXPERIENCE_BYTES
+    else:
+        return settings.cases * _EPISODE_BYTES
+    each = settings.cases * _EPISODE_BYTES + nodes * _NODE_BYTES + genes * _GENE_BYTES
+    total = settings.population * each + tables
+    if isinstance(settings, TeamSettings):
+        finalists = min(settings.population, settings.divisions * settings.finalists)
+        matches = max(settings.population * settings.cases, finalists * settings.final_cases)
+        total += matches * _MATCH_BYTES
+    return total
+
+
+def most_in_a_batch(settings: Settings, language: BaseLanguage) -> int:
+    return max(1, int(_BATCH_BYTES / least_bytes(settings, language)))
+
+
+def machine_bytes() -> int:
+    """The machine's memory, or its container's share."""
+    total: int = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def check_memory(settings: Settings, language: BaseLanguage, processes: int) -> None:
+    needed = processes * (least_bytes(settings, language) + _WORKER_BYTES)
+    if needed > (total := machine_bytes()):
+        raise EvolverError(
+            f"this needs about {needed / 2**30:,.1f} GiB of memory and the machine has "
+            f"{total / 2**30:,.1f}; lower population, cases or the programs' size"
+            + (", or use fewer workers" if processes > 1 else "")
+        )
+
+
+def _first_tree_size(settings: GPSettings, language: BaseLanguage) -> float:
+    """The mean number of nodes in a random tree."""
+    grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
+    arity = float(language.arities[grammar.functions].mean())
+
+    def size(depth: int, branching: float) -> float:
+        below_root = 1.0
+        for _ in range(min(depth, settings.max_depth) - 1):
+            below_root = min(settings.max_size, 1 + branching * arity * below_root)
+        return min(settings.max_size, 1 + arity * below_root)
+
+    deepest = settings.max_first_depth
+    if settings.creation != "ramped":
+        return size(deepest, 1.0 if settings.creation == "full" else grammar.branching)
+    depths = range(settings.min_first_depth, deepest + 1)
+    return sum(size(d, 1.0) + size(d, grammar.branching) for d in depths) / (2 * len(depths))

@@ -1,0 +1,1 @@
+"""An environment's spaces, read once as flat inputs and actions."""
