@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium.vector.utils import create_empty_array
 
 from evolver.core.arrays import Flags, Floats, Ints
-from evolver.jit import kernel
 from evolver.languages.decisions.interpreter import ACTION, act, act_lanes, start_machine
 from evolver.problems.base import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD
 from evolver.problems.rollout import BAD_STEP, PLAYING, Driver, add_up, add_up_step
+from gym_gridagents.jit import kernel
 
 
 class Policy(Protocol):

@@ -1,4 +1,4 @@
-"""How this package compiles with numba.
+"""How the games and the evolver compile with numba.
 
 Kernels allocate nothing, so they are built without numba's runtime: no reference counts, and
 arrays are cheaper to pass. Nothing is bounds-checked; callers validate first.
@@ -14,7 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.extending import intrinsic, is_jitted, register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -30,19 +31,40 @@ u64: Any = np.uint64
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def helper(function: Function, forceinline: bool = False) -> Function:
-    """Let kernels call `function`. It stays a plain function, so a kernel over it can be cached."""
-    register_jitable(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+def helper(function: Function, **options: Any) -> Function:
+    """Let kernels call a function. Python can still call it too, uncompiled.
+
+    Args:
+        function: A function that numba can compile, and that allocates no array.
+        **options: Further options for `numba.njit`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> @helper
+        ... def double(number):
+        ...     return 2 * number
+    """
+    register_jitable(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
     return function
 
 
 def inlined(function: Function) -> Function:
-    """A `helper` for one lane, always inlined: passing arrays would cost more than its work."""
+    """A `helper` that is always inlined, because passing arrays would cost more than its work."""
     return helper(function, forceinline=True)
 
 
+def summing(function: Function) -> Function:
+    """A `helper` that may add its numbers up in any order, which lets LLVM vectorise a sum."""
+    return helper(function, fastmath={"reassoc"})
+
+
 def kernel(function: Function) -> Function:
-    """Compile `function` on its first call from Python, and keep the code on disk if possible."""
+    """Compile `function` on its first call from Python, and keep the code on disk if possible.
+
+    Define its helpers above it, so that an edit to one of them is noticed.
+    """
     # numba's cache notices edits to the kernel's own file only, but it files code by name.
     function.__qualname__ = f"{function.__name__}_{_digest(function)}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
@@ -61,6 +83,22 @@ def bind(compiled: Any, *examples: Any) -> Callable[..., Any]:
     return bound
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts to load an element without waiting for it."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, values[1:]), ir.IntType(8).as_pointer())
+        for_reading, keep_cached, is_data = map(ir.IntType(32), (0, 3, 1))
+        operands = [address, for_reading, keep_cached, is_data]
+        shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(function, operands)
+
+    return numba.void(array, index), generate
+
+
 def _digest(kernel: Any) -> str:
     """A digest of the helpers that a kernel reaches, in any package, and of their constants."""
     functions, constants = [kernel], [numba.config.BOUNDSCHECK, *_OPTIONS.items()]
@@ -69,6 +107,7 @@ def _digest(kernel: Any) -> str:
         used = [scope.get(name) for name in names]
         used += [vars(it).get(name) for it in used if isinstance(it, ModuleType) for name in names]
         for value in used + [cell.cell_contents for cell in function.__closure__ or ()]:
+            value = value.py_func if is_jitted(value) else value
             if isinstance(value, int | float | tuple | np.generic | np.ndarray):
                 constants.append(value)
             elif isinstance(value, FunctionType) and value not in functions:

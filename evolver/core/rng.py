@@ -7,12 +7,12 @@ run on every platform and NumPy version.
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.jit import kernel, part
+from gym_gridagents.jit import inlined, kernel
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
 
-@part
+@inlined
 def mix(value: int) -> int:
     """Scramble 64 bits, one to one."""
     bits = np.uint64(value + _GOLDEN)
@@ -21,14 +21,14 @@ def mix(value: int) -> int:
     return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
 
 
-@part
+@inlined
 def uniform(rng: Ints) -> float:
     """A number in [0, 1)."""
     rng[0] += _GOLDEN
     return (mix(rng[0]) & (2**53 - 1)) * 2.0**-53
 
 
-@part
+@inlined
 def below(rng: Ints, bound: int) -> int:
     """An integer in [0, bound)."""
     return int(uniform(rng) * bound)

@@ -8,13 +8,13 @@ import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.nodes import ROOT, Store
-from evolver.jit import kernel
 from evolver.languages.expressions.interpreter import genome_keys, interpret, new_stack
 from evolver.languages.expressions.policy_language import PolicyLanguage
 from evolver.problems.base import FAILED, Outcome, Request
 from evolver.problems.lanes import LanePool
 from evolver.problems.rollout import PLAYING, Driver, add_up_step, ended_lengths, roll_out
 from evolver.problems.task import Task
+from gym_gridagents.jit import kernel
 
 
 class ExpressionScorer:

@@ -8,8 +8,8 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import below, uniform
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
-from evolver.jit import kernel, part
 from evolver.languages.base import Vocabulary
+from gym_gridagents.jit import inlined, kernel
 
 # While a tree is being built, `path[depth]` is an unfinished node and `path[NEXT_EDGE + depth]`
 # the edge that it is filling.
@@ -35,19 +35,19 @@ class Grammar(NamedTuple):
         return cls(language.terminals, functions, language.arities, branching, max_depth, max_size)
 
 
-@part
+@inlined
 def _draw(values: Floats | None, index: int, rng: Ints) -> None:
     if values is not None:
         values[index] = 2 * uniform(rng) - 1
 
 
-@part
+@inlined
 def draw_value(store: Store, rng: Ints) -> None:
     """Give the next node a number between -1 and 1, should it turn out to be a constant."""
     _draw(store.values, store.top[0], rng)
 
 
-@part
+@inlined
 def extend(store: Store, depth: int, symbol: int, arity: int) -> int:
     """Add the next node of a tree being built. Returns the next one's depth, 0 when whole."""
     node = push(store, symbol, arity)
@@ -65,7 +65,7 @@ def extend(store: Store, depth: int, symbol: int, arity: int) -> int:
     return depth
 
 
-@part
+@inlined
 def grow(
     store: Store,
     grammar: Grammar,

@@ -29,14 +29,9 @@ from evolver.genomes.tree import (
     link_target,
     number_leaf,
 )
-from evolver.jit import kernel
 from evolver.languages.base import NO_CONSTANT, Vocabulary
+from gym_gridagents.jit import kernel
 
-# The field readers are plain arithmetic, so their Python forms work on whole arrays.
-_pack, _symbols, _arities, _sizes = (
-    field.py_func  # type: ignore[union-attr]
-    for field in (pack, symbol_of, arity_of, size_of)
-)
 _SMALL = 1 << 14
 
 
@@ -70,7 +65,7 @@ class Forest:
         return sizes
 
     def root_symbols(self, genes: Ints) -> Ints:
-        symbols: Ints = _symbols(self.store.nodes[genes[..., ROOT]])
+        symbols: Ints = symbol_of(self.store.nodes[genes[..., ROOT]])
         return symbols
 
     def reserve(self, room: int) -> None:
@@ -123,10 +118,10 @@ class Forest:
                 child_height, child_size = below.pop()
                 height, size = max(height, child_height + 1), size + child_size
             below.append((height, size))
-            packed.append(_pack(self._symbol(node), len(node.children), height, size))
+            packed.append(pack(self._symbol(node), len(node.children), height, size))
         root = self._append(packed[::-1])
         for index, node in enumerate(tree.walk() if self._has_constants else (), root):
-            if _symbols(self.store.nodes[index]) == self.language.constant:
+            if symbol_of(self.store.nodes[index]) == self.language.constant:
                 self.store.values[index] = float(node.name)
         return root
 
@@ -157,10 +152,10 @@ class Forest:
 
     def tree(self, root: int) -> Tree:
         names = self.language.names
-        nodes = self.store.nodes[root : root + _sizes(self.store.nodes[root])][::-1]
+        nodes = self.store.nodes[root : root + size_of(self.store.nodes[root])][::-1]
         built: list[Tree] = []
         indices = reversed(range(root, root + len(nodes)))
-        fields = _symbols(nodes).tolist(), _arities(nodes).tolist()
+        fields = symbol_of(nodes).tolist(), arity_of(nodes).tolist()
         for index, symbol, arity in zip(indices, *fields, strict=True):
             name = names[symbol] if symbol < len(names) else link_name(symbol - len(names))
             if symbol == self.language.constant:
@@ -180,7 +175,7 @@ class Forest:
         if not (
             _well_formed(nodes, arities)
             and ((roots >= 0) & (roots < len(nodes))).all()
-            and (_sizes(nodes[roots]) <= max_size).all()
+            and (size_of(nodes[roots]) <= max_size).all()
         ):
             raise ValueError("its trees are malformed")
         self.store.top[0] = 0

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.jit import part, prefetch
+from gym_gridagents.jit import inlined, prefetch
 
 ROOT, PERIOD = 0, 1
 
@@ -33,32 +33,32 @@ class Store(NamedTuple):
     """Beside each node, the number that it carries if it is a constant. Or else `NO_VALUES`."""
 
 
-@part
+@inlined
 def pack(symbol: int, arity: int, height: int, size: int) -> int:
     return symbol | arity << _ARITY_SHIFT | height << _HEIGHT_SHIFT | size << _SIZE_SHIFT
 
 
-@part
+@inlined
 def symbol_of(node: int) -> int:
     return node & _FIELD_MASK
 
 
-@part
+@inlined
 def arity_of(node: int) -> int:
     return node >> _ARITY_SHIFT & _FIELD_MASK
 
 
-@part
+@inlined
 def height_of(node: int) -> int:
     return node >> _HEIGHT_SHIFT & _HEIGHT_MASK
 
 
-@part
+@inlined
 def size_of(node: int) -> int:
     return node >> _SIZE_SHIFT
 
 
-@part
+@inlined
 def child_of(nodes: Ints, parent: int, edge: int) -> int:
     child = parent + 1
     for _ in range(edge):
@@ -66,7 +66,7 @@ def child_of(nodes: Ints, parent: int, edge: int) -> int:
     return child
 
 
-@part
+@inlined
 def prefetch_trees(nodes: Ints, genomes: Ints, row: int) -> None:
     """Start loading a genome that is needed next, if there is one. Many runs outgrow the caches."""
     for gene in range(genomes.shape[1] if row < len(genomes) else 0):
@@ -77,7 +77,7 @@ def prefetch_trees(nodes: Ints, genomes: Ints, row: int) -> None:
             prefetch(nodes, node)
 
 
-@part
+@inlined
 def sealed(nodes: Ints, parent: int) -> int:
     """A node with its size and height worked out from its children."""
     arity, height, end = arity_of(nodes[parent]), 0, parent + 1
@@ -87,7 +87,7 @@ def sealed(nodes: Ints, parent: int) -> int:
     return pack(symbol_of(nodes[parent]), arity, height, end - parent)
 
 
-@part
+@inlined
 def push(store: Store, symbol: int, arity: int) -> int:
     """Append a node and return its index. An inner node has no size until it is sealed."""
     index: int = store.top[0]
@@ -96,14 +96,14 @@ def push(store: Store, symbol: int, arity: int) -> int:
     return index
 
 
-@part
+@inlined
 def _copy_values(values: Floats | None, start: int, end: int, top: int) -> None:
     if values is not None:
         for offset in range(end - start):
             values[np.uint64(top + offset)] = values[np.uint64(start + offset)]
 
 
-@part
+@inlined
 def push_copy(store: Store, start: int, end: int) -> None:
     """Append a run of nodes."""
     nodes, top = store.nodes, store.top[0]
@@ -113,7 +113,7 @@ def push_copy(store: Store, start: int, end: int) -> None:
     store.top[0] += end - start
 
 
-@part
+@inlined
 def descend(store: Store, root: int, point: int) -> int:
     """Fill `store.path` with the ancestors of `point`, and return its depth."""
     depth, node = 0, root
@@ -126,7 +126,7 @@ def descend(store: Store, root: int, point: int) -> int:
     return depth
 
 
-@part
+@inlined
 def graft(store: Store, root: int, point: int, scion: int, max_depth: int, max_size: int) -> int:
     """A copy of a tree with `scion` in place of the subtree at `point`.
 

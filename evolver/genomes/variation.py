@@ -25,7 +25,7 @@ from evolver.genomes.nodes import (
     size_of,
     symbol_of,
 )
-from evolver.jit import kernel, part
+from gym_gridagents.jit import inlined, kernel
 
 UNBIASED = -1.0
 
@@ -44,7 +44,7 @@ class Rates(NamedTuple):
     """Whether crossover takes the trees of the same number in both parents."""
 
 
-@part
+@inlined
 def point_of_kind(nodes: Ints, root: int, inner: bool, rng: Ints) -> int:
     """A uniform inner node or leaf. A lone leaf is its own only point."""
     size = size_of(nodes[root])
@@ -54,14 +54,14 @@ def point_of_kind(nodes: Ints, root: int, inner: bool, rng: Ints) -> int:
             return point
 
 
-@part
+@inlined
 def any_point(nodes: Ints, root: int, inner_bias: float, rng: Ints) -> int:
     if inner_bias == UNBIASED:
         return root + below(rng, size_of(nodes[root]))
     return point_of_kind(nodes, root, uniform(rng) < inner_bias, rng)
 
 
-@part
+@inlined
 def depth_dependent_point(store: Store, root: int, rng: Ints) -> int:
     """A uniform depth, then a uniform node at that depth (section 3.4)."""
     nodes, ends = store.nodes, store.path
@@ -86,7 +86,7 @@ def depth_dependent_point(store: Store, root: int, rng: Ints) -> int:
         chosen = below(rng, seen)
 
 
-@part
+@inlined
 def crossover(
     store: Store, grammar: Grammar, rates: Rates, rng: Ints, mother: int, father: int
 ) -> tuple[int, int]:
@@ -106,7 +106,7 @@ def crossover(
     )
 
 
-@part
+@inlined
 def mutate_subtree(store: Store, grammar: Grammar, rng: Ints, root: int, point: int) -> int:
     """Replace the subtree at a point with a random one (section 3.2.2)."""
     depth = descend(store, root, point)
@@ -117,7 +117,7 @@ def mutate_subtree(store: Store, grammar: Grammar, rng: Ints, root: int, point: 
     return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
 
 
-@part
+@inlined
 def mutate_node(store: Store, grammar: Grammar, rng: Ints, root: int, point: int) -> int:
     """Give a node another symbol of its kind, dropping or growing children (section 3.2.2)."""
     nodes = store.nodes
@@ -142,7 +142,7 @@ def mutate_node(store: Store, grammar: Grammar, rng: Ints, root: int, point: int
     return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
 
 
-@part
+@inlined
 def invert(store: Store, grammar: Grammar, rng: Ints, root: int, point: int) -> int:
     """Swap two children of one node (section 3.2.3)."""
     nodes = store.nodes

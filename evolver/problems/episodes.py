@@ -12,7 +12,6 @@ from evolver.core.arrays import Ints
 from evolver.core.rng import mix
 from evolver.drivers import table_driver, tracing_driver
 from evolver.genomes.nodes import prefetch_trees
-from evolver.jit import kernel
 from evolver.languages.decisions.compiler import (
     Compiler,
     compile_genome,
@@ -25,6 +24,7 @@ from evolver.problems.base import TRACE_READINGS, Outcome, Request, Traces
 from evolver.problems.lanes import LanePool
 from evolver.problems.rollout import roll_out
 from evolver.problems.task import Task
+from gym_gridagents.jit import kernel
 
 _CACHE_SLOTS = 1 << 19
 _TABLE_WORDS = 1 << 21

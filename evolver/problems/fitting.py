@@ -11,9 +11,9 @@ import numpy as np
 from evolver.core.arrays import Floats, Ints
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, push_copy, size_of, symbol_of
-from evolver.jit import kernel, part, summing_part
 from evolver.languages.expressions.functions import ADD, CONSTANT, SUBTRACT
 from evolver.languages.expressions.interpreter import BLOCK, ZERO, interpret_block, new_stack
+from gym_gridagents.jit import inlined, kernel, summing
 
 _MOST_TERMS, _MOST_TUNED = 24, 12
 _COLUMNS = _MOST_TERMS + _MOST_TUNED + 1
@@ -83,7 +83,7 @@ def weighted_terms(forest: Forest, fit: Fit, genome: Ints) -> tuple[Ints, Floats
     return places, fit.weights[:count].copy(), float(fit.weights[count])
 
 
-@part
+@inlined
 def _find_terms(nodes: Ints, root: int, terms: Ints) -> int:
     """List the terms that are not plain numbers, and return how many there are."""
     index, count, splits = root, 0, 0
@@ -98,7 +98,7 @@ def _find_terms(nodes: Ints, root: int, terms: Ints) -> int:
     return count
 
 
-@summing_part
+@summing
 def _add_products(
     stack: Floats, start: int, end: int, count: int, shifts: Floats, sums: Floats, products: Floats
 ) -> None:
@@ -120,7 +120,7 @@ def _add_products(
         products[column, column] += square
 
 
-@part
+@inlined
 def _gather(store: Store, fit: Fit, start: int, terms: int, tuned: int, rows: int) -> None:
     """Sum the products of the columns: the terms, their slopes in the constants, the target."""
     stack, last = fit.stack, terms + tuned
@@ -149,7 +149,7 @@ def _gather(store: Store, fit: Fit, start: int, terms: int, tuned: int, rows: in
         _add_products(stack, start, last + 1, count, fit.shifts, fit.sums, fit.products)
 
 
-@part
+@inlined
 def _solve(fit: Fit, start: int, last: int, rows: int) -> float:
     """Find the weights by Cholesky's method, and return the mean squared error.
 
@@ -190,7 +190,7 @@ def _loss(store: Store, fit: Fit, terms: int, tuned: int, rows: int) -> float:
     return _solve(fit, start, terms + tuned, rows)
 
 
-@part
+@inlined
 def _find_constants(store: Store, fit: Fit, terms: int) -> int:
     count = 0
     for term in range(terms):
@@ -202,7 +202,7 @@ def _find_constants(store: Store, fit: Fit, terms: int) -> int:
     return count
 
 
-@part
+@inlined
 def _tune(store: Store, fit: Fit, root: int, rows: int, steps: int) -> float:
     """Move a tree's constants in place, for as long as each step pays. Returns its loss."""
     terms = _find_terms(store.nodes, root, fit.terms)

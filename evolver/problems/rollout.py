@@ -7,8 +7,8 @@ import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
-from evolver.jit import kernel, part
 from evolver.problems.lanes import LanePool
+from gym_gridagents.jit import inlined, kernel
 
 # The rows of a tally, which has a column for each lane. A length of 0 marks a lane still playing.
 _RUNNING, _RETURN, _LENGTH = range(3)
@@ -71,7 +71,7 @@ def ended_lengths(tally: Floats) -> Floats:
     return lengths
 
 
-@part
+@inlined
 def add_up(
     tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int, limit: int
 ) -> int:

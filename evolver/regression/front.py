@@ -10,7 +10,6 @@ from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
 from evolver.genomes.tree import Tree, number_leaf
-from evolver.jit import kernel, part
 from evolver.languages.expressions.formulas import formula, value_of
 from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.interpreter import (
@@ -25,6 +24,7 @@ from evolver.languages.expressions.simplify import simplified
 from evolver.problems.fitting import weighted_terms
 from evolver.regression.search import EXACT, RegressionSearch
 from evolver.search.pareto import front_numbers
+from gym_gridagents.jit import inlined, kernel
 
 # Shortening numbers may move the predictions, in mean square, by this share of the error and
 # this share of the target's variance.
@@ -134,7 +134,7 @@ def _shortened(forest: Forest, tree: Tree, inputs: Floats, slack: float) -> tupl
     return tree, forest.plant_tree(tree)
 
 
-@part
+@inlined
 def _rounded(value: float, digits: int) -> float:
     if not 1e-250 < abs(value) < 1e250:
         return value

@@ -7,11 +7,11 @@ import numpy as np
 
 from evolver.core import rng as chance
 from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError
 from evolver.genomes.creation import random_genomes
 from evolver.genomes.forest import Forest
 from evolver.genomes.tree import Program, number_leaf
-from evolver.jit import working_seconds
 from evolver.languages.expressions import edits
 from evolver.languages.expressions.functions import function_symbols
 from evolver.languages.expressions.interpreter import BLOCK, genome_keys

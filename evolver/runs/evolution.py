@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError
 from evolver.core.files import read_arrays, scratch, write_arrays, write_atomically
-from evolver.jit import working_seconds
 from evolver.methods.catalogue import Method
 from evolver.problems.base import Judge, Outcome, Request
 from evolver.problems.task import Task

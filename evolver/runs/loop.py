@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
+from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError
 from evolver.core.signals import Interrupted, Shield, stoppable
-from evolver.jit import working_seconds
 from evolver.methods.memory import most_in_a_batch
 from evolver.runs.evolution import Job, LiveRun, Progress
 from evolver.runs.folder import held

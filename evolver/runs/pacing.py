@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evolver.jit import working_seconds
+from evolver.core.clock import working_seconds
 
 CHECKPOINT_SECONDS = 5.0
 _MOST_TIME_ON_CHECKPOINTS = 0.02

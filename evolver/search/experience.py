@@ -12,7 +12,6 @@ import numpy as np
 
 from evolver.core.arrays import Ints
 from evolver.genomes.forest import Forest
-from evolver.jit import kernel, part
 from evolver.languages.decisions.compiler import (
     Compiler,
     compile_genome,
@@ -23,6 +22,7 @@ from evolver.languages.decisions.compiler import (
 from evolver.languages.decisions.interpreter import ACTION, act_lanes, new_machine, start_lanes
 from evolver.languages.decisions.language import of_sensors
 from evolver.problems.base import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
+from gym_gridagents.jit import inlined, kernel
 
 KNOWN = 1 << 30
 """The wait of a program that would show nothing new."""
@@ -90,7 +90,7 @@ class Experience:
         self._steps[: self._used], self._links[: self._used] = state["trie_steps"], links
 
 
-@part
+@inlined
 def _find_child(steps: np.ndarray, links: np.ndarray, row: int, action: np.float32) -> int:
     """The child of a row for an action, or else the complement of its last child."""
     row += 1

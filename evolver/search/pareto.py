@@ -3,7 +3,7 @@
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.jit import kernel
+from gym_gridagents.jit import kernel
 
 
 def front_numbers(losses: Floats, sizes: Ints) -> Ints:

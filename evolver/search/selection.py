@@ -6,8 +6,8 @@ from evolver.core import rng as chance
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.core.rng import below
-from evolver.jit import kernel
 from evolver.search.settings import Selection
+from gym_gridagents.jit import kernel
 
 _OVER_SELECTED = 0.8
 _FAVOURED_COUNT, _FAVOURED_SHARE = 320, 0.32

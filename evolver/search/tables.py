@@ -11,7 +11,7 @@ from evolver.core.rng import below, uniform
 from evolver.genomes.creation import NEXT_EDGE, Grammar, extend
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, arity_of, size_of, symbol_of
-from evolver.jit import kernel, part
+from gym_gridagents.jit import inlined, kernel
 
 ROOT_ROW = 0
 
@@ -57,7 +57,7 @@ def _count(frequencies: Floats, nodes: Ints, elite: Ints, rows: Ints, weight: fl
                     child += size_of(nodes[child])
 
 
-@part
+@inlined
 def _draw(weights: Floats, symbols: Ints, rng: Ints) -> int:
     """One of `symbols` by weight, or uniformly where they have none."""
     total = 0.0

@@ -11,7 +11,6 @@ from evolver.core.errors import EvolverError
 from evolver.core.rng import mix
 from evolver.drivers import table_driver
 from evolver.genomes.forest import Forest
-from evolver.jit import kernel
 from evolver.languages.decisions.compiler import (
     Compiler,
     compile_genome,
@@ -25,6 +24,7 @@ from evolver.problems.base import Outcome, Request
 from evolver.problems.lanes import LanePool
 from evolver.problems.rollout import Driver, roll_out
 from evolver.problems.task import Task
+from gym_gridagents.jit import kernel
 
 # A lane holds many players, so fewer lanes fit a core's cache.
 _MOST_LANES = 512

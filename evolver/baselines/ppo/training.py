@@ -23,10 +23,10 @@ from evolver.baselines.ppo.result import (
     stored_settings,
 )
 from evolver.baselines.ppo.settings import MAX_CASES
+from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError, check_progress
 from evolver.core.files import read_arrays, write_arrays, write_atomically
 from evolver.core.signals import Interrupted, stoppable
-from evolver.jit import working_seconds
 from evolver.problems.evaluation import evaluate
 from evolver.problems.task import FIRST_UNSEEN_SEED, Task
 from evolver.runs.evolution import Progress

@@ -12,7 +12,6 @@ import numpy as np
 from evolver.core.arrays import Ints
 from evolver.core.rng import mix
 from evolver.genomes.nodes import MAX_HEIGHT, PERIOD, ROOT, arity_of, child_of, size_of, symbol_of
-from evolver.jit import kernel, part
 from evolver.languages.decisions.language import Language
 from evolver.languages.decisions.words import (
     ACTION_SHIFT,
@@ -29,6 +28,7 @@ from evolver.languages.decisions.words import (
     TURN_PERIOD,
     TURN_WORDS,
 )
+from gym_gridagents.jit import inlined, kernel
 
 # What the walk keeps for each node that it is inside.
 _NODE, _EDGE, _MOMENT, _CHILD, _BLOCK, _THEN, _THEN_KEY, _KEY, _ALIKE, _OUTER = range(10)
@@ -68,7 +68,7 @@ def most_words(nodes: int, genes: int) -> int:
     return nodes + genes * (TURN_WORDS + 1)
 
 
-@part
+@inlined
 def _compile_tree(
     compiler: Compiler, nodes: Ints, node: int, gene: int, table: Ints, top: int
 ) -> tuple[int, int, int]:
@@ -148,7 +148,7 @@ def _compile_tree(
                 key = mix(frame[_KEY])
 
 
-@part
+@inlined
 def compile_genome(
     compiler: Compiler, nodes: Ints, genome: Ints, table: Ints, start: int
 ) -> tuple[int, int]:
@@ -166,7 +166,7 @@ def compile_genome(
     return key, top
 
 
-@part
+@inlined
 def _shorten_walks(table: Ints, start: int, nodes: int, genes: int, top: int) -> int:
     """Put each action node's word in the links to it. Returns the most links left in a walk."""
     for address in range(start + TURN_WORDS * genes, top if nodes else 0):
@@ -180,7 +180,7 @@ def _shorten_walks(table: Ints, start: int, nodes: int, genes: int, top: int) ->
     return links + 1 if nodes else 0
 
 
-@part
+@inlined
 def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
     """Make the words from `compile_genome` ready to run, and return the controller's address."""
     for address in range(start + TURN_WORDS * len(genome), top):

@@ -3,7 +3,6 @@
 import numpy as np
 
 from evolver.core.arrays import Ints
-from evolver.jit import kernel, part
 from evolver.languages.decisions.words import (
     ACTION_MASK,
     ACTION_SHIFT,
@@ -17,6 +16,7 @@ from evolver.languages.decisions.words import (
     TURN_NEXT,
     TURN_PERIOD,
 )
+from gym_gridagents.jit import inlined, kernel
 
 # The rows of a machine, which has a column for each lane.
 ACTION, _DECISION, _TURN, _TURN_END, _WALKERS, _WALK_START, _SHARED = range(7)
@@ -38,7 +38,7 @@ def start_machine(table: Ints, controllers: Ints, sensors: int) -> Ints:
     return machine
 
 
-@part
+@inlined
 def start_lanes(machine: Ints, table: Ints, controllers: Ints) -> None:
     shared = machine[_SHARED]
     shared[_STEP] = shared[_NEXT_TURN_END] = shared[_MOST_LINKS] = 0
@@ -61,7 +61,7 @@ def restart_lanes(machine: Ints, fresh: Ints, lanes: Ints) -> None:
     machine[_SHARED, _NEXT_TURN_END] = machine[_SHARED, _STEP]
 
 
-@part
+@inlined
 def _change_turns(machine: Ints, table: Ints, lanes: int, step: int) -> int:
     """Move the lanes whose period is over to their next tree. Returns the next such step."""
     soonest = FOREVER
@@ -74,14 +74,14 @@ def _change_turns(machine: Ints, table: Ints, lanes: int, step: int) -> int:
     return soonest
 
 
-@part
+@inlined
 def _follow(table: Ints, decision: int, value: np.uint64) -> int:
     # The bit above is always clear. With a mask of 1, LLVM would branch here, and mispredict.
     edge = value * np.uint64(decision >> READS_SHIFT & 3)
     return int(table[np.uint64(decision & BLOCK_MASK) + edge])
 
 
-@part
+@inlined
 def _decide_once(decisions: Ints, table: Ints, values: Ints) -> bool:
     """With one sensor and no links, every decision ends in an action."""
     outside, last = 0, table[0] - 1
@@ -94,7 +94,7 @@ def _decide_once(decisions: Ints, table: Ints, values: Ints) -> bool:
     return True
 
 
-@part
+@inlined
 def _walk(decisions: Ints, walkers: Ints, table: Ints, readings: Ints, most_hops: int) -> int:
     """Take decisions level by level, listing the lanes that have no action yet.
 
@@ -120,7 +120,7 @@ def _walk(decisions: Ints, walkers: Ints, table: Ints, readings: Ints, most_hops
     return np.int64(walking)  # type: ignore[return-value]
 
 
-@part
+@inlined
 def act_lanes(machine: Ints, table: Ints, readings: Ints) -> bool:
     """Fill the ACTION row. Returns False if the readings do not fit the sensors."""
     lanes, shared = len(readings), machine[_SHARED]

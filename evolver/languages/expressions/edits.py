@@ -22,7 +22,6 @@ from evolver.genomes.nodes import (
     symbol_of,
 )
 from evolver.genomes.variation import mutate_node
-from evolver.jit import kernel, part
 from evolver.languages.expressions.functions import (
     ADD,
     CONSTANT,
@@ -31,6 +30,7 @@ from evolver.languages.expressions.functions import (
     MULTIPLY,
     SUBTRACT,
 )
+from gym_gridagents.jit import inlined, kernel
 
 CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, ADD_BUMP, NUDGE = range(
     10
@@ -74,12 +74,12 @@ def edited(
     return children
 
 
-@part
+@inlined
 def _normal(rng: Ints) -> float:
     return float(np.sqrt(-2 * np.log(1 - uniform(rng))) * np.cos(2 * np.pi * uniform(rng)))
 
 
-@part
+@inlined
 def _sprout(store: Store, grammar: Grammar, style: Style, rng: Ints, levels: int) -> int:
     """Append a small random tree, and return its root."""
     root: int = store.top[0]
@@ -100,7 +100,7 @@ def _sprout(store: Store, grammar: Grammar, style: Style, rng: Ints, levels: int
             return root
 
 
-@part
+@inlined
 def _wrapped(
     store: Store, grammar: Grammar, style: Style, rng: Ints, symbol: int, inner: int, levels: int
 ) -> int:
@@ -117,7 +117,7 @@ def _wrapped(
     return scion
 
 
-@part
+@inlined
 def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
     """Append 1/(1 + s*s) for a new tree s. Built a node at a time, it would start out as a pole."""
     inner = _sprout(store, grammar, style, rng, below(rng, 2))
@@ -133,7 +133,7 @@ def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
     return root
 
 
-@part
+@inlined
 def _nudged(store: Store, rng: Ints, root: int) -> int:
     """Append a copy of a tree, with about half of its constants moved by a share of their size."""
     copy: int = store.top[0]
@@ -145,7 +145,7 @@ def _nudged(store: Store, rng: Ints, root: int) -> int:
     return copy
 
 
-@part
+@inlined
 def _any_term(nodes: Ints, root: int, rng: Ints) -> int:
     """One of the subtrees that the topmost `+` and `-` nodes join, the larger the likelier."""
     point, term = root + below(rng, size_of(nodes[root])), root
@@ -155,7 +155,7 @@ def _any_term(nodes: Ints, root: int, rng: Ints) -> int:
     return term
 
 
-@part
+@inlined
 def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, mate: int) -> int:
     nodes, kind = store.nodes, style.kinds[below(rng, len(style.kinds))]
     point = root + below(rng, size_of(nodes[root]))

@@ -12,7 +12,7 @@ from numba import float64
 from numba.extending import intrinsic
 
 from evolver.core.arrays import Floats
-from evolver.jit import part
+from gym_gridagents.jit import inlined
 
 
 def _in_parts(digits: str) -> tuple[float, float, float]:
@@ -42,17 +42,17 @@ def _multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
     return float64(float64, float64, float64), lambda _, code, __, values: code.fma(*values)
 
 
-@part
+@inlined
 def _bits(value: float) -> int:
     return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
-@part
+@inlined
 def _from_bits(bits: int) -> float:
     return np.int64(bits).view(np.float64)
 
 
-@part
+@inlined
 def _series(x: float, coefficients: tuple[float, ...]) -> float:
     """An even number of coefficients, highest first. Two short chains run faster than one."""
     odd, even = coefficients[0], coefficients[1]
@@ -62,20 +62,20 @@ def _series(x: float, coefficients: tuple[float, ...]) -> float:
     return float(_multiply_add(odd, x, even))
 
 
-@part
+@inlined
 def _remainder(x: float, times: float, unit: tuple[float, float, float]) -> float:
     for piece in unit:
         x = _multiply_add(times, -piece, x)
     return x
 
 
-@part
+@inlined
 def _power_of_two(rounded: float) -> float:
     """2 to the power of a number that has had `_ROUNDER` added."""
     return _from_bits((_bits(rounded) + _EXPONENT_BIAS) << _MANTISSA_BITS)
 
 
-@part
+@inlined
 def sine(values: Floats, count: int, cosine: bool) -> None:
     phase, wide = 0.5 * cosine, 0
     for row in range(count):
@@ -91,7 +91,7 @@ def sine(values: Floats, count: int, cosine: bool) -> None:
             values[row] = np.cos(values[row]) if cosine else np.sin(values[row])
 
 
-@part
+@inlined
 def exponential(values: Floats, count: int) -> None:
     for row in range(count):
         x = -760.0 if values[row] < -760 else 760.0 if values[row] > 760 else values[row]
@@ -104,7 +104,7 @@ def exponential(values: Floats, count: int) -> None:
         values[row] = result * _power_of_two(half) * _power_of_two(other_half)
 
 
-@part
+@inlined
 def logarithm_of_magnitude(values: Floats, count: int) -> None:
     for row in range(count):
         x = abs(values[row])

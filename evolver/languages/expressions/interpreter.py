@@ -8,7 +8,6 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import mix
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, arity_of, size_of, symbol_of
-from evolver.jit import kernel, part
 from evolver.languages.expressions.elementary import exponential, logarithm_of_magnitude, sine
 from evolver.languages.expressions.functions import (
     ABS,
@@ -26,6 +25,7 @@ from evolver.languages.expressions.functions import (
     SQRT,
     SUBTRACT,
 )
+from gym_gridagents.jit import inlined, kernel
 
 # A few rows of this width stay in a core's first cache.
 BLOCK = 256
@@ -56,7 +56,7 @@ def genome_keys(forest: Forest, genomes: Ints) -> Ints:
     return keys
 
 
-@part
+@inlined
 def interpret(
     store: Store, root: int, inputs: Floats, first: int, count: int, stack: Floats, place: int
 ) -> None:
@@ -87,15 +87,7 @@ def interpret(
             _unary(symbol, result, count)
 
 
-@kernel
-def interpret_block(
-    store: Store, root: int, inputs: Floats, first: int, count: int, stack: Floats, place: int
-) -> None:
-    """`interpret` as a call. An inlined copy is slow to compile, and pays only on a single row."""
-    interpret(store, root, inputs, first, count, stack, place)
-
-
-@part
+@inlined
 def _binary(symbol: int, left: Floats, right: Floats, count: int) -> None:
     """The result takes the place of `right`."""
     if symbol == ADD:
@@ -121,7 +113,7 @@ def _binary(symbol: int, left: Floats, right: Floats, count: int) -> None:
             right[row] = np.maximum(left[row], right[row])
 
 
-@part
+@inlined
 def _unary(symbol: int, values: Floats, count: int) -> None:
     if symbol == ABS:
         for row in range(count):
@@ -135,6 +127,14 @@ def _unary(symbol: int, values: Floats, count: int) -> None:
         exponential(values, count)
     else:
         logarithm_of_magnitude(values, count)
+
+
+@kernel
+def interpret_block(
+    store: Store, root: int, inputs: Floats, first: int, count: int, stack: Floats, place: int
+) -> None:
+    """`interpret` as a call. An inlined copy is slow to compile, and pays only on a single row."""
+    interpret(store, root, inputs, first, count, stack, place)
 
 
 @kernel

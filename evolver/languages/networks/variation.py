@@ -10,8 +10,8 @@ from evolver.core.arrays import Ints
 from evolver.core.rng import below, uniform, uniforms
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import PERIOD, ROOT, Store, arity_of, pack, push, push_copy, sealed
-from evolver.jit import kernel
 from evolver.languages.decisions.language import Language, of_sensors
+from gym_gridagents.jit import kernel
 
 
 def node_kinds(language: Language, nodes: int) -> Ints:

@@ -19,7 +19,7 @@ from evolver.genomes.nodes import (
     size_of,
 )
 from evolver.genomes.variation import invert, mutate_node, point_of_kind
-from evolver.jit import kernel, part
+from gym_gridagents.jit import inlined, kernel
 
 _RELABEL, _REGROW, _BORROW, _WRAP, _HOIST, _SWAP, _SPREAD = range(7)
 _WEIGHTS = (50, 3, 4, 30, 20, 10, 2)
@@ -51,7 +51,7 @@ def edited(
     return children
 
 
-@part
+@inlined
 def _wrapped(store: Store, grammar: Grammar, rng: Ints, point: int) -> int:
     """A random function over a subtree, which fills a run of its edges; leaves fill the rest."""
     symbol = grammar.functions[below(rng, len(grammar.functions))]
@@ -70,7 +70,7 @@ def _wrapped(store: Store, grammar: Grammar, rng: Ints, point: int) -> int:
     return scion
 
 
-@part
+@inlined
 def _spread(store: Store, rng: Ints, point: int) -> int:
     """A node with one child copied over another."""
     nodes = store.nodes
@@ -85,7 +85,7 @@ def _spread(store: Store, rng: Ints, point: int) -> int:
     return scion
 
 
-@part
+@inlined
 def _edit_tree(store: Store, grammar: Grammar, rng: Ints, kind: int, root: int, donor: int) -> int:
     nodes = store.nodes
     point = root + below(rng, size_of(nodes[root]))
@@ -110,7 +110,7 @@ def _edit_tree(store: Store, grammar: Grammar, rng: Ints, kind: int, root: int, 
     return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
 
 
-@part
+@inlined
 def _edit_turns(genome: Ints, donor: int, step_limit: int, rng: Ints) -> None:
     """Split a lone tree into a cycle, keep one tree of a cycle, or move one of its periods."""
     gene = below(rng, 2)
