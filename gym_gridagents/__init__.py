@@ -12,6 +12,16 @@ TASKS = {
     "RandomTrail-v0": ("gym_gridagents.ant.game:RandomTrail", 400, 89),
     "GarbageCollection-v0": ("gym_gridagents.garbage.game:GarbageCollection", 250, 10),
     "GridSoccer-v0": ("gym_gridagents.soccer.game:GridSoccer", 200, None),
+    "KarelStairClimber-v0": ("gym_gridagents.karel.game:StairClimber", 100, 1),
+    "KarelMaze-v0": ("gym_gridagents.karel.game:Maze", 200, 1),
+    "KarelFourCorners-v0": ("gym_gridagents.karel.game:FourCorners", 200, 1),
+    "KarelTopOff-v0": ("gym_gridagents.karel.game:TopOff", 100, 1),
+    "KarelHarvester-v0": ("gym_gridagents.karel.game:Harvester", 300, 1),
+    "KarelCleanHouse-v0": ("gym_gridagents.karel.game:CleanHouse", 1000, 1),
+    "KarelDoorKey-v0": ("gym_gridagents.karel.game:DoorKey", 300, 1),
+    "KarelOneStroke-v0": ("gym_gridagents.karel.game:OneStroke", 200, 1),
+    "KarelSeeder-v0": ("gym_gridagents.karel.game:Seeder", 300, 1),
+    "KarelSnake-v0": ("gym_gridagents.karel.game:Snake", 1200, 1),
 }
 
 VECTOR_ENTRY_POINT = "gym_gridagents.vector:GridVectorEnv"

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from gym_gridagents.jit import Array
 from gym_gridagents.lanes import Kernels
+from gym_gridagents.maps import ARROWS, map_text
 from gym_gridagents.views import View
 
 if TYPE_CHECKING:
@@ -58,6 +59,13 @@ class Game(ABC):
     def full_view(self) -> View:
         """The flags of `obs_type="full"`."""
         raise ValueError(f"{type(self).__name__} has no obs_type='full'")
+
+    def text(self, lane: Array) -> str:
+        """What `render_mode="ansi"` shows for one column of state: the agents over the cells."""
+        cells = self.cells(lane)
+        for agent in self.agents(lane):
+            cells[agent.row, agent.column] = ord(agent.symbol or ARROWS[agent.heading])
+        return map_text(cells)
 
     @abstractmethod
     def cells(self, lane: Array) -> Array:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from gym_gridagents.game import Agent, Game
 from gym_gridagents.lanes import STEPS
-from gym_gridagents.maps import ARROWS, map_text
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Canvas
@@ -81,7 +80,7 @@ class Renderer:
 
     def render(self, state: NDArray[Any], fps: float) -> list[Any] | None:
         if self._mode == "ansi":
-            return [self._text(state[:, lane]) for lane in range(self._lanes)]
+            return [self._game.text(state[:, lane]) for lane in range(self._lanes)]
         if not self._canvases:
             from gym_gridagents.rendering.canvas import Canvas, Sprites
 
@@ -99,12 +98,6 @@ class Renderer:
             self._window = Window(type(self._game).__name__)
         self._window.show(frames, fps)
         return None
-
-    def _text(self, column: NDArray[Any]) -> str:
-        cells = self._game.cells(column)
-        for agent in self._game.agents(column):
-            cells[agent.row, agent.column] = ord(agent.symbol or ARROWS[agent.heading])
-        return map_text(cells)
 
     def close(self) -> None:
         if self._window is not None:
