@@ -27,7 +27,7 @@ from gym_gridagents.lanes import (
     STEP_LIMIT,
 )
 from gym_gridagents.observations import Observer
-from gym_gridagents.rendering.renderer import RENDER_MODES, Renderer
+from gym_gridagents.renderer import RENDER_MODES, Renderer
 
 Step = tuple[Array, Array, Array, Array, dict[str, Any]]
 Seeds = int | Sequence[int | None] | Array | None
@@ -61,9 +61,10 @@ class Batch:
         if not callable(game) and game not in list(TASKS):
             raise ValueError(f"game must be a Game class or one of {', '.join(TASKS)}")
         make_game: Any = game if callable(game) else load_env_creator(TASKS[game][0])
-        if settings and (unknown := sorted(settings.keys() - _keywords_of(make_game))):
-            known = ", ".join([*_keywords_of(make_game, Batch), *own_keywords])
-            raise TypeError(f"unknown keyword {unknown[0]!r}; the keywords are {known}")
+        for name in settings:
+            if name not in _keywords_of(make_game):
+                known = ", ".join([*_keywords_of(make_game, Batch), *own_keywords])
+                raise unexpected_keyword(name, f"the keywords are {known}")
         self.game: Game = make_game(**settings)
         self.lanes = lanes
         observer = Observer(self.game, obs_type, history, view_size)
@@ -211,6 +212,11 @@ class Batch:
     def close(self) -> None:
         if self.renderer:
             self.renderer.close()
+
+
+def unexpected_keyword(name: str, hint: str) -> TypeError:
+    """The error for a wrong keyword, in the words of Python's own, which TorchRL looks for."""
+    return TypeError(f"got an unexpected keyword argument {name!r}; {hint}")
 
 
 def _keywords_of(*functions: Callable[..., Any]) -> list[str]:

@@ -37,7 +37,11 @@ def play(
         typer.Option(metavar="KEY=VALUE", help="A keyword for the task, such as trail=my.trl."),
     ] = None,
 ) -> None:
-    """Play in a window: up moves, left and right turn, down stays; R retries, N next, Esc quits."""
+    """Play a task by keyboard, in a window.
+
+    Up moves, and left and right turn. Down stays, where the task allows it. In Karel, down puts
+    down a marker and space picks one up. R retries, N takes the next seed and Esc quits.
+    """
     from gym_gridagents.play import play_by_keyboard
     from gym_gridagents.rendering.window import has_display
 

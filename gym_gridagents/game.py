@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
@@ -10,23 +10,13 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 from gym_gridagents.jit import Array
 from gym_gridagents.lanes import Kernels
 from gym_gridagents.maps import ARROWS, map_text
+from gym_gridagents.rendering.episode import Agent as Agent
 from gym_gridagents.views import View
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
 
 ACTION_NAMES = ["move", "right", "left", "stay"]
-
-
-class Agent(NamedTuple):
-    """An agent to draw. `look` picks its sprite, such as how much it carries."""
-
-    row: int
-    column: int
-    heading: int
-    look: Any = None
-    #: How it prints, if not as the arrow of its heading.
-    symbol: str | None = None
 
 
 class Game(ABC):

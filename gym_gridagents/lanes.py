@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gym_gridagents.jit import Array, helper, i32, kernel, u32, u64
+from gym_gridagents.jit import Array, helper, i32, inlined, kernel, u32, u64
 
 STEPS = 0  # Steps taken in this episode.
 ENDED = 1  # 1 if the lane waits for a new episode.
@@ -34,6 +34,11 @@ MOVE, RIGHT, LEFT, STAY = range(4)
 EAST, SOUTH, WEST, NORTH = range(4)
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+FLAG_BLOCK = 64  # As many flags as `as_bits` takes.
+
+# Each shift of a de Bruijn sequence has different top six bits, so those bits identify the shift.
+_DE_BRUIJN = 0x03F79D71B4CB0A89
+_SHIFT_OF_TOP_BITS = np.argsort([(_DE_BRUIJN << shift) % 2**64 >> 58 for shift in range(64)])
 
 
 class Kernels(NamedTuple):
@@ -91,8 +96,11 @@ def build_kernels(
         advance(state, table, narrow_actions, rewards, terminated)
         if waiting:
             _forget_twins(state)
-            for lane in range(len(rewards)):
-                if state[ENDED, lane]:
+            for first in range(0, len(rewards), FLAG_BLOCK):
+                ended = as_bits(state[ENDED, first : min(first + FLAG_BLOCK, len(rewards))])
+                while ended:
+                    lane = first + lowest_bit(ended)
+                    ended &= ended - u64(1)
                     if _open_episode(state, lane):
                         start(state, table, lane)
                     state[STEPS, lane] = -1  # This step does not count.
@@ -128,6 +136,22 @@ def _count_step(state: Array, limit: int, terminated: Array, truncated: Array) -
 
 
 @helper
+def as_bits(flags: Array) -> Any:
+    """Up to 64 flags as one integer. Visiting its set bits avoids a mispredicted branch a flag."""
+    bits = u64(0)
+    for index in range(len(flags)):
+        bits |= u64(flags[index]) << u64(index)
+    return bits
+
+
+@helper
+def lowest_bit(bits: Any) -> Any:
+    """The position of the lowest set bit of an integer that is not 0."""
+    lowest = u64(bits) & u64(-np.int64(bits))
+    return _SHIFT_OF_TOP_BITS[lowest * u64(_DE_BRUIJN) >> u64(58)]
+
+
+@helper
 def _forget_twins(state: Array) -> None:
     for slot in range(state.shape[1]):
         state[TWINS, slot] = -1
@@ -160,11 +184,27 @@ def draw(state: Array, lane: int, count: int) -> int:
     return _scale(_next_random(state, RANDOM, lane), count)
 
 
+@inlined
+def draw_ahead(state: Array, lane: int, skipped: int, count: int) -> int:
+    """What `draw` would return after `skipped` other draws. The generator does not move on.
+
+    These draws do not wait for each other, so a run of them is faster. Use them only for the last
+    random numbers of an episode, or `draw` will repeat them.
+    """
+    return _scale(_mix(_load(state, RANDOM, lane) + u64(skipped + 1) * _GOLDEN_GAMMA), count)
+
+
 @helper
 def _next_random(state: Array, field: int, lane: int) -> Any:
     """The next 64 bits of the SplitMix64 generator kept in `field` and the field after it."""
     bits = _load(state, field, lane) + _GOLDEN_GAMMA
     _store(state, field, lane, bits)
+    return _mix(bits)
+
+
+@helper
+def _mix(bits: Any) -> Any:
+    """SplitMix64's output for a value of its counter."""
     bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
     return bits ^ (bits >> u64(31))

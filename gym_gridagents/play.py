@@ -4,19 +4,35 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_gridagents.lanes import LEFT, MOVE, RIGHT, STAY
 from gym_gridagents.rendering.window import Window
 
 # isort: split
 import pygame  # After the rendering package, which silences its banner.
 
-_ACTIONS = {pygame.K_UP: MOVE, pygame.K_RIGHT: RIGHT, pygame.K_LEFT: LEFT, pygame.K_DOWN: STAY}
+#: The key for each action name, and how the instructions name that key.
+_KEYS = {
+    "move": (pygame.K_UP, "Up"),
+    "left": (pygame.K_LEFT, "Left"),
+    "right": (pygame.K_RIGHT, "Right"),
+    "stay": (pygame.K_DOWN, "Down"),
+    "turn-left": (pygame.K_LEFT, "Left"),
+    "turn-right": (pygame.K_RIGHT, "Right"),
+    "pick-marker": (pygame.K_SPACE, "Space"),
+    "put-marker": (pygame.K_DOWN, "Down"),
+}
 _FPS = 60
 
 
 def play_by_keyboard(env: gym.Env[Any, Any], name: str, seed: int) -> None:
-    """Step an `rgb_array` environment on each arrow key, and print how each episode ends."""
-    print("Up moves, left and right turn, down stays. R retries, N takes the next seed, Esc quits.")
+    """Step an environment on each key press, and print how each episode ends.
+
+    Args:
+        env: An environment with one agent, made with `render_mode="rgb_array"`.
+        name: The title of the window.
+        seed: The seed of the first episode.
+    """
+    keys = ", ".join(f"{_KEYS[action][1]}: {action}" for action in env.metadata["action_names"])
+    print(f"{keys}. R retries, N takes the next seed, Esc quits.")
     window = Window(name)
     pygame.key.set_repeat(220, 70)
     try:
@@ -28,6 +44,7 @@ def play_by_keyboard(env: gym.Env[Any, Any], name: str, seed: int) -> None:
 
 def _play_episode(env: gym.Env[Any, Any], window: Window, title: str, seed: int) -> bool:
     """Play until the user leaves the episode, and say whether they asked for the next seed."""
+    actions = {_KEYS[name][0]: action for action, name in enumerate(env.metadata["action_names"])}
     env.reset(seed=seed)
     window.title, score, steps, over = title, 0.0, 0, False
     while not window.closed:
@@ -38,12 +55,18 @@ def _play_episode(env: gym.Env[Any, Any], window: Window, title: str, seed: int)
                 return bool(key == pygame.K_n)
             if key in (pygame.K_ESCAPE, pygame.K_q):
                 window.close()
-            elif key in _ACTIONS and _ACTIONS[key] in env.action_space and not over:
-                _, reward, terminated, truncated, _ = env.step(_ACTIONS[key])
+            elif key in actions and not over:
+                _, reward, terminated, truncated, _ = env.step(actions[key])
                 score, steps, over = score + float(reward), steps + 1, terminated or truncated
                 if over:
-                    ending = "done" if terminated else "out of time"
+                    ending = _ending(terminated, float(reward))
                     result = f"{title}: {ending}, score {score:g} in {steps} steps"
                     window.title = f"{result} (R retries, N goes on)"
                     print(result, flush=True)
     return False
+
+
+def _ending(terminated: bool, last_reward: float) -> str:
+    if not terminated:
+        return "out of time"
+    return "failed" if last_reward < 0 else "done"

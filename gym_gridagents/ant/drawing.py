@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from gym_gridagents.game import Game
 from gym_gridagents.rendering.canvas import Artist
+from gym_gridagents.rendering.episode import Episode
 from gym_gridagents.rendering.pen import BLUE, VERMILION, WHITE, Pen, faded
-from gym_gridagents.rendering.renderer import Episode
 
 _LEGS = [
     [(0.04, 0.0), (0.16, 0.26), (0.32, 0.35)],
@@ -17,6 +16,9 @@ _LEGS = [
 class AntArtist(Artist):
     agent_cells = 2.2
     margin_share = 1 / 32  # Room for the ant to overhang the edge.
+
+    def __init__(self, pellets: int) -> None:
+        self._pellets = pellets
 
     def draw_cell(self, pen: Pen, symbol: str, first: str) -> None:
         if first == "#":
@@ -40,5 +42,5 @@ class AntArtist(Artist):
         pen.oval(WHITE, (0, 0), 0.15, 0.1)
         pen.oval(WHITE, (0.27, 0), 0.14, 0.13)
 
-    def status(self, game: Game, episode: Episode) -> str:
-        return f"food {episode.score:.0f}/{game.metadata['max_return']}"
+    def status(self, episode: Episode) -> str:
+        return f"food {episode.score:.0f}/{self._pellets}"

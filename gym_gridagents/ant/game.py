@@ -82,7 +82,7 @@ class Ant(Game):
     def artist(self) -> "Artist":
         from gym_gridagents.ant.drawing import AntArtist
 
-        return AntArtist()
+        return AntArtist(self.metadata["max_return"])
 
 
 class FixedTrail(Ant):

@@ -2,12 +2,21 @@
 
 from typing import Any
 
-from gym_gridagents.game import Game
 from gym_gridagents.rendering.canvas import Artist
-from gym_gridagents.rendering.pen import BLUE, GREEN, INK, ORANGE, WHITE, Colour, Pen, Point, faded
-from gym_gridagents.rendering.renderer import Episode
+from gym_gridagents.rendering.episode import Episode
+from gym_gridagents.rendering.pen import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    WALL,
+    WHITE,
+    Colour,
+    Pen,
+    Point,
+    faded,
+)
 
-_WALL = (92, 99, 112)
 _TRASH_EDGE = (140, 92, 0)
 _MOST_SLOTS = 3  # A larger load is drawn as a gauge.
 
@@ -26,14 +35,14 @@ def _draw_bag(pen: Pen, centre: Point, scale: float, fill: Colour, edge: Colour)
 
 class GarbageArtist(Artist):
     agent_cells = 1.1
-    margin = _WALL
+    margin = WALL
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, pieces: int, capacity: int) -> None:
+        self._pieces, self._capacity = pieces, capacity
 
     def draw_cell(self, pen: Pen, symbol: str, first: str) -> None:
         if symbol == "#":
-            pen.box(_WALL, (0, 0), 1, 1)
+            pen.box(WALL, (0, 0), 1, 1)
         elif symbol == "D":
             pen.box(GREEN, (0, 0), 1, 1, corner=0.25 if pen.size > 2 else 0)
             if pen.size >= 8:
@@ -71,6 +80,6 @@ class GarbageArtist(Artist):
             if slot < look:
                 pen.oval(ORANGE, centre, radius - 0.04, 0.29)
 
-    def status(self, game: Game, episode: Episode) -> str:
-        delivered = f"delivered {episode.score:.0f}/{game.metadata['max_return']}"
+    def status(self, episode: Episode) -> str:
+        delivered = f"delivered {episode.score:.0f}/{self._pieces}"
         return f"{delivered}    carrying {episode.agent.look}/{self._capacity}"

@@ -122,4 +122,4 @@ class GarbageCollection(Game):
     def artist(self) -> "Artist":
         from gym_gridagents.garbage.drawing import GarbageArtist
 
-        return GarbageArtist(self.capacity)
+        return GarbageArtist(self.metadata["max_return"], self.capacity)

@@ -8,7 +8,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 from gym_gridagents.checks import whole_number
 from gym_gridagents.game import Agent, Game
 from gym_gridagents.jit import Array
-from gym_gridagents.karel import rules, world
+from gym_gridagents.karel import rules, views, world
 from gym_gridagents.karel.plan import Plan, pack
 from gym_gridagents.karel.tasks import (
     clean_house,
@@ -24,6 +24,7 @@ from gym_gridagents.karel.tasks import (
 )
 from gym_gridagents.lanes import GAME_ENTRIES
 from gym_gridagents.maps import MAX_SIDE, map_text
+from gym_gridagents.views import View
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
@@ -45,6 +46,8 @@ class Karel(Game):
     """
 
     kernels = rules.KERNELS
+    #: How many planes of flags describe the cells in a view.
+    planes = views.BODY
 
     def __init__(self, task: int, plan: Plan) -> None:
         self.shape = plan.walls.shape
@@ -55,7 +58,17 @@ class Karel(Game):
         self._plan = plan
         self._sites = self.table[world.SITES - GAME_ENTRIES :][: plan.walls.size]
 
+    def local_view(self, side: int) -> View:
+        return View(views.LOCAL, self.planes * side * side, np.array([self.planes, side], np.int32))
+
+    def full_view(self) -> View:
+        size = (self.planes + 1) * len(self._sites) + len(HEADING_NAMES)
+        return View(views.FULL, size, np.array([self.planes], np.int32))
+
     def cells(self, lane: Array) -> Array:
+        return self._walls_and_counts(lane)
+
+    def _walls_and_counts(self, lane: Array) -> Array:
         field, shift = world.locate(world.MARKERS, self._sites >> world.ADDRESS_SHIFT)
         counts = lane[field] >> shift & 2**self._plan.count_bits - 1
         counts[self._sites & world.KEEPS_MARKERS == 0] = 0
@@ -73,16 +86,18 @@ class Karel(Game):
 
     def agents(self, lane: Array) -> list[Agent]:
         row, column = divmod(lane.item(world.CELL), self.shape[1])
-        return [Agent(row, column, lane.item(world.HEADING), lane.item(world.HERE))]
+        return [Agent(row, column, lane.item(world.HEADING), lane.item(world.HERE) > 0)]
 
     def text(self, lane: Array) -> str:
         """The field, and then a line for the robot, which would hide the markers under it."""
         robot = self.agents(lane)[0]
         place = f"robot {robot.row} {robot.column} {HEADING_NAMES[robot.heading]}"
-        return f"{map_text(self.cells(lane))}{place}\n"
+        return f"{map_text(self._walls_and_counts(lane))}{place}\n"
 
     def artist(self) -> "Artist":
-        raise NotImplementedError
+        from gym_gridagents.karel.drawing import KarelArtist
+
+        return KarelArtist()
 
 
 def _side(size: int, least: int = 5) -> int:
@@ -155,5 +170,13 @@ class Seeder(Karel):
 class Snake(Karel):
     """Eat twenty markers and avoid the growing body, 8×8."""
 
+    planes = views.BODY + 1
+
     def __init__(self, size: int = 8) -> None:
         super().__init__(rules.SNAKE, snake.plan(_side(size, least=7)))
+
+    def cells(self, lane: Array) -> Array:
+        """A picture marks the body with `o`, though the text shows only its markers."""
+        cells = super().cells(lane)
+        cells[self._flags(lane)] = ord("o")
+        return cells

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gym_gridagents.jit import Array, helper, i32, inlined, u32
+from gym_gridagents.jit import Array, helper, i32, inlined, u32, u64
 from gym_gridagents.karel.tasks import (
     clean_house,
     door_key,
@@ -23,6 +23,7 @@ from gym_gridagents.karel.world import (
     COUNT_MASK,
     EXITS,
     FIRST_TARGET,
+    FLAGS,
     FLAGS_ARE_WALLS,
     HEADING,
     HERE,
@@ -54,6 +55,7 @@ CLEAN_HOUSE, DOOR_KEY, ONE_STROKE, SEEDER, SNAKE = range(5, 10)
 
 FAILURE_REWARD = -1.0
 _SENSORS = 4
+_FEW_FIELDS = 6  # Up to here, a SIMD pass over each field of counts beats one look-up a lane.
 
 
 @inlined
@@ -188,27 +190,55 @@ def sense(state: Array, table: Array, sensors: Array) -> None:
 def _visit_cells(state: Array, table: Array, lanes: int) -> None:
     """Fetch each robot's site. Load its cell's count if it has just arrived, or else store it."""
     cells, previous, sites, here = state[CELL], state[PREVIOUS], state[SITE], state[HERE]
-    mask = table[COUNT_MASK]
     for lane in range(lanes):
-        sites[lane] = site = table[u32(SITES + cells[lane])]
-        field, shift = locate(MARKERS, site >> ADDRESS_SHIFT)
-        word = state[field, lane]
-        stored = word >> shift & mask
-        # A mask in place of a branch, which the processor could not predict.
-        difference = (stored ^ here[lane]) & -i32(cells[lane] == previous[lane])
-        here[lane] = stored ^ difference
-        state[field, lane] = word ^ (difference & mask) << shift
+        sites[lane] = table[u32(SITES + cells[lane])]
+    mask = table[COUNT_MASK]
+    if table[FLAGS] - MARKERS > _FEW_FIELDS:
+        for lane in range(lanes):
+            field, shift = locate(MARKERS, sites[lane] >> ADDRESS_SHIFT)
+            stayed = cells[lane] == previous[lane]
+            word = state[field, lane]
+            state[field, lane], here[lane] = _exchange(word, shift, mask, here[lane], stayed)
+        return
+    for each in range(MARKERS, table[FLAGS]):
+        words = state[each]
+        for lane in range(lanes):
+            field, shift = locate(MARKERS, sites[lane] >> ADDRESS_SHIFT)
+            # In any field but the robot's own, an empty mask changes nothing.
+            own = i32(-i32(field == u32(each)))
+            stayed = (cells[lane] == previous[lane]) | (own == 0)
+            words[lane], here[lane] = _exchange(words[lane], shift, mask & own, here[lane], stayed)
+
+
+@helper
+def _exchange(word: Any, shift: Any, mask: Any, here: Any, stayed: Any) -> tuple[Any, Any]:
+    """Copy `here` to its place in `word` if the robot `stayed`, or else the other way round.
+
+    Returns both. It uses masks, as the processor could not predict a branch.
+    """
+    stored = i32(u32(word) >> u32(shift) & u32(mask))
+    difference = i32((stored ^ here) & i32(-i32(stayed)))
+    return i32(word ^ i32(difference & mask) << u32(shift)), i32(stored ^ difference)
 
 
 @helper
 def _find_exits(state: Array, table: Array, lanes: int) -> None:
     """Replace the exits in each robot's site with those that its lane's own walls leave."""
     cells, sites, width = state[CELL], state[SITE], table[WIDTH]
+    if table[OWN_FIELDS] - table[FLAGS] == 2:  # The default size: SIMD code with no look-ups.
+        low, high = state[table[FLAGS]], state[table[FLAGS] + 1]
+        for lane in range(lanes):
+            walls, site = u64(u32(low[lane])) | u64(u32(high[lane])) << u64(32), sites[lane] | EXITS
+            for heading in range(4):
+                neighbour = u64(cells[lane] + stride(heading, width) & 63)
+                site ^= i32(walls >> neighbour & u64(1)) << heading
+            sites[lane] = site
+        return
     for lane in range(lanes):
-        cell, blocked = cells[lane], 0
+        cell, site = cells[lane], sites[lane] | EXITS
         for heading in range(4):
-            blocked |= is_flagged(state, table, lane, cell + stride(heading, width)) << heading
-        sites[lane] = (sites[lane] | EXITS) ^ blocked
+            site ^= is_flagged(state, table, lane, cell + stride(heading, width)) << heading
+        sites[lane] = site
 
 
 KERNELS = build_kernels(start, advance, sense)

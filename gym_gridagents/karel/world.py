@@ -63,7 +63,7 @@ def stride(heading: Any, width: Any) -> Any:
 @helper
 def locate(first_field: Any, bit: Any) -> tuple[Any, Any]:
     """The field that holds the given bit of a run of fields, and the bit's place in that field."""
-    return u32(first_field + (bit >> 5)), bit & (WORD_BITS - 1)
+    return u32(first_field + (i32(bit) >> 5)), i32(bit & (WORD_BITS - 1))
 
 
 @inlined
@@ -124,15 +124,3 @@ def place_goal(state: Array, table: Array, lane: Any, cell: Any) -> None:
     """Make `cell` the one to reach, and put a marker on it."""
     state[GOAL, u32(lane)] = cell
     add_marker(state, lane, address_of(table, cell), 1)
-
-
-@inlined
-def scatter(state: Array, table: Array, lane: Any, markers: Any, cells: Any, bits: int) -> None:
-    """Put a marker each on `markers` different cells among the first `cells` that keep markers.
-
-    This is Floyd's sampling algorithm, which never has to draw again. A count has `bits` bits.
-    """
-    for last in range(cells - markers, cells):
-        drawn = draw(state, lane, last + 1)
-        taken = stored_count(state, table, lane, drawn * bits)
-        add_marker(state, lane, (drawn + taken * (last - drawn)) * bits, 1)

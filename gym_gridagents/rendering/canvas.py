@@ -5,15 +5,15 @@ A canvas keeps its field between frames and repaints only the cells that have ch
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from gym_gridagents.game import Agent, Game
+from gym_gridagents.rendering.episode import SIDES, Agent, Episode
 from gym_gridagents.rendering.pen import GRID, GROUND, INK, PATH, WHITE, Pen, pixels
-from gym_gridagents.rendering.renderer import SIDES, Episode
 
 Image = NDArray[np.uint8]
 
@@ -37,7 +37,7 @@ class Artist(ABC):
     def draw_agent(self, pen: Pen, look: Any) -> None:
         """Draw an agent that faces east."""
 
-    def status(self, game: Game, episode: Episode) -> str:
+    def status(self, episode: Episode) -> str:
         """The left side of the status line."""
         return f"score {episode.score:.10g}"
 
@@ -85,10 +85,15 @@ class Sprites:
 
 
 class Canvas:
-    """The frames of one lane."""
+    """The frames of one lane.
 
-    def __init__(self, game: Game, sprites: Sprites) -> None:
-        self._game, self._sprites = game, sprites
+    Args:
+        cells: The game's function from a column of state to the symbols of the field.
+        sprites: The pictures of cells and agents, which all lanes share.
+    """
+
+    def __init__(self, cells: Callable[[NDArray[Any]], NDArray[Any]], sprites: Sprites) -> None:
+        self._cells, self._sprites = cells, sprites
         self._ground = np.empty((sprites.field_height + sprites.bar_height, sprites.width, 3), "u1")
         self._ground[: sprites.field_height] = sprites.artist.margin
         self._ground[sprites.field_height :] = INK
@@ -96,16 +101,16 @@ class Canvas:
         self._first = np.zeros((0, 0), np.int32)
         self._painted: NDArray[Any] | int = -1
 
-    def draw(self, state: NDArray[Any], episode: Episode) -> Image:
-        """A new frame, from the lane's column of state."""
+    def draw(self, state: NDArray[Any], agents: list[Agent], episode: Episode) -> Image:
+        """A new frame of shape (height, width, 3), from the lane's column of state."""
         self._repaint(state, episode)
         sprites, frame = self._sprites, self._ground.copy()
-        for agent in self._game.agents(state):
+        for agent in agents:
             self._add_agent(frame[: sprites.field_height], agent)
         bar, inset = frame[sprites.field_height :], sprites.bar_height // 3
         steps = _text(f"step {episode.steps}", len(bar))[:, : sprites.width - 2 * inset]
         room = sprites.width - 2 * inset - steps.shape[1]
-        status = _text(sprites.artist.status(self._game, episode), len(bar))[:, :room]
+        status = _text(sprites.artist.status(episode), len(bar))[:, :room]
         bar[:, inset : inset + status.shape[1]] = status
         bar[:, inset + room : -inset] = steps
         return frame
@@ -113,8 +118,8 @@ class Canvas:
     def _repaint(self, state: NDArray[Any], episode: Episode) -> None:
         if episode is not self._episode:
             self._episode = episode
-            self._first = self._game.cells(episode.first_state).astype(np.int32) << 8
-        codes = self._game.cells(state).astype(np.int32) << 16 | self._first | episode.path
+            self._first = self._cells(episode.first_state).astype(np.int32) << 8
+        codes = self._cells(state).astype(np.int32) << 16 | self._first | episode.path
         changed = np.flatnonzero(codes != self._painted)
         self._painted = codes
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from gym_gridagents.game import Game
 from gym_gridagents.rendering.canvas import Artist
+from gym_gridagents.rendering.episode import Episode
 from gym_gridagents.rendering.pen import BLUE, INK, ORANGE, WHITE, Pen, Point, faded
-from gym_gridagents.rendering.renderer import Episode
 from gym_gridagents.soccer.layout import GOALS
 
 _SHIRTS = (BLUE, ORANGE)
@@ -60,5 +59,5 @@ class SoccerArtist(Artist):
         if look.holds:
             _draw_ball(pen, (0.42 * forward, 0.25), 0.32)
 
-    def status(self, game: Game, episode: Episode) -> str:
+    def status(self, episode: Episode) -> str:
         return f"blue {episode.state[GOALS]} : {episode.state[GOALS + 1]} orange"

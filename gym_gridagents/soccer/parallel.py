@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from gym_gridagents.batch import METADATA
+from gym_gridagents.batch import METADATA, unexpected_keyword
 from gym_gridagents.soccer.game import REWARD_KEYS
 
 try:
@@ -29,9 +29,7 @@ class SoccerParallelEnv(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, **keywords: Any) -> None:
         if refused := sorted(keywords.keys() & {"opponent", "obs_type", "history"}):
-            raise TypeError(
-                f"{refused[0]} does not apply here: every player is an agent with its own sensors"
-            )
+            raise unexpected_keyword(refused[0], "every player is an agent with its own sensors")
         self._env = env = gym.make("GridSoccer-v0", opponent=None, **keywords)
         self.metadata = self.metadata | {
             "render_fps": env.metadata["render_fps"],

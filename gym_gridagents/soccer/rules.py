@@ -8,10 +8,9 @@ keeps the least `roll << bits | player`.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gym_gridagents.jit import Array, helper, i32, inlined, u32, u64
-from gym_gridagents.lanes import build_kernels, draw
+from gym_gridagents.lanes import build_kernels, draw, lowest_bit
 from gym_gridagents.soccer import layout as at
 from gym_gridagents.soccer.layout import distance, fields_of, roll, seen_by, sign
 from gym_gridagents.soccer.senses import closest_mate, sense
@@ -219,7 +218,7 @@ def _tackle(state: Array, lane: int, holder: int, tacklers: int) -> None:
     """Each player with a bit in `tacklers` may win the ball, or else goes down."""
     best = at.NO_KEY
     while tacklers:
-        player = trailing_zeros(tacklers)
+        player = lowest_bit(tacklers)
         tacklers &= tacklers - 1
         rolled = roll(state[at.DICE, lane], at.TACKLE_ROLL, player)
         wins = rolled < at.TACKLE_CHANCE
@@ -283,7 +282,7 @@ def _take_loose_ball(state: Array, table: Array, lane: int, purpose: int) -> Non
     players, kicker, best = table[at.PLAYERS], state[at.KICKER, lane], at.NO_KEY
     reach, passing = state[at.REACH, lane], state[at.PASSING, lane]
     while reach:
-        player = trailing_zeros(reach)
+        player = lowest_bit(reach)
         reach &= reach - 1
         rolled = roll(state[at.DICE, lane], purpose, player)
         ran = state[fields_of(player) + at.RAN, lane] != 0

@@ -138,7 +138,7 @@ def test_a_bad_action_raises_and_changes_nothing(env_id):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"obs_typ": "full"}, "unknown keyword 'obs_typ'.*obs_type, history"),
+        ({"obs_typ": "full"}, "unexpected keyword argument 'obs_typ'.*obs_type, history"),
         ({"obs_type": "pixels"}, "sensors.*local.*full"),
         ({"history": -1}, "history must be"),
         ({"history": np.array([1, 2])}, "history must be"),

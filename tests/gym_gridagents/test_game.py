@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode
 from gym_gridagents.game import Agent, Game
 from gym_gridagents.jit import helper, kernel
 from gym_gridagents.lanes import GAME_FIELDS, build_kernels, draw
-from gym_gridagents.rendering.renderer import Episode
+from gym_gridagents.rendering.episode import Episode
 from tests.gym_gridagents.common import assert_same
 from tests.gym_gridagents.test_vector import native_and_sync, play_both
 

@@ -1,12 +1,14 @@
 """CleanHouse: pick up the markers that lie along the walls of a house."""
 
+from typing import Any
+
 import numpy as np
 
-from gym_gridagents.jit import Array, inlined
+from gym_gridagents.jit import Array, helper, i32, inlined, u64
 from gym_gridagents.karel.plan import Plan
 from gym_gridagents.karel.tasks import harvester
-from gym_gridagents.karel.world import place_robot, scatter
-from gym_gridagents.lanes import SOUTH
+from gym_gridagents.karel.world import MARKERS, place_robot
+from gym_gridagents.lanes import SOUTH, draw_ahead
 
 _HOUSE = """
 ######################
@@ -54,6 +56,26 @@ def plan() -> Plan:
 
 @inlined
 def start(state: Array, table: Array, lane: int) -> None:
-    """Put the robot at the door, and scatter the markers."""
+    """Place the robot, and choose the markers' cells by Floyd's sampling algorithm.
+
+    The chosen cells are the bits of two 64-bit integers, which stay in the processor's registers.
+    """
     place_robot(state, lane, _FIRST_CELL, SOUTH)
-    scatter(state, table, lane, _DRAWN_MARKERS, _CHOICES, 1)
+    low = high = u64(0)
+    for marker in range(_DRAWN_MARKERS):
+        last = _CHOICES - _DRAWN_MARKERS + marker
+        drawn = draw_ahead(state, lane, marker, last + 1)
+        drawn_low, drawn_high = _only_bit(drawn)
+        taken = (low & drawn_low | high & drawn_high) != 0
+        last_low, last_high = _only_bit(last)
+        low |= last_low if taken else drawn_low
+        high |= last_high if taken else drawn_high
+    for word, bits in enumerate((low, low >> u64(32), high, high >> u64(32))):
+        state[MARKERS + word, lane] |= i32(bits)
+
+
+@helper
+def _only_bit(position: Any) -> tuple[Any, Any]:
+    """The low and high halves of the 128-bit integer with just one bit set."""
+    is_high, shift = u64(position >> 6), u64(position & 63)
+    return (is_high ^ u64(1)) << shift, is_high << shift

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gym_gridagents.jit import Array, helper, i32, inlined
+from gym_gridagents.jit import Array, helper, i32, inlined, u32
 from gym_gridagents.karel.plan import Plan, room
 from gym_gridagents.karel.world import (
     CHANGE,
@@ -12,11 +12,11 @@ from gym_gridagents.karel.world import (
     WIDTH,
     add_marker,
     address_of,
-    draw_cell,
     locate,
     place_goal,
     place_robot,
 )
+from gym_gridagents.lanes import draw_ahead
 
 _LOCKED, _OPEN = 0, 1  # The progress at each stage.
 _DOOR_ROWS = (2, 3)
@@ -39,13 +39,20 @@ def plan(size: int) -> Plan:
 def start(state: Array, table: Array, lane: int) -> None:
     """Put the key and the robot on different cells of the left room, and the goal in the right."""
     size = table[WIDTH]
-    divider = _divider(size)
-    key = robot = draw_cell(state, table, lane, 1, divider - 1)
-    add_marker(state, lane, address_of(table, key), 1)
-    place_goal(state, table, lane, draw_cell(state, table, lane, divider + 1, size - 2))
-    while robot == key:
-        robot = draw_cell(state, table, lane, 1, divider - 1)
-    place_robot(state, lane, robot)
+    left, right = _divider(size) - 1, size - 2 - _divider(size)  # The rooms' widths.
+    key = draw_ahead(state, lane, 0, (size - 2) * left)
+    goal = draw_ahead(state, lane, 1, (size - 2) * right)
+    robot = draw_ahead(state, lane, 2, (size - 2) * left - 1)
+    add_marker(state, lane, address_of(table, _cell_of_room(key, left, size)), 1)
+    place_goal(state, table, lane, _cell_of_room(goal, right, size) + _divider(size))
+    place_robot(state, lane, _cell_of_room(robot + (robot >= key), left, size))
+
+
+@helper
+def _cell_of_room(number: Any, width: Any, size: Any) -> Any:
+    """The cell with the given number, row by row, in a room of that width at the left wall."""
+    row = i32(u32(number) // u32(width))
+    return (row + 1) * size + 1 + number - row * width
 
 
 @helper

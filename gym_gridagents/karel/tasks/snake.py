@@ -5,7 +5,7 @@ A lane's flags mark the body. Its own fields list the body's cells in a ring buf
 
 from typing import Any
 
-from gym_gridagents.jit import Array, helper, inlined, u32
+from gym_gridagents.jit import Array, helper, inlined, u32, u64
 from gym_gridagents.karel.plan import Plan, room
 from gym_gridagents.karel.tasks import seeder
 from gym_gridagents.karel.world import (
@@ -24,11 +24,12 @@ from gym_gridagents.karel.world import (
     is_flagged,
     stored_count,
 )
+from gym_gridagents.lanes import FLAG_BLOCK, as_bits, lowest_bit
 
 MEALS = 20
 _FIRST_LENGTH = 2  # How long the body may grow before the first meal.
 _RING_SIZE = _FIRST_LENGTH + MEALS + 1
-_OLDEST, _LENGTH, _RING = range(3)  # Counted from the task's first own field.
+_MOVED, _OLDEST, _LENGTH, _RING = range(4)  # Counted from the task's first own field.
 
 
 def plan(size: int) -> Plan:
@@ -49,19 +50,29 @@ def start(state: Array, table: Array, lane: int) -> None:
 @helper
 def score(state: Array, table: Array, failed: Array) -> None:
     """Progress is the food eaten. Only a move can reach food, hit the body or drag it along."""
-    cells, previous = state[CELL], state[PREVIOUS]
+    cells, previous, moved = state[CELL], state[PREVIOUS], state[table[OWN_FIELDS] + _MOVED]
     for lane in range(len(failed)):
-        if cells[lane] == previous[lane]:
-            continue
-        if cells[lane] == state[GOAL, lane]:
-            _eat(state, table, lane)
-        if is_flagged(state, table, lane, cells[lane]):
-            failed[lane] = True
-            continue
-        _change_markers(state, table, lane, previous[lane], 1)
-        _grow(state, table, lane)
-        if state[u32(table[OWN_FIELDS] + _LENGTH), lane] > _FIRST_LENGTH + state[PROGRESS, lane]:
-            _drop_oldest(state, table, lane)
+        moved[lane] = cells[lane] != previous[lane]
+    for first in range(0, len(failed), FLAG_BLOCK):
+        movers = as_bits(moved[first : min(first + FLAG_BLOCK, len(failed))])
+        while movers:
+            lane = u32(first + lowest_bit(movers))
+            movers &= movers - u64(1)
+            failed[lane] = not _slither(state, table, lane)
+
+
+@inlined
+def _slither(state: Array, table: Array, lane: int) -> bool:
+    """Eat any food on the new cell, and draw the body after the robot. False if it hit the body."""
+    if state[CELL, lane] == state[GOAL, lane]:
+        _eat(state, table, lane)
+    if is_flagged(state, table, lane, state[CELL, lane]):
+        return False
+    _change_markers(state, table, lane, state[PREVIOUS, lane], 1)
+    _grow(state, table, lane)
+    if state[u32(table[OWN_FIELDS] + _LENGTH), lane] > _FIRST_LENGTH + state[PROGRESS, lane]:
+        _drop_oldest(state, table, lane)
+    return True
 
 
 @inlined

@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from gym_gridagents.jit import Array, helper, inlined
+from gym_gridagents.jit import Array, helper, inlined, u32
 from gym_gridagents.karel.plan import Plan, room
 from gym_gridagents.karel.world import (
     CHANGE,
+    FLAGS,
     HERE,
+    MARKERS,
     PROGRESS,
     TARGET,
     WIDTH,
+    WORD_BITS,
     draw_between,
     place_robot,
-    scatter,
 )
+from gym_gridagents.lanes import draw_ahead
 
 _COUNT_BITS = 4
+_COUNTS_A_FIELD = WORD_BITS // _COUNT_BITS
 
 
 def plan(size: int) -> Plan:
@@ -30,7 +34,15 @@ def start(state: Array, table: Array, lane: int) -> None:
     size = table[WIDTH]
     place_robot(state, lane, (size - 2) * size + 1)
     state[TARGET, lane] = markers = draw_between(state, lane, 1, size - 4)
-    scatter(state, table, lane, markers, size - 3, _COUNT_BITS)
+    columns = size - 3
+    for field in range(MARKERS, table[FLAGS]):
+        first, word = (field - MARKERS) * _COUNTS_A_FIELD, 0
+        for column in range(first, min(first + _COUNTS_A_FIELD, columns)):
+            # Selection sampling, Knuth's Algorithm S: the chance is markers over columns left.
+            chosen = draw_ahead(state, lane, column, columns - column) < markers
+            word |= chosen << (column - first) * _COUNT_BITS
+            markers -= chosen
+        state[u32(field), lane] = word
 
 
 @helper

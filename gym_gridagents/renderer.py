@@ -2,47 +2,20 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_gridagents.game import Agent, Game
+from gym_gridagents.game import Game
 from gym_gridagents.lanes import STEPS
+from gym_gridagents.rendering.episode import Episode
 
 if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Canvas
     from gym_gridagents.rendering.window import Window
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
-SIDES = [(1, 0), (0, 1), (-1, 0), (0, -1)]  # Of a cell, by heading: right and down.
-
-
-@dataclass
-class Episode:
-    """What the rules forget and a picture shows."""
-
-    first_state: NDArray[Any]
-    state: NDArray[Any]
-    agent: Agent
-    #: For each cell, a bit for each side that the first agent's path crosses.
-    path: NDArray[np.uint8]
-    steps: int = 0
-    score: float = 0.0
-
-    def follow(self, state: NDArray[Any], agent: Agent, reward: float) -> None:
-        left, entered = self.agent[:2], agent[:2]
-        height, width = self.path.shape
-        # On a torus two cells wide, only the heading tells which side was crossed.
-        for way in (agent.heading, *range(4)) if left != entered else ():
-            across, down = SIDES[way]
-            if ((left[0] + down) % height, (left[1] + across) % width) == entered:
-                self.path[left] |= 1 << way
-                self.path[entered] |= 1 << (way + 2) % 4
-                break
-        self.state, self.agent = state, agent
-        self.steps, self.score = self.steps + 1, self.score + reward
 
 
 class Renderer:
@@ -85,9 +58,9 @@ class Renderer:
             from gym_gridagents.rendering.canvas import Canvas, Sprites
 
             sprites = Sprites(self._game.artist(), self._game.shape, self._size)
-            self._canvases = [Canvas(self._game, sprites) for _ in range(self._lanes)]
+            self._canvases = [Canvas(self._game.cells, sprites) for _ in range(self._lanes)]
         frames = [
-            canvas.draw(state[:, lane], self._episodes[lane])
+            canvas.draw(state[:, lane], self._game.agents(state[:, lane]), self._episodes[lane])
             for lane, canvas in enumerate(self._canvases)
         ]
         if self._mode == "rgb_array":
