@@ -14,6 +14,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import boolean
+from numba.extending import intrinsic
 
 from gym_gridagents.jit import Array, helper, i32, inlined, kernel, u32, u64
 
@@ -35,10 +37,6 @@ EAST, SOUTH, WEST, NORTH = range(4)
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 FLAG_BLOCK = 64  # As many flags as `as_bits` takes.
-
-# Each shift of a de Bruijn sequence has different top six bits, so those bits identify the shift.
-_DE_BRUIJN = 0x03F79D71B4CB0A89
-_SHIFT_OF_TOP_BITS = np.argsort([(_DE_BRUIJN << shift) % 2**64 >> 58 for shift in range(64)])
 
 
 class Kernels(NamedTuple):
@@ -99,7 +97,7 @@ def build_kernels(
             for first in range(0, len(rewards), FLAG_BLOCK):
                 ended = as_bits(state[ENDED, first : min(first + FLAG_BLOCK, len(rewards))])
                 while ended:
-                    lane = first + lowest_bit(ended)
+                    lane = first + i32(lowest_bit(ended))
                     ended &= ended - u64(1)
                     if _open_episode(state, lane):
                         start(state, table, lane)
@@ -144,11 +142,14 @@ def as_bits(flags: Array) -> Any:
     return bits
 
 
-@helper
-def lowest_bit(bits: Any) -> Any:
-    """The position of the lowest set bit of an integer that is not 0."""
-    lowest = u64(bits) & u64(-np.int64(bits))
-    return _SHIFT_OF_TOP_BITS[lowest * u64(_DE_BRUIJN) >> u64(58)]
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """In a kernel, `lowest_bit(bits)` is the position of the lowest set bit of an integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(boolean, False))
+
+    return bits(bits), generate
 
 
 @helper
@@ -202,7 +203,7 @@ def _next_random(state: Array, field: int, lane: int) -> Any:
     return _mix(bits)
 
 
-@helper
+@inlined
 def _mix(bits: Any) -> Any:
     """SplitMix64's output for a value of its counter."""
     bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)

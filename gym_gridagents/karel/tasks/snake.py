@@ -5,7 +5,7 @@ A lane's flags mark the body. Its own fields list the body's cells in a ring buf
 
 from typing import Any
 
-from gym_gridagents.jit import Array, helper, inlined, u32, u64
+from gym_gridagents.jit import Array, helper, i32, inlined, u32, u64
 from gym_gridagents.karel.plan import Plan, room
 from gym_gridagents.karel.tasks import seeder
 from gym_gridagents.karel.world import (
@@ -56,7 +56,7 @@ def score(state: Array, table: Array, failed: Array) -> None:
     for first in range(0, len(failed), FLAG_BLOCK):
         movers = as_bits(moved[first : min(first + FLAG_BLOCK, len(failed))])
         while movers:
-            lane = u32(first + lowest_bit(movers))
+            lane = u32(first + i32(lowest_bit(movers)))
             movers &= movers - u64(1)
             failed[lane] = not _slither(state, table, lane)
 
