@@ -203,3 +203,26 @@ def test_it_runs_with_no_writable_folder(tmp_path):
     output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables, text=True)
     assert output.strip() == "(1, 1.0, False, False, {})"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@every_form
+@pytest.mark.parametrize("env_id", ["SantaFe-v0", "GridSoccer-v0", "KarelSnake-v0"])
+def test_the_callers_action_buffer_is_neither_kept_nor_changed(env_id, lanes):
+    env, plain = (make(env_id, lanes, history=2) for _ in range(2))
+    env.reset(seed=0), plain.reset(seed=0)
+    buffer = np.zeros(env.action_space.shape, np.int64)
+    for action in random_actions(env.action_space, 30):
+        buffer[...] = action
+        result = env.step(buffer)
+        assert np.array_equal(buffer, action)
+        buffer[...] = -1
+        assert_same(result, plain.step(action))
+
+
+@every_form
+def test_an_unexpected_keyword_gets_pythons_own_words(lanes):
+    """TorchRL passes these two, and drops each that the message names."""
+    with pytest.raises(TypeError, match=r"got an unexpected keyword argument 'frameskip'; .*trail"):
+        make("SantaFe-v0", lanes, frameskip=1, from_pixels=False)
+    with pytest.raises(TypeError, match="got an unexpected keyword argument 'from_pixels'"):
+        make("SantaFe-v0", lanes, from_pixels=False)

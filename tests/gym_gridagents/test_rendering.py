@@ -176,3 +176,27 @@ def test_the_keyboard_plays_retries_and_quits(windows, capsys):
         "ant, seed 4: done, score 1 in 2 steps",
         "ant, seed 5: out of time, score 0 in 3 steps",
     ]
+
+
+def test_the_keyboard_follows_karels_action_names(windows, capsys):
+    pygame.display.init()
+    keys = ["space", "left", "up", "space", "down", "escape"]
+    events = iter([pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(key))] for key in keys)
+    env = gym.make("KarelHarvester-v0", size=6, render_mode="rgb_array", history=5)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pygame.event, "get", lambda: next(events))
+        play_by_keyboard(env, "karel", 0)
+    instructions, result = capsys.readouterr().out.splitlines()
+    assert "Space: pick-marker, Down: put-marker" in instructions
+    assert result == "karel, seed 0: failed, score -0.875 in 5 steps"
+    assert env.step(0)[0][4::5].tolist() == [0, 4, 3, 0, 1]
+
+
+def test_a_karel_frame_shows_the_markers_under_the_robot_and_behind_it():
+    env = gym.make("KarelSeeder-v0", render_mode="rgb_array")
+    env.reset(seed=1)
+    areas = []
+    for action in (1, 4, 0, 4):
+        env.step(action)
+        areas.append(area_of(pen.ORANGE, env.render()))
+    assert 0 == areas[0] < areas[1] < areas[2] < areas[3]

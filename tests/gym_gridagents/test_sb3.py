@@ -5,6 +5,7 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -71,7 +72,10 @@ def assert_learning_moves_weights(model):
 
 @every_id
 def test_stock_algorithms_train(env_id):
-    env, algorithms = gym.make(env_id), {PPO: {"n_steps": 32, "batch_size": 32}, A2C: {}}
+    env, algorithms = (
+        gym.make(env_id),
+        {PPO: {"n_steps": 32, "batch_size": 32, "n_epochs": 1}, A2C: {}},
+    )
     if isinstance(env.action_space, gym.spaces.Discrete):
         algorithms[DQN] = {"learning_starts": 8}
     for algorithm, settings in algorithms.items():
@@ -84,3 +88,78 @@ def test_ppo_trains_through_the_adapter(mode):
     model = PPO("MlpPolicy", envs, n_steps=16, batch_size=32, **TINY)
     assert_learning_moves_weights(model)
     assert {episode["l"] for episode in model.ep_info_buffer} == {5}
+
+
+def test_recurrent_ppo_trains_on_flattened_sensors():
+    env = gym.wrappers.FlattenObservation(gym.make("GarbageCollection-v0"))
+    model = RecurrentPPO("MlpLstmPolicy", env, n_steps=32, batch_size=32, n_epochs=1, **TINY)
+    assert_learning_moves_weights(model)
+
+
+class Reporter(gym.Env):
+    """Reports what its seed picks from `VALUES`, at every depth, and keeps its last action."""
+
+    VALUES = (0, 0.75, True, "text", None, np.arange(2), np.ones(3) / 2, {"a": 0.5}, {}, 2**70)
+    observation_space = action_space = gym.spaces.Box(-9, 9, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.turn = self.turn if seed is None else seed
+        self.steps, self.last = 0, np.zeros(1, np.float32)
+        return np.zeros(1, np.float32), self.info()
+
+    def info(self):
+        self.turn += 1
+        value = self.VALUES[self.turn % len(self.VALUES)]
+        return {"value": value, "nested": {"deeper": {"value": value}}, 3: value, "_own": value}
+
+    def step(self, action):
+        change, self.last = float(abs(action - self.last)[0]), action
+        self.steps += 1
+        return np.float32([self.steps]), -change, self.steps == 3, False, self.info()
+
+
+gym.register("Reporter-v0", Reporter, disable_env_checker=True)
+SAME_STEP = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+ADAPTED_REPORTERS = {
+    "make_vec_env": lambda: make_vec_env("Reporter-v0", 3).venv,
+    "sync": lambda: VecEnvAdapter(gym.vector.SyncVectorEnv([Reporter] * 3, **SAME_STEP)),
+    "no copy": lambda: VecEnvAdapter(gym.vector.SyncVectorEnv([Reporter] * 3, False, **SAME_STEP)),
+    "wrapped": lambda: VecEnvAdapter(
+        gym.wrappers.vector.ClipReward(gym.vector.SyncVectorEnv([Reporter] * 3, **SAME_STEP), -9, 9)
+    ),
+    "async": lambda: VecEnvAdapter(gym.vector.AsyncVectorEnv([Reporter] * 3, **SAME_STEP)),
+}
+
+
+@pytest.mark.parametrize("form", ADAPTED_REPORTERS)
+def test_infos_of_mixed_types_reach_sb3_unchanged(form):
+    def play(envs):
+        envs.seed(0)
+        results = [(envs.reset(), tuple(envs.reset_infos))]
+        for _ in range(32):
+            *arrays, infos = envs.step(np.ones((3, 1), np.float32))
+            results.append((*arrays, tuple(infos), tuple(envs.reset_infos)))
+        envs.close()
+        return tuple(results)
+
+    ours = play(ADAPTED_REPORTERS[form]())
+    assert_same(ours, play(DummyVecEnv([Reporter] * 3)))
+    assert [info["value"] for info in ours[7][3]] == [0, 0.75, True]
+
+
+def test_an_environment_may_keep_the_action_that_the_adapter_gave_it():
+    envs, buffer, rewards = ADAPTED_REPORTERS["sync"](), np.zeros((3, 1), np.float32), []
+    envs.seed(0)
+    envs.reset()
+    for action in (1, 4, 2):
+        buffer[:] = action
+        envs.step_async(buffer)
+        buffer[:] = 9
+        rewards.append(envs.step_wait()[1].tolist())
+    assert rewards == [[-1] * 3, [-3] * 3, [-2] * 3]
+
+
+def test_the_adapter_sees_a_lanes_wrappers():
+    envs = make_vec_env("FrozenLake-v1", 2)
+    assert envs.env_is_wrapped(gym.wrappers.TimeLimit) == [True, True]
+    assert envs.env_is_wrapped(gym.wrappers.ClipReward) == [False, False]

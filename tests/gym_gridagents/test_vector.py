@@ -196,3 +196,28 @@ def test_misuse_is_refused():
     for keywords in ({"num_envs": 0}, {"max_episode_steps": 0}, {"autoreset_mode": "same"}):
         with pytest.raises(ValueError, match=next(iter(keywords))):
             gym.make_vec("SantaFe-v0", **keywords)
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 4}])
+def test_get_attr_and_call_equal_syncs(limit):
+    keywords = {"render_mode": "ansi", "size": 6, **limit}
+    native, sync = native_and_sync("KarelSeeder-v0", 3, AutoresetMode.NEXT_STEP, **keywords)
+    native.reset(seed=0), sync.reset(seed=0)
+    play_both(native, sync, 12)
+    names = "action_space observation_space render_mode _max_episode_steps _elapsed_steps"
+    for name in names.split():
+        assert native.get_attr(name) == sync.get_attr(name)
+    assert native.call("render") == sync.call("render")
+    assert native.get_attr("metadata") == (gym.make("KarelSeeder-v0").metadata,) * 3
+    ours, theirs = native.get_attr("spec")[2], sync.get_attr("spec")[2]
+    assert (ours.id, ours.kwargs) == (theirs.id, theirs.kwargs)
+    assert gym.make(ours).spec.max_episode_steps == theirs.max_episode_steps
+
+
+def test_a_lane_refuses_what_needs_an_environment_object():
+    envs = gym.make_vec("SantaFe-v0", 2)
+    assert envs.call("render") == (None, None)
+    with pytest.raises(AttributeError, match=r"no attribute 'action_masks'.*\"sync\""):
+        envs.call("action_masks")
+    with pytest.raises(AttributeError, match=r"cannot set 'stay'.*\"sync\""):
+        envs.set_attr("stay", True)
