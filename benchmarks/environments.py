@@ -2,10 +2,12 @@
 
 Every figure, a peer's too, is the best of several rounds: a virtual machine's neighbours can halve
 one. Actions are random, resets are included, and time is processor time. The frames need
-Minigrid, from the `bench` extra.
+Minigrid, from the `bench` extra. `python -m benchmarks.environments karel` prints only Karel's
+table.
 """
 
 import itertools
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
@@ -25,6 +27,9 @@ MODES: dict[str, dict[str, Any]] = {
     "local": {"obs_type": "local"},
     "full": {"obs_type": "full"},
 }
+KAREL = [env_id for env_id in TASKS if env_id.startswith("Karel")]
+#: Karel's tasks share their code, so one stands for all in the tables of observations and frames.
+GAMES = [env_id for env_id in TASKS if env_id not in KAREL or env_id == "KarelDoorKey-v0"]
 MINIGRID = "minigrid:MiniGrid-DoorKey-8x8-v0"
 
 
@@ -64,14 +69,19 @@ def single_rate(env_id: str, **keywords: Any) -> float:
         return calls_a_second(run, steps)
 
 
-def vector_rate(env_id: str, lanes: int, **keywords: Any) -> float:
-    """Steps a second over all lanes, in whole episodes so that autoresets get their share."""
+def vector_rate(env_id: str, lanes: int, seeds: int | None = None, **keywords: Any) -> float:
+    """Steps a second over all lanes, in whole episodes so that autoresets get their share.
+
+    With `seeds`, the lanes repeat that many seeds, and are reset for each run, as in a search.
+    """
     envs = gym.make_vec(env_id, lanes, "vector_entry_point", **keywords)
     envs.reset(seed=0)
     actions = random_actions(envs.action_space, 61)
     steps = (gym.spec(env_id).max_episode_steps or 0) + 1
 
     def run() -> None:
+        if seeds:
+            envs.reset(seed=[lane % seeds for lane in range(lanes)])
         for action in itertools.islice(actions, steps):
             envs.step(action)
 
@@ -92,7 +102,7 @@ def beside(rate: float, peer: float, unit: float) -> str:
 def single_rows() -> Iterator[list[str]]:
     peer = single_rate("FrozenLake-v1")
     yield ["FrozenLake-v1", beside(peer, peer, 1e3), *[""] * (len(MODES) - 1)]
-    for env_id in TASKS:
+    for env_id in GAMES:
         yield [env_id, *(beside(single_rate(env_id, **mode), peer, 1e3) for mode in MODES.values())]
 
 
@@ -100,10 +110,24 @@ def vector_rows() -> Iterator[list[str]]:
     peers = {lanes: vector_rate("CartPole-v1", lanes) for lanes in {*LANES, *FULL_LANES}}
     for name, sizes in (("", LANES), ("peer of full", FULL_LANES)):
         yield ["CartPole-v1", name, *(beside(peers[n], peers[n], 1e6) for n in sizes)]
-    for env_id, (name, mode) in itertools.product(TASKS, MODES.items()):
+    for env_id, (name, mode) in itertools.product(GAMES, MODES.items()):
         sizes = FULL_LANES if name == "full" else LANES
         cells = [beside(vector_rate(env_id, n, **mode), peers[n], 1e6) for n in sizes]
         yield [env_id, name, *cells]
+
+
+def karel_rows() -> Iterator[list[str]]:
+    peers = {lanes: vector_rate("CartPole-v1", lanes) for lanes in (64, 3072, 8192)}
+    yield ["CartPole-v1", *(beside(peer, peer, 1e6) for peer in peers.values())]
+    for env_id in KAREL:
+        rates = [vector_rate(env_id, 64, seeds=8), vector_rate(env_id, 3072, seeds=8)]
+        rates.append(vector_rate(env_id, 8192))
+        yield [env_id, *map(beside, rates, peers.values(), itertools.repeat(1e6))]
+
+
+def print_karel() -> None:
+    header = ["id", "64 lanes, 8 seeds", "3,072 lanes, 8 seeds", "8,192 lanes"]
+    print_table("Karel: million steps a second", header, karel_rows())
 
 
 def frame_rows(sizes: tuple[int, ...]) -> Iterator[list[str]]:
@@ -111,7 +135,7 @@ def frame_rows(sizes: tuple[int, ...]) -> Iterator[list[str]]:
     frames: dict[str, Any] = {"render_mode": "rgb_array"}
     peers = [single_rate(MINIGRID, tile_size=n // 8, highlight=False, **frames) for n in sizes]
     yield [MINIGRID.partition(":")[2], *(beside(peer, peer, 1) for peer in peers)]
-    for env_id in TASKS:
+    for env_id in GAMES:
         rates = [single_rate(env_id, render_size=size, **frames) for size in sizes]
         yield [env_id, *map(beside, rates, peers, itertools.repeat(1))]
 
@@ -126,8 +150,15 @@ def main() -> None:
         for opponent in ("competent", None)
     ]
     print_table("Soccer: million match steps a second", ["opponent", "4,096 lanes"], soccer)
+    print_karel()
     if find_spec("minigrid") is None:
         print("\nThe frames were not timed: their peer needs the `bench` extra.")
         return
     header = ["id", "256 pixels wide", "512 pixels wide"]
     print_table("`rgb_array`: steps with a frame, a second", header, frame_rows((256, 512)))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in ([], ["karel"]):
+        sys.exit("usage: python -m benchmarks.environments [karel]")
+    (print_karel if sys.argv[1:] else main)()

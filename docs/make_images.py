@@ -89,6 +89,31 @@ def task_gifs() -> None:
         save_gif(name, frames, 140 if every == 1 else 80)
 
 
+def karel_pictures() -> None:
+    """A frame of each Karel task, a few actions into an episode."""
+    letters = "mlr-+"  # Move, left, right, pick and put: Karel's actions, in order.
+    episodes = [
+        ("StairClimber", 1, "lmrmlmrm"),
+        ("Maze", 1, "lmm"),
+        ("FourCorners", 1, "mmmmmm+lmmmmmmmmm+lmmm"),
+        ("TopOff", 4, "m+mm+m"),
+        ("Harvester", 1, "-m-m-m-lm-lm-m-m"),
+        ("CleanHouse", 1, "mrm-mmm"),
+        ("DoorKey", 5, "l"),
+        ("OneStroke", 1, "lmmlmmmmmlmmmlmm"),
+        ("Seeder", 1, "+m+lm+m+lm+m+m+m"),
+        ("Snake", 1, "lmmlmmmlmmm"),
+    ]
+    for name, seed, actions in episodes:
+        width = 440 if name == "CleanHouse" else 288
+        with gym.make(f"Karel{name}-v0", render_mode="rgb_array", render_size=width) as env:
+            env.reset(seed=seed)
+            for letter in actions:
+                env.step(letters.index(letter))
+            frame: Any = env.render()
+        Image.fromarray(frame).save(IMAGES / f"karel_{name.lower()}.png", optimize=True)
+
+
 def readme_gif() -> None:
     evolver.watch(
         IMAGES.with_name("evolved_ant.lisp"),
@@ -120,6 +145,7 @@ def soccer_gifs() -> None:
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     task_gifs()
+    karel_pictures()
     readme_gif()
     soccer_gifs()
 

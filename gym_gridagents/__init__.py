@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-#: id -> (the class with its rules, step limit, pellets or pieces if it has any)
+#: For each id: the class with its rules, its step limit, and its best return if it has one.
 TASKS = {
     "SantaFe-v0": ("gym_gridagents.ant.game:SantaFe", 400, 89),
     "JohnMuir-v0": ("gym_gridagents.ant.game:JohnMuir", 200, 89),
@@ -28,7 +28,26 @@ VECTOR_ENTRY_POINT = "gym_gridagents.vector:GridVectorEnv"
 
 
 def register(id: str, game: Any, step_limit: int, best_return: float | None = None) -> None:
-    """Make a `Game` class available to `gym.make` and, in native form, to `gym.make_vec`."""
+    """Make a `Game` class available to `gym.make` and, in native form, to `gym.make_vec`.
+
+    Gymnasium warns if the id is already registered, and replaces the earlier one.
+
+    Args:
+        id: The new id, such as `"Ring-v0"`.
+        game: A subclass of `Game`. Its constructor's keywords become those of `gym.make`.
+        step_limit: The steps after which an episode is truncated, unless the user sets a limit.
+        best_return: The return of a perfect episode, if there is one. It becomes the spec's
+            `reward_threshold`.
+
+    Raises:
+        gymnasium.error.Error: If `id` is not of the form that Gymnasium accepts.
+
+    Example:
+        >>> from gym_gridagents.karel.game import Maze
+        >>> register("HurriedMaze-v0", Maze, step_limit=30, best_return=1)
+        >>> gymnasium.make("HurriedMaze-v0", size=10).spec.max_episode_steps
+        30
+    """
     gymnasium.register(
         id,
         entry_point="gym_gridagents.env:GridEnv",

@@ -37,12 +37,19 @@ METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 15}
 _NDARRAY = np.ndarray
 _INT64 = np.dtype(np.int64)
 _BLOCK_BYTES = 64 * 1024
-_CACHE_LINE = 16  # In int32s.
-_OTHER_LANE_BYTES = 64  # Actions, rewards and seeds.
+_CACHE_LINE = 16  # The int32s in a cache line.
+_OTHER_LANE_BYTES = 64  # What a lane's actions, rewards and seed take up.
 
 
 class Batch:
-    """`lanes` episodes of `game`, a `Game` class or one of this package's ids."""
+    """Episodes of one game, each in a *lane*, and the arrays that its kernels work on.
+
+    Args:
+        game: A `Game` class, or one of this package's ids.
+        lanes: The number of lanes.
+        own_keywords: The keywords that the calling class takes itself, to list in an error.
+        **settings: The game's keywords. `GridEnv` describes the other arguments.
+    """
 
     def __init__(
         self,
@@ -97,7 +104,7 @@ class Batch:
         self._attach()
 
     def _attach(self) -> None:
-        """Make what is not copied or pickled."""
+        """Create the attributes that a copy or a pickle leaves out."""
         self._kernel: Callable[..., int] | None = None
         self._outputs = _fresh_outputs(self.lanes, self.game.sensor_space.shape or ())
 
@@ -109,7 +116,7 @@ class Batch:
         self._attach()
 
     def limit_steps(self, limit: int | None) -> None:
-        """Truncate episodes after `limit` steps. One too large to count up to is no limit."""
+        """Truncate episodes after `limit` steps. None, or 2**31 or more, means no limit."""
         self.table[STEP_LIMIT] = limit if limit is not None and limit < 2**31 else 0
 
     def reset(self, seeds: Seeds = None, mask: Array | None = None) -> Array:
@@ -151,7 +158,7 @@ class Batch:
             type(actions) is _NDARRAY
             and actions.dtype is _INT64
             and actions.strides == self._action_strides
-            and (actions.ndim == 1 or actions.shape == self.action_shape)  # The kernel counts rows.
+            and (actions.ndim == 1 or actions.shape == self.action_shape)  # The kernel checks len.
         ):
             actions = self._as_int64(actions)
         outputs = sensors, rewards, terminated, truncated, info = next(self._outputs)
@@ -230,8 +237,8 @@ def _keywords_of(*functions: Callable[..., Any]) -> list[str]:
 
 
 def _new_state(fields: int, lanes: int) -> Array:
-    """Zeros, in rows that start on a cache line. They may have spare columns after `lanes`."""
-    # Rows a power of two apart would fight over the same cache sets: take an odd number of lines.
+    """A zeroed state whose rows start on cache lines. It may have more columns than `lanes`."""
+    # Rows a power of two apart would share cache sets, so each has an odd number of cache lines.
     width = lanes if lanes <= _CACHE_LINE else (math.ceil(lanes / _CACHE_LINE) | 1) * _CACHE_LINE
     memory = np.zeros(fields * width + _CACHE_LINE, np.int32)
     start = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
@@ -239,10 +246,10 @@ def _new_state(fields: int, lanes: int) -> Array:
 
 
 def _fresh_outputs(lanes: int, sensor_shape: tuple[int, ...]) -> Iterator[Step]:
-    """Arrays for a step's results, each handed out once.
+    """An endless supply of new arrays for the results of a step.
 
-    For a few lanes, allocating costs more than stepping, so these are the rows of larger blocks.
-    No Python code runs between one step's arrays and the next.
+    For a few lanes, allocating costs more than stepping, so the arrays are rows of larger blocks.
+    The iterator is made of built-ins only, which is faster than a generator.
     """
     rows = min(64, _BLOCK_BYTES // (lanes * (8 * math.prod(sensor_shape) + 10)))
 
@@ -259,7 +266,7 @@ def _fresh_outputs(lanes: int, sensor_shape: tuple[int, ...]) -> Iterator[Step]:
 
 
 def _episode_keys(seeds: Seeds, lanes: int) -> tuple[Array, Array | bool]:
-    """Each lane's seed as 64 bits, and which lanes have one."""
+    """Each lane's seed as a uint64, and a mask (or one boolean for all) of the lanes seeded."""
     if seeds is None:
         return np.zeros(lanes, np.uint64), False
     given: Any = seeds.tolist() if isinstance(seeds, np.ndarray) else seeds
@@ -276,7 +283,7 @@ def _episode_keys(seeds: Seeds, lanes: int) -> tuple[Array, Array | bool]:
 
 
 def _fold(seed: int) -> int:
-    """A seed of any size as 64 bits."""
+    """Reduce a seed of any size to 64 bits."""
     if seed < 2**64:
         return seed
     return int.from_bytes(hashlib.sha256(hex(seed).encode()).digest()[:8])

@@ -1,4 +1,4 @@
-"""Any game as a `gymnasium.Env`: a batch of one."""
+"""Any game as a `gymnasium.Env`, which runs as a batch with one lane."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +14,30 @@ _INTEGERS = (int, np.int64)
 
 
 class GridEnv(gym.Env[Any, Any]):
-    """One episode at a time. It never truncates: `gym.make` adds the step limit.
+    """One episode of a game at a time. `gym.make` builds this class for every id of this package.
 
-    The keywords are `Batch`'s and the game's; docs/environments describes them.
+    It never truncates an episode itself: `gym.make` adds the step limit as a wrapper.
+
+    Args:
+        game: A `Game` class, or one of this package's ids.
+        **keywords: The game's own keywords, and these, which every game takes:
+            `obs_type` is `"sensors"` (the default), `"local"` or `"full"`;
+            `history` is how many earlier steps to add to the observation;
+            `view_size` is the side of the `"local"` window;
+            `render_mode` is None, `"human"`, `"rgb_array"` or `"ansi"`;
+            `render_size` is a frame's width in pixels.
+
+    Raises:
+        TypeError: If a keyword is unknown, or its value has the wrong type.
+        ValueError: If a value is out of range, or a map is not valid.
+        FileNotFoundError: If a map's file does not exist.
+
+    Example:
+        >>> env = gym.make("gym_gridagents:SantaFe-v0")
+        >>> env.reset(seed=0)
+        (1, {})
+        >>> env.step(0)
+        (1, 1.0, False, False, {})
     """
 
     metadata = METADATA
@@ -36,12 +57,37 @@ class GridEnv(gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode.
+
+        Args:
+            seed: A non-negative integer. With None, the next episode of the last seed follows.
+            options: Not used.
+
+        Returns:
+            The first observation, and the info.
+
+        Raises:
+            TypeError: If the seed is not an integer.
+            ValueError: If it is negative.
+        """
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         observations = self._batch.reset(seed)
         return observations.item() if self._scalar else observations[0], self._show()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take a step.
+
+        Args:
+            action: An element of `action_space`. It is neither kept nor changed.
+
+        Returns:
+            The observation, the reward, whether the episode has terminated, False, and the info.
+
+        Raises:
+            ValueError: If the action is invalid. Nothing has then changed.
+            ResetNeeded: Before the first reset.
+        """
         batch, actions = self._batch, self._actions
         if type(action) in _INTEGERS and int(action) in self._plain_actions:
             actions[0] = action
@@ -66,6 +112,7 @@ class GridEnv(gym.Env[Any, Any]):
         return {key: it.item(0) for key, it in report(self._batch.state).items()} if report else {}
 
     def render(self) -> Any:
+        """The frame or text; None with a window or with no render mode."""
         frames = self._batch.render()
         return frames and frames[0]
 

@@ -21,9 +21,9 @@ from gym_gridagents.jit import Array, helper, i32, inlined, kernel, u32, u64
 
 STEPS = 0  # Steps taken in this episode.
 ENDED = 1  # 1 if the lane waits for a new episode.
-EPISODE_KEY = 2  # Two fields, 64 bits: fixes the lane's next episode.
+EPISODE_KEY = 2  # Two fields, 64 bits: the generator that seeds each of the lane's episodes.
 RANDOM = 4  # Two fields, 64 bits: the generator of this episode.
-TWINS = 6  # Scratch: a hash table from an episode's key to a lane that has just started it.
+TWINS = 6  # Scratch space: a hash table from an episode's seed to a lane that just started it.
 GAME_FIELDS = 7
 
 ACTION_COUNT = 0
@@ -51,13 +51,37 @@ def build_kernels(
     advance: Callable[[Array, Array, Array, Array, Array], None],
     sense: Callable[[Array, Array, Array], None],
 ) -> Kernels:
-    """Join a game's rules, three `helper` functions, to the handling of episodes.
+    """Combine a game's rules with action checks, seeding, autoreset and the step limit.
 
-    - `start(state, table, lane)` lays out a new episode in one lane, over the last one.
-    - `advance(state, table, actions, rewards, terminated)` plays one step in every lane, even in
-      those whose episode is over. The actions are valid, and int32; the results start at 0.
-    - `sense(state, table, sensors)` writes every lane's default observation. It runs after every
-      `start` and `advance`, so it may leave notes in `state` for the next `advance`.
+    The rules are three `helper` functions. They are compiled on first use, which raises numba's
+    `TypingError` if one cannot be compiled.
+
+    Args:
+        start: `start(state, table, lane)` lays out a new episode in one lane. The lane still
+            holds the values of its last episode.
+        advance: `advance(state, table, actions, rewards, terminated)` plays one step in every
+            lane, even in those whose episode is over. The actions are valid, and int32. The other
+            two arrays have shape (lanes,) and start as zeros.
+        sense: `sense(state, table, sensors)` writes every lane's default observation. It runs
+            after every `start` and `advance`, so it may store values for the next `advance`.
+
+    Returns:
+        The value for the game's attribute `kernels`.
+
+    Example:
+        >>> @helper
+        ... def start(state, table, lane):
+        ...     state[GAME_FIELDS, lane] = draw(state, lane, 2)
+        >>> @helper
+        ... def advance(state, table, actions, rewards, terminated):
+        ...     for lane in range(len(actions)):
+        ...         rewards[lane] = actions[lane] == state[GAME_FIELDS, lane]
+        ...         terminated[lane] = True
+        >>> @helper
+        ... def sense(state, table, sensors):
+        ...     for lane in range(len(sensors)):
+        ...         sensors[lane] = state[GAME_FIELDS, lane]
+        >>> kernels = build_kernels(start, advance, sense)
     """
 
     def reset(state: Array, table: Array, sensors: Array) -> None:
@@ -81,7 +105,8 @@ def build_kernels(
     ) -> int:
         """Play a step; return how many episodes it ended, or `BAD_ACTIONS` with nothing changed.
 
-        If any are `waiting`, the lanes marked `ENDED` start again instead.
+        `waiting` is the number of lanes marked `ENDED`. They start a new episode in place of
+        taking the step, unless `waiting` is 0.
         """
         if len(actions) != len(rewards) or not _narrow(
             actions, narrow_actions, table[ACTION_COUNT]
@@ -112,7 +137,10 @@ def build_kernels(
 
 @helper
 def _narrow(actions: Array, out: Array, count: int) -> bool:
-    """Copy actions to int32, as one int64 array halves a pass's speed; say if all are valid."""
+    """Copy actions to `out` as int32, and return whether all are from 0 to `count` - 1.
+
+    A loop that reads an int64 array fits half as many lanes in a SIMD register.
+    """
     outside = 0
     for index in range(actions.size):
         out.flat[index] = action = actions.flat[index]
@@ -122,6 +150,7 @@ def _narrow(actions: Array, out: Array, count: int) -> bool:
 
 @helper
 def _count_step(state: Array, limit: int, terminated: Array, truncated: Array) -> int:
+    """Count the step, apply the step limit, and return how many episodes have ended."""
     steps, ended = state[STEPS], state[ENDED]
     total: int = i32(0)
     for lane in range(len(terminated)):
@@ -135,7 +164,7 @@ def _count_step(state: Array, limit: int, terminated: Array, truncated: Array) -
 
 @helper
 def as_bits(flags: Array) -> Any:
-    """Up to 64 flags as one integer. Visiting its set bits avoids a mispredicted branch a flag."""
+    """Pack up to 64 flags in an integer. A loop over its set bits is faster than testing each."""
     bits = u64(0)
     for index in range(len(flags)):
         bits |= u64(flags[index]) << u64(index)
@@ -154,6 +183,7 @@ def lowest_bit(typing_context: Any, bits: Any) -> Any:
 
 @helper
 def _forget_twins(state: Array) -> None:
+    """Empty the hash table of lanes that have just started an episode."""
     for slot in range(state.shape[1]):
         state[TWINS, slot] = -1
 
@@ -162,8 +192,8 @@ def _forget_twins(state: Array) -> None:
 def _open_episode(state: Array, lane: int) -> bool:
     """Move a lane on to its next episode, and say whether that still has to be laid out.
 
-    A population plays the same few seeds in thousands of lanes, so a lane copies an earlier one
-    with its key if it finds one.
+    A population plays the same few seeds in thousands of lanes. So a lane looks for a *twin*, a
+    lane that has just started the same episode, and copies that one's state if it finds one.
     """
     generator = _next_random(state, EPISODE_KEY, lane)
     slot = _scale(generator, state.shape[1])
@@ -181,7 +211,21 @@ def _open_episode(state: Array, lane: int) -> bool:
 
 @helper
 def draw(state: Array, lane: int, count: int) -> int:
-    """A uniform integer below `count` from the generator of the lane's episode."""
+    """Draw a random integer from the generator of a lane's episode.
+
+    Args:
+        state: The batch's state, which holds the generator.
+        lane: The lane's index.
+        count: How many values there are, from 1 to 2**31 - 1. It is not checked.
+
+    Returns:
+        A uniform integer from 0 to `count` - 1. The seed alone fixes an episode's draws.
+
+    Example:
+        >>> @helper
+        ... def start(state, table, lane):
+        ...     state[GAME_FIELDS, lane] = 1 + draw(state, lane, 6)  # Roll a die.
+    """
     return _scale(_next_random(state, RANDOM, lane), count)
 
 
@@ -213,12 +257,14 @@ def _mix(bits: Any) -> Any:
 
 @helper
 def _scale(bits: Any, count: int) -> int:
+    """Turn 64 random bits into an integer below `count`."""
     scaled: int = i32((bits >> u64(32)) * u64(count) >> u64(32))
     return scaled
 
 
 @helper
 def _load(state: Array, field: int, lane: int) -> Any:
+    """The 64-bit integer kept in `field` and the field after it."""
     return u64(u32(state[field, u32(lane)])) | u64(u32(state[field + 1, u32(lane)])) << u64(32)
 
 
@@ -232,7 +278,7 @@ def _store(state: Array, field: int, lane: int, bits: Any) -> None:
 def move_mask(action: Any) -> Any:
     """All bits set for `MOVE`, and none for the other three actions.
 
-    From a comparison, LLVM would make masked stores, which are slow on AMD processors.
+    It avoids a comparison, which LLVM would turn into masked stores, slow on AMD processors.
     """
     return i32(i32(action - 1) >> 2)
 

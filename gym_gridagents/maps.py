@@ -1,4 +1,4 @@
-"""Map files, as trails and layouts share them: reading, checking and printing."""
+"""Reading, checking and printing map files, for both trails and garbage layouts."""
 
 import os
 import re
@@ -45,7 +45,18 @@ class Map:
 
 
 def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) -> Map:
-    """Read the map text or file given as the argument `kind`. Letters may be in either case."""
+    """Read a map.
+
+    Args:
+        source: A path, or the map's own text, which has a line break.
+        kind: The name of the user's argument, for error messages.
+        symbols: The symbols allowed. Letters may be in either case.
+        allow_header: Whether the first line may be `WIDTH HEIGHT`.
+
+    Raises:
+        FileNotFoundError: If there is no such file.
+        ValueError: If the map is not valid. The message names the cause and the line.
+    """
     text, origin = _read_text(source, kind)
     lines = [line.rstrip() for line in text.removeprefix("\ufeff").rstrip().splitlines()]
     if not lines:
@@ -77,7 +88,7 @@ def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) 
 
 
 def map_text(cells: NDArray[np.uint8]) -> str:
-    """The plain file form of a map."""
+    """A map's text, a line for each row of ASCII codes."""
     return "".join(row.tobytes().decode() + "\n" for row in cells)
 
 

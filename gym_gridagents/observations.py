@@ -1,4 +1,4 @@
-"""The observations beyond the paper's sensors: `obs_type=` and `history=`, for any game."""
+"""Observations other than the default sensors: `obs_type=` and `history=`, for any game."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ class Observer:
 
         self.space: Space[Any] = MultiDiscrete(counts) if self._history else game.sensor_space
         self.names: list[str] | None = None
-        #: What a lane's readings and flags take up during a step.
+        #: The bytes that a lane's readings and flags take up during a step.
         self.lane_bytes = 8 * len(counts)
         if self._view:
             self._offsets = self._view.size + np.cumsum([0, *counts[:-1]])
@@ -115,11 +115,16 @@ def _remember(
     newer: Array,
     out: Array,
 ) -> None:
-    """Age the readings by a step, or blank them where an episode has just begun, and widen them."""
+    """Add the latest actions and sensors to each lane's history.
+
+    `older`, `newer` and `out` have shape (lanes, readings). The history in `older` moves back by a
+    step into `newer`, and is replaced by `blank` in a lane that has just started an episode. `out`
+    gets a copy of `newer` as int64.
+    """
     sensor_count, action_count = sensors.size // len(out), actions.size // len(out)
     stride = sensor_count + action_count
-    # Shifting all lanes as one run spills each one's oldest values onto the next one's newest,
-    # which are written afterwards.
+    # One loop shifts all lanes at once. A lane's oldest values land on the next lane's newest,
+    # which are overwritten below.
     for index in range(out.size - stride):
         newer.flat[index + stride] = older.flat[index]
     for lane in range(len(out)):

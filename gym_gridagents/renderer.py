@@ -1,4 +1,4 @@
-"""The three render modes, and the record of each episode that pictures need."""
+"""The three render modes for the lanes of a batch."""
 
 import math
 from collections.abc import Iterable
@@ -19,13 +19,13 @@ RENDER_MODES = ["human", "rgb_array", "ansi"]
 
 
 class Renderer:
-    """Renders the lanes of a batch."""
+    """Renders the lanes of a batch, and keeps the record of each episode that pictures need."""
 
     def __init__(self, game: Game, lanes: int, mode: str, size: int) -> None:
         if mode not in RENDER_MODES:
             raise ValueError(f"render_mode must be None or one of {RENDER_MODES}, not {mode!r}")
         self._game, self._lanes, self._mode, self._size = game, lanes, mode, size
-        #: What a lane's picture takes up: the field, two frames, and the cells' codes and path.
+        #: The bytes of a lane's picture: the field, two frames, and the cells' codes and path.
         self.lane_bytes = 2 * math.prod(game.shape)
         if mode != "ansi":
             self.lane_bytes = 9 * (max(size, *game.shape) ** 2 + math.prod(game.shape))
@@ -39,7 +39,7 @@ class Renderer:
     def record(
         self, state: NDArray[Any], lanes: Iterable[int], rewards: NDArray[Any] | None = None
     ) -> None:
-        """Note a step in `lanes` or, with no rewards, a reset."""
+        """Record a step in the given lanes, or a reset if there are no `rewards`."""
         if self._mode == "ansi":
             return
         for lane in lanes:
@@ -52,6 +52,7 @@ class Renderer:
                 self._episodes[lane].follow(column, agent, rewards.item(lane))
 
     def render(self, state: NDArray[Any], fps: float) -> list[Any] | None:
+        """Return each lane's text or frame, or show the frames in a window and return None."""
         if self._mode == "ansi":
             return [self._game.text(state[:, lane]) for lane in range(self._lanes)]
         if not self._canvases:

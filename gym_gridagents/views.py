@@ -12,7 +12,7 @@ _BLOCK_BYTES = 16 * 1024  # Flags are zeroed this many at a time, and are still 
 
 
 class View(NamedTuple):
-    """A kernel from `build_view`, how many flags it has, and the numbers that it needs."""
+    """A kernel from `build_view`, how many flags it writes, and any constants that it needs."""
 
     kernel: Callable[..., None]
     size: int
@@ -20,9 +20,25 @@ class View(NamedTuple):
 
 
 def build_view(mark: Callable[[Array, Array, Array, int, Array], None]) -> Callable[..., None]:
-    """Make a kernel of `mark(state, table, notes, lane, flags)`, which sets a lane's zeroed flags.
+    """Make the kernel of a `View` from a function that describes one lane.
 
-    The kernel adds the readings, one-hot, each from its offset on.
+    The kernel clears each lane's flags, calls `mark`, and appends the sensors and their history,
+    one-hot. It is compiled on first use, which raises numba's `TypingError` if `mark` cannot be.
+
+    Args:
+        mark: An `inlined` function, `mark(state, table, notes, lane, flags)`. `notes` is the
+            view's own array, and `flags` is the lane's row of uint8 zeros, of which it sets any of
+            the first `View.size` to 1.
+
+    Returns:
+        The value for `View.kernel`.
+
+    Example:
+        >>> from gym_gridagents.lanes import GAME_FIELDS
+        >>> @inlined
+        ... def mark_place(state, table, notes, lane, flags):
+        ...     flags[state[GAME_FIELDS, lane]] = 1
+        >>> view = View(build_view(mark_place), size=12)
     """
 
     def view(
@@ -44,26 +60,26 @@ def build_view(mark: Callable[[Array, Array, Array, int, Array], None]) -> Calla
 
 @helper
 def facing_up(heading: Any, south: Any, east: Any) -> tuple[Any, Any]:
-    """An offset from the agent, as rows down and columns right of a window turned to face up."""
+    """Turn an offset from the agent into (down, right) in a window where the agent faces up."""
     down, across = forward(heading)
     return -south * down - east * across, south * across - east * down
 
 
 @helper
 def window_flag(side: int, down: Any, right: Any, unseen: int) -> Any:
-    """The flag of an offset from a flat square window's middle, or `unseen` if it is outside."""
+    """The index in a flat window of an offset from its middle, or `unseen` if it lies outside."""
     row, column = down + (side >> 1), right + (side >> 1)
     return u32(unseen + (row * side + column - unseen) * (max(u32(row), u32(column)) < side))
 
 
 def window_notes(side: int) -> Array:
-    """A window's side, the row of each of its cells, and their columns."""
+    """The notes that `mark_outside` needs: the side, then each cell's row, then its column."""
     return np.append(side, np.indices((side, side))).astype(np.uint8)
 
 
 @inlined
 def mark_outside(plane: Array, notes: Array, corner: Any, opposite: Any) -> None:
-    """Write a window with 1 outside a rectangle, whose corners are offsets from the middle."""
+    """Set a window's flags outside a rectangle, whose corners are offsets from its middle."""
     side = i32(notes[0])
     top, bottom = _span(side, corner[0], opposite[0])
     left, right = _span(side, corner[1], opposite[1])
@@ -75,6 +91,6 @@ def mark_outside(plane: Array, notes: Array, corner: Any, opposite: Any) -> None
 
 @helper
 def _span(side: int, one: Any, other: Any) -> tuple[Any, Any]:
-    """A window's first and last row, or column, between two offsets either side of its middle."""
+    """The first and last row (or column) of a window that lie between two offsets."""
     radius = side >> 1
     return u8(max(radius + min(one, other), 0)), u8(min(radius + max(one, other), side - 1))

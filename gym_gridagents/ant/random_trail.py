@@ -17,7 +17,7 @@ SIDE = 32  # A row of the map is one field of food bits.
 _WRAP = SIDE - 1
 PELLETS = 89
 MOST_STEPS = 400
-_TRIES = 24  # Hops drawn in vain before a trail counts as stuck.
+_TRIES = 24  # A trail is abandoned after this many blocked hops in a row.
 
 # How often Santa Fe has each number of empty cells before a pellet ahead, and before one aside.
 _STRAIGHT = {0: 59, 1: 3, 2: 6}
@@ -75,7 +75,7 @@ def _lay_trail(state: Array, lane: int, taken: Array) -> bool:
             hop = _CORNERS[draw(state, lane, len(_CORNERS))]
         else:
             hop = _HOPS[draw(state, lane, len(_HOPS))]
-        # Whole maps are laid over each other, which is SIMD code with no branch to mispredict.
+        # Comparing whole maps of bits is SIMD code, with no branch to mispredict.
         entered = _ENTERED[heading, hop, SIDE - row :]
         bordering = _BORDERING[heading, hop, SIDE - row :]
         blocked = u32(0)
@@ -96,6 +96,7 @@ def _lay_trail(state: Array, lane: int, taken: Array) -> bool:
 
 @helper
 def _moved_east(cells: Any, columns: int) -> Any:
+    """A row of cells, as bits, rotated east round the torus."""
     return u32(u32(cells << u32(columns & _WRAP)) | u32(cells >> u32(-columns & _WRAP)))
 
 

@@ -31,7 +31,7 @@ HEIGHT, WIDTH, SLOTS, START_ROW, START_COLUMN, START_HEADING, SLOT_OF_CELL = ran
     GAME_ENTRIES, GAME_ENTRIES + 7
 )
 
-GROUP = 3  # Words that share a pass over the lanes.
+GROUP = 3  # How many words one pass over the lanes handles.
 _FEW_WORDS = 9  # Up to here, a SIMD pass over every word beats looking up one word a lane.
 
 
@@ -79,7 +79,7 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
         eaten = i32((food_ahead[lane] & move_mask(actions[lane])) != 0)
         left = i32(remaining[lane] - eaten)
         eats[lane], remaining[lane], terminated[lane] = eaten, left, left == 0
-    for lane in range(len(actions)):  # Apart, as a 64-bit array halves a pass's speed.
+    for lane in range(len(actions)):  # A 64-bit array would halve the speed of the loop above.
         rewards[lane] = eats[lane]
 
 
@@ -112,6 +112,7 @@ def _find_cell_ahead(state: Array, table: Array, lanes: int) -> None:
 
 @helper
 def _visit_two_words(state: Array, lanes: int) -> None:
+    """Clear the food under the ant and set FOOD_AHEAD, by looking up those two words."""
     for lane in range(lanes):
         slot = u32(state[SLOT, lane])
         state[u32(FOOD + (slot >> 5)), lane] &= ~(1 << (slot & 31))
@@ -120,6 +121,7 @@ def _visit_two_words(state: Array, lanes: int) -> None:
 
 @helper
 def _visit_every_word(state: Array, lanes: int) -> None:
+    """Do the same as `_visit_two_words` with SIMD passes over all the words."""
     slots, slots_ahead, food_ahead = state[SLOT], state[SLOT_AHEAD], state[FOOD_AHEAD]
     for group in range(FOOD, len(state), GROUP):
         words = state[group : group + GROUP]

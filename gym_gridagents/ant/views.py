@@ -11,7 +11,7 @@ _FLAGS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little"
 
 
 def local_notes(shape: tuple[int, ...], slot_cells: Array, side: int) -> Array:
-    """List the slots so that those in any one window follow each other.
+    """The notes for the local view, which list the slots so that each window's are consecutive.
 
     A *band* is the `side` rows around one row, with the columns that wrap round added at both ends.
     Its *places* are numbered column by column, so a window is a run of them. The notes are:

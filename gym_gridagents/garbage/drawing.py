@@ -6,6 +6,7 @@ from gym_gridagents.rendering.canvas import Artist
 from gym_gridagents.rendering.episode import Episode
 from gym_gridagents.rendering.pen import (
     BLUE,
+    BROWN,
     GREEN,
     INK,
     ORANGE,
@@ -17,7 +18,6 @@ from gym_gridagents.rendering.pen import (
     faded,
 )
 
-_TRASH_EDGE = (140, 92, 0)
 _MOST_SLOTS = 3  # A larger load is drawn as a gauge.
 
 
@@ -57,7 +57,7 @@ class GarbageArtist(Artist):
                 pen.box(faded(ORANGE, strength), (0, 0), 1, 1)
             else:
                 scale = 1 if symbol == "T" else 0.75
-                _draw_bag(pen, (0, 0), scale, faded(ORANGE, strength), faded(_TRASH_EDGE, strength))
+                _draw_bag(pen, (0, 0), scale, faded(ORANGE, strength), faded(BROWN, strength))
 
     def draw_agent(self, pen: Pen, look: Any) -> None:
         """A cart with a pointed front, and what it carries in its bed."""
@@ -76,7 +76,7 @@ class GarbageArtist(Artist):
         radius = min(0.32, 0.47 / self._capacity)
         for slot in range(self._capacity):
             centre = (-0.22 + (2 * slot + 1 - self._capacity) * radius, 0)
-            pen.oval(_TRASH_EDGE if slot < look else faded(INK, 0.12), centre, radius, 0.33)
+            pen.oval(BROWN if slot < look else faded(INK, 0.12), centre, radius, 0.33)
             if slot < look:
                 pen.oval(ORANGE, centre, radius - 0.04, 0.29)
 

@@ -1,7 +1,7 @@
 """The rules of garbage collection, compiled over a batch.
 
-A *place* packs a cell as `row << 10 | column`, so places sort in row-major order. With a distance
-above those bits, the smallest such key is the nearest piece, ties included.
+A *place* packs a cell as `row << 10 | column`, so places sort in row-major order. A *key* is a place
+with its distance in the bits above. The smallest key is the nearest piece, or the first in a tie.
 """
 
 from typing import Any
@@ -31,7 +31,7 @@ HEIGHT, WIDTH, PIECES, CAPACITY, FIXED, LAYOUT = range(GAME_ENTRIES, GAME_ENTRIE
 COLUMN_BITS = 10
 PLACE_BITS = 2 * COLUMN_BITS
 PLACE_MASK = (1 << PLACE_BITS) - 1
-GROUP = 5  # Pieces that share a pass over the lanes, and so its loads and stores.
+GROUP = 5  # How many pieces one pass over the lanes handles, to save loads and stores.
 GONE = 2**31 - 1  # The place of a piece that was picked up: its key exceeds every other.
 
 NEAR, MIDWAY = 2, 5  # The longest distances that `dump-distance` reads as 0 and as 1.
@@ -96,7 +96,7 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
         agents[lane] = pack(row, column)
         headings[lane] = turned(heading, action)
 
-    # Standing on a cell does what entering it does: nothing is left to do there a second time.
+    # There is no need to test for a move: after a first visit, nothing is left to do on a cell.
     dumps, carrying, undelivered = state[DUMP], state[CARRYING], state[UNDELIVERED]
     for lane in range(len(actions)):
         load = carrying[lane]
@@ -122,7 +122,7 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
 
 @helper
 def sense(state: Array, table: Array, sensors: Array) -> None:
-    """Keep the two smallest keys over the pieces, then turn keys and dump into readings."""
+    """Find the two nearest pieces, then write the five sensors."""
     agents, nearest, second = state[AGENT], state[NEAREST], state[SECOND]
     for lane in range(len(sensors)):
         nearest[lane] = second[lane] = GONE
@@ -142,7 +142,7 @@ def sense(state: Array, table: Array, sensors: Array) -> None:
     for lane in range(len(sensors)):
         agent, heading, dump = agents[lane], headings[lane], dumps[lane]
         distance = _distance(agent, dump)
-        packed = (distance > NEAR) + (distance > MIDWAY)
+        packed = _distance_band(distance)
         packed = packed << _READING_BITS | _direction(agent, heading, dump)
         packed = packed << _READING_BITS | _direction(agent, heading, nearest[lane])
         readings[lane] = packed << _READING_BITS | _direction(agent, heading, second[lane])
@@ -154,6 +154,12 @@ def sense(state: Array, table: Array, sensors: Array) -> None:
         sensors[lane, 2] = packed >> 2 * _READING_BITS & mask
         sensors[lane, 3] = packed >> _READING_BITS & mask
         sensors[lane, 4] = packed & mask
+
+
+@helper
+def _distance_band(distance: Any) -> Any:
+    """The sensor `dump-distance`: 0 for near, 1 for midway and 2 for far."""
+    return (distance > NEAR) + (distance > MIDWAY)
 
 
 @helper
@@ -171,7 +177,7 @@ def _distance(agent: Any, place: Any) -> Any:
 
 @helper
 def _direction(agent: Any, heading: Any, place: Any) -> Any:
-    """Eighths of a turn, clockwise from the heading, to a place or a key."""
+    """The direction of a place or key, in eighths of a turn clockwise from the heading."""
     down, across = _offset(agent, place & PLACE_MASK)
     south = min(max(down, i32(-1)), i32(1))
     from_east = south if across > 0 else i32(4 - south) if across < 0 else i32(2 * south)
@@ -184,7 +190,7 @@ def _mark_local(state: Array, table: Array, notes: Array, lane: int, flags: Arra
     """Mark planes of trash, dump and wall around the agent, turned so that it faces up."""
     agent, heading, side = state[AGENT, lane], state[HEADING, lane], i32(notes[0])
     area = side * side
-    # What is out of sight, as GONE always is, lands in the walls, which are written afterwards.
+    # A piece that is out of sight or GONE is marked in the wall plane, which is overwritten below.
     for field in range(TRASH, TRASH + table[PIECES]):
         down, right = _seen(agent, heading, state[u32(field), lane])
         flags[window_flag(side, down, right, 2 * area)] = 1

@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+from gym_gridagents.karel.world import COUNT_SYMBOLS
 from gym_gridagents.rendering.canvas import Artist
 from gym_gridagents.rendering.episode import Episode
 from gym_gridagents.rendering.pen import (
     BLUE,
+    BROWN,
     GREEN,
     INK,
     ORANGE,
@@ -19,14 +21,12 @@ from gym_gridagents.rendering.pen import (
     faded,
 )
 
-_COUNTS = ".123456789*"
-_MARKER_EDGE = (140, 92, 0)
 _SMALLEST_DETAILED_CELL = 8
 
 
 def _draw_marker(pen: Pen, centre: Point, radius: float, strength: float = 1) -> None:
     x, y = centre
-    layers: list[tuple[Colour, float]] = [(_MARKER_EDGE, radius), (ORANGE, 0.8 * radius)]
+    layers: list[tuple[Colour, float]] = [(BROWN, radius), (ORANGE, 0.8 * radius)]
     for colour, half in layers:
         corners = [(x - half, y), (x, y - half), (x + half, y), (x, y + half)]
         pen.polygon(faded(colour, strength), corners)
@@ -35,7 +35,7 @@ def _draw_marker(pen: Pen, centre: Point, radius: float, strength: float = 1) ->
 def _draw_markers(pen: Pen, count: int) -> None:
     """One large marker, or smaller ones in rows."""
     if pen.size < _SMALLEST_DETAILED_CELL:
-        pen.box(ORANGE if count == 1 else _MARKER_EDGE, (0, 0), 1, 1)
+        pen.box(ORANGE if count == 1 else BROWN, (0, 0), 1, 1)
         return
     columns = math.ceil(math.sqrt(count))
     rows, spacing = math.ceil(count / columns), 1.8 / columns
@@ -56,7 +56,7 @@ class KarelArtist(Artist):
         elif symbol == "o":
             pen.box(GREEN, (0, 0), 0.8, 0.8, corner=0.35)
         elif symbol != ".":
-            _draw_markers(pen, _COUNTS.index(symbol))
+            _draw_markers(pen, COUNT_SYMBOLS.index(symbol))
         elif first == "1" and pen.size >= _SMALLEST_DETAILED_CELL:
             _draw_marker(pen, (0, 0), 0.4, strength=0.2)
 

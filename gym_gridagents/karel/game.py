@@ -34,7 +34,7 @@ SENSOR_NAMES = ["front-is-clear", "left-is-clear", "right-is-clear", "markers-pr
 HEADING_NAMES = ["east", "south", "west", "north"]
 
 _WALL = ord("#")
-_COUNT_SYMBOLS = np.frombuffer(b".123456789*", np.uint8)
+_COUNT_SYMBOLS = np.frombuffer(world.COUNT_SYMBOLS.encode(), np.uint8)
 
 
 class Karel(Game):

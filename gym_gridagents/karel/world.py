@@ -16,6 +16,7 @@ from gym_gridagents.lanes import EAST, GAME_ENTRIES, GAME_FIELDS, draw, forward
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK_MARKER, PUT_MARKER = range(5)
 MOST_MARKERS = 10
+COUNT_SYMBOLS = ".123456789*"  # How a cell prints, by its number of markers.
 
 # The fields of a lane.
 CELL = GAME_FIELDS  # Where the robot is.

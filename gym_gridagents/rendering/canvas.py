@@ -43,7 +43,7 @@ class Artist(ABC):
 
 
 class Sprites:
-    """A picture's measures, and its tiles and agents, each drawn when it is first needed."""
+    """A picture's dimensions, and its tiles and agents, each drawn when it is first needed."""
 
     def __init__(self, artist: Artist, shape: tuple[int, ...], size: int) -> None:
         self.artist = artist
@@ -51,7 +51,7 @@ class Sprites:
         self.width = max(size, longest + longest % 2)
         inner = self.width - round(2 * artist.margin_share * self.width)
         self.cell = min(inner // longest, self.width // 4)
-        if self.cell < _SMALLEST_RULED_CELL:  # Every pixel counts.
+        if self.cell < _SMALLEST_RULED_CELL:  # Give the margin's pixels to the cells.
             self.cell = self.width // longest
         self.field_height = self.width - (longest - shape[0]) * self.cell
         self.field_height += self.field_height % 2  # Video encoders want even sides.
@@ -62,7 +62,7 @@ class Sprites:
         self.agent = functools.lru_cache(256)(self._draw_agent)
 
     def _draw_tile(self, code: int) -> Image:
-        """The tile for a cell's symbol, first symbol and path, one byte each."""
+        """Draw a cell. The three bytes of `code` are its symbol, its first symbol and its path."""
         symbol, first, path = code.to_bytes(3)
         pen = Pen(self.cell, GROUND)
         if self.cell >= _SMALLEST_RULED_CELL:
@@ -75,7 +75,7 @@ class Sprites:
         return pixels(pen.finish())
 
     def _draw_agent(self, heading: int, look: Any) -> tuple[NDArray[Any], Image]:
-        """How much of the field shows through an agent, out of 256, and the colour that it adds."""
+        """Draw an agent. Returns its transparency, out of 256, and its premultiplied colour."""
         size = max(round(self.cell * self.artist.agent_cells), self.width // 20, 12)
         pen = Pen(size + (size - self.cell) % 2)
         self.artist.draw_agent(pen, look)

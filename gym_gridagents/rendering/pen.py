@@ -16,6 +16,7 @@ SKY = (86, 180, 233)
 GREEN = (0, 158, 115)
 BLUE = (0, 114, 178)
 VERMILION = (213, 94, 0)
+BROWN = (140, 92, 0)
 INK = (38, 42, 51)
 WALL = (92, 99, 112)
 WHITE = (255, 255, 255)
@@ -25,7 +26,7 @@ PATH = (176, 214, 238)
 
 
 def faded(colour: Colour, strength: float) -> Colour:
-    """A colour thinned with the ground's."""
+    """A colour blended into the background: `strength` runs from 0, invisible, to 1."""
     red, green, blue, _ = pygame.Color(GROUND).lerp(colour, strength)
     return red, green, blue
 

@@ -1,4 +1,4 @@
-"""Grid soccer against a scripted team, or with both sides in the caller's hands."""
+"""Grid soccer against a scripted team, or with the caller playing both sides."""
 
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,7 @@ MAX_WEIGHT = 1e9
 
 
 class Player(NamedTuple):
-    """A player's look. The ball's is None."""
+    """What picks a player's sprite, as `Agent.look`. The ball's look is None."""
 
     side: int
     number: int
@@ -146,7 +146,7 @@ def _weight(name: str, value: Any) -> float:
 
 
 def _rewards(goal: float, possession: float, completed: float, out: float) -> NDArray[np.float64]:
-    """A side's reward for each set of events."""
+    """A side's reward for each combination of the event bits."""
     worth = {
         at.SCORED: goal,
         at.CONCEDED: -goal,

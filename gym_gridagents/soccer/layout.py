@@ -1,4 +1,4 @@
-"""The numbers of grid soccer: its constants, and where a match keeps what.
+"""Grid soccer's constants, and the layout of its state and table.
 
 Players are numbered through both sides, the first side first. Columns are as the pitch is drawn.
 """
@@ -20,7 +20,7 @@ ACTION_NAMES = [
     "raise-flag",
     "lower-flag",
 ]
-ANY_ACTION = -2  # As the whole of a script: roll for it.
+ANY_ACTION = -2  # A script that holds only this value plays at random.
 
 BALL_SPEED = 3  # Cells a step.
 SHOT_CELLS = 1 << 20  # A shot flies until it is stopped or leaves the pitch.
@@ -37,9 +37,10 @@ CERTAIN = 1 << ROLL_BITS
 TACKLE_CHANCE = CERTAIN // 2
 CATCH_CHANCE = CERTAIN * 3 // 4
 STANDING_CHANCE, RUNNING_CHANCE = CERTAIN // 2, CERTAIN // 8  # To stop an opponent's kick.
-# What each player has a roll for in a step. There is one for each cell of the ball's flight.
+# The purposes of a player's rolls in one step. Each cell of the ball's flight has its own roll.
 SCRIPT_ROLL, SWERVE_ROLL, TACKLE_ROLL, FLIGHT_ROLLS = range(4)
-# The dice's own bits are each player's coin, and this one holds back a dribbler.
+# `DICE` is a step's random number. Its low bits are the players' `coin` sensors. If this bit is
+# set, the player who holds the ball does not move.
 FUMBLE_BIT = 1 << 24
 
 MAX_PLAYERS = 11  # On one side.
@@ -52,8 +53,8 @@ NO_KEY = 2**31 - 1
 SCORED, CONCEDED, HOLDING, PASSED, KICKED_OUT = (1 << bit for bit in range(5))
 EVENT_SETS = 32
 
-# The ball flies by Bresenham's method: along an axis it moves when the drift, fed by the aim,
-# adds up to a cell. FLIGHT is the cells that it has left, and -1 once it rests. BUSY, EAGER,
+# The ball flies by Bresenham's line algorithm: AIM is its direction, and DRIFT the error term on
+# each axis. FLIGHT is how many cells it has yet to fly, or -1 at rest. BUSY, EAGER,
 # REACH and BEST carry values from one pass to the next.
 (
     BALL_ROW,
@@ -74,7 +75,7 @@ EVENT_SETS = 32
 ) = range(GAME_FIELDS, GAME_FIELDS + 15)
 GOALS, EVENTS = BEST + 1, BEST + 3  # Two fields each, one for each side.
 FIRST_PLAYER = EVENTS + 2
-# A player's fields. MARKED (an opponent is near), MATE and READING are notes left by `sense`.
+# A player's fields. MARKED (an opponent is near), MATE and READING are stored by `sense`.
 ROW, COLUMN, DOWN, FLAG, ACTION, RAN, MARKED, MATE, READING, PLAYER_FIELDS = range(10)
 
 # REWARDS has the two halves of a float64 for each set of events. SCRIPT has the second side's
@@ -91,7 +92,7 @@ def fields_of(player: int) -> int:
 
 @helper
 def seen_by(side: Any, table: Array, column: Any) -> Any:
-    """A column counted from a side's own goal, or the reverse."""
+    """Convert between a column as drawn and one counted from the side's own goal."""
     return i32(table[LENGTH] - 1 - column) if side else i32(column)
 
 
@@ -108,7 +109,10 @@ def sign(value: Any) -> Any:
 
 @helper
 def roll(dice: Any, purpose: int, player: int) -> Any:
-    """One of a step's rolls: MurmurHash3's finaliser, which unlike `draw` becomes SIMD code."""
+    """A random integer below `CERTAIN`, hashed from the step's `dice`, a purpose and a player.
+
+    The hash is MurmurHash3's finaliser. Unlike `draw`, it becomes SIMD code.
+    """
     bits = u32(u32(dice) + u32((purpose << PLAYER_BITS | player) * 0x9E3779B9))
     bits = u32(u32(bits ^ bits >> u32(16)) * u32(0x85EBCA6B))
     bits = u32(u32(bits ^ bits >> u32(13)) * u32(0xC2B2AE35))

@@ -20,9 +20,23 @@ ByAgent = dict[str, Any]
 
 
 class SoccerParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """The agents are the players, `blue_0` to `orange_2` by default. Each gets its side's reward.
+    """Grid soccer in which each player is an agent. `parallel_env` is another name for this class.
 
-    The keywords are `GridSoccer-v0`'s, without `opponent`, `obs_type` and `history`.
+    The agents are `blue_0` to `orange_2` by default. Each sees its own eleven sensors, takes one of
+    nine actions, and gets its side's reward.
+
+    Args:
+        **keywords: Those of `GridSoccer-v0`, except `opponent`, `obs_type` and `history`.
+
+    Raises:
+        TypeError: If a keyword is unknown or is one of those three.
+        ValueError: If a value is out of range.
+
+    Example:
+        >>> env = parallel_env(players=1)
+        >>> observations, infos = env.reset(seed=0)
+        >>> env.step({"blue_0": 0, "orange_0": 0})[1]
+        {'blue_0': 0.0, 'orange_0': 0.0}
     """
 
     metadata = METADATA | {"name": "grid_soccer_v0"}

@@ -1,8 +1,8 @@
 """The rules of grid soccer, compiled over a batch.
 
 What every player does on every step is a branch-free pass over the lanes. What is rare (a kick,
-a tackle, a catch, a goal) is plain code over a list of the lanes that need it. A contest
-keeps the least `roll << bits | player`.
+a tackle, a catch, a goal) is plain code over a list of the lanes that need it. When several
+players could get the ball, the lowest roll wins: the code keeps the least `roll << bits | player`.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ from gym_gridagents.soccer.senses import closest_mate, sense
 
 @helper
 def home(table: Array, number: int) -> tuple[Any, Any]:
-    """A squad number's home, counted from its own goal: evenly spread, in a zigzag."""
+    """A player's home cell, its column counted from its own goal. Homes lie along a zigzag."""
     aside = 0 if number == 0 else (1 - 2 * (number % 2)) * (table[at.HEIGHT] // 4)
     column = (2 * number + 1) * table[at.LENGTH] // (2 * table[at.PLAYERS])
     return i32(table[at.HEIGHT] // 2 + aside), i32(column)
@@ -75,7 +75,7 @@ def advance(state: Array, table: Array, actions: Array, rewards: Array, terminat
 
 @helper
 def _choose(state: Array, table: Array, actions: Array, player: int) -> None:
-    """Note a player's action: the caller's or, beyond those, the script's."""
+    """Store a player's action: the caller's if it controls the player, or else the script's."""
     own = fields_of(player)
     chosen, readings = state[own + at.ACTION], state[own + at.READING]
     if player < actions.shape[1]:
@@ -93,7 +93,7 @@ def _choose(state: Array, table: Array, actions: Array, player: int) -> None:
 
 @helper
 def _move(state: Array, table: Array, lanes: int, player: int) -> None:
-    """Get up, work the flag, or take a step toward the action's target."""
+    """Let a player get up, raise or lower its flag, or step toward its action's target."""
     own, side = fields_of(player), player >= table[at.PLAYERS]
     chosen, down, flags = state[own + at.ACTION], state[own + at.DOWN], state[own + at.FLAG]
     eager, bit = state[at.EAGER], i32(1 << player)
@@ -134,7 +134,7 @@ def _pick(condition: Any, then: Any, otherwise: Any) -> Any:
 
 @helper
 def _carry(state: Array, table: Array, lanes: int) -> None:
-    """The ball follows its holder. Leave EAGER the bits of those who would kick or tackle it."""
+    """Move the ball with its holder. In EAGER, keep a bit for each player who kicks or tackles."""
     players = table[at.PLAYERS]
     for lane in range(lanes):
         holder = state[at.HOLDER, lane]
@@ -150,7 +150,7 @@ def _carry(state: Array, table: Array, lanes: int) -> None:
 
 @helper
 def _find_within_reach(state: Array, table: Array, lanes: int) -> None:
-    """Set a bit for each player who is up and next to the ball or, if it lies still, on it."""
+    """Set a bit of REACH for each standing player beside the ball, or on it if it is at rest."""
     holders, flights = state[at.HOLDER], state[at.FLIGHT]
     ball_rows, ball_columns, reach = state[at.BALL_ROW], state[at.BALL_COLUMN], state[at.REACH]
     reach[:lanes] = 0
@@ -165,7 +165,7 @@ def _find_within_reach(state: Array, table: Array, lanes: int) -> None:
 
 @helper
 def _list_busy(state: Array, lanes: int) -> int:
-    """Turn the BUSY row into a list of its nonzero lanes. A branch here would be mispredicted."""
+    """Replace the BUSY row with a list of its nonzero lanes, and return their number."""
     busy, count = state[at.BUSY], u64(0)
     for lane in range(lanes):
         listed = u64(busy[lane] != 0)
@@ -176,6 +176,7 @@ def _list_busy(state: Array, lanes: int) -> int:
 
 @helper
 def _kick_or_tackle(state: Array, table: Array, lanes: int) -> None:
+    """Let the holder kick the ball or, if it does not, let opponents within reach tackle."""
     busy, eager, reach = state[at.BUSY], state[at.EAGER], state[at.REACH]
     for index in range(lanes):
         busy[index] = eager[index] & reach[index]
@@ -265,7 +266,7 @@ def _settle(state: Array, table: Array, lanes: int, purpose: int) -> None:
     passing = state[at.PASSING]
     for index in range(lanes):
         outside = (u32(rows[index]) >= height) | (u32(columns[index]) >= length)
-        # A ball in flight is not for its kicker, and a high pass is for nobody.
+        # The kicker cannot take a ball in flight, and nobody can until a pass comes down.
         barred = i32(i32(flights[index] >= 0) << u32(kickers[index] & at.PLAYER_MASK))
         barred |= -(passing[index] & i32(flights[index] > at.PASS_LANDING + at.PASS_OVERRUN))
         reach[index] &= i32(~barred) & holders[index] >> 31  # NOBODY has all bits set.
@@ -279,6 +280,7 @@ def _settle(state: Array, table: Array, lanes: int, purpose: int) -> None:
 
 @inlined
 def _take_loose_ball(state: Array, table: Array, lane: int, purpose: int) -> None:
+    """Roll for each player within reach of a loose ball, and give it to the winner, if any."""
     players, kicker, best = table[at.PLAYERS], state[at.KICKER, lane], at.NO_KEY
     reach, passing = state[at.REACH, lane], state[at.PASSING, lane]
     while reach:
@@ -302,6 +304,7 @@ def _take_loose_ball(state: Array, table: Array, lane: int, purpose: int) -> Non
 
 @helper
 def _goal_or_out(state: Array, table: Array, lane: int) -> None:
+    """The ball has left the pitch: score a goal, or give it to the other side's nearest player."""
     row, column = state[at.BALL_ROW, lane], state[at.BALL_COLUMN, lane]
     height, players = table[at.HEIGHT], table[at.PLAYERS]
     if abs(row - height // 2) <= goal_reach(height):
@@ -330,7 +333,7 @@ def goal_reach(height: int) -> int:
 
 @helper
 def _reward(state: Array, table: Array, rewards: Array, terminated: Array) -> None:
-    """Close the step: note who holds the ball, pay the first side, and throw the next dice."""
+    """Record who holds the ball, reward the first side, and draw the next step's DICE."""
     holders, players, first_to = state[at.HOLDER], table[at.PLAYERS], table[at.FIRST_TO]
     for side in range(2):
         events = state[at.EVENTS + side]

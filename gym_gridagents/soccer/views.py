@@ -14,7 +14,7 @@ def _mark_local(state: Array, table: Array, notes: Array, lane: int, flags: Arra
     for player in range(table[at.SIDES] * players):
         own, side, planes = u32(fields_of(player)), player >= players, flags[4 * area * player :]
         row, column, ahead = state[own + at.ROW, lane], state[own + at.COLUMN, lane], 1 - 2 * side
-        # What is out of sight lands in the last plane, which is written afterwards.
+        # Whatever is out of sight is marked in the last plane, which is overwritten below.
         for other in range(2 * players):
             its, plane = u32(fields_of(other)), area * ((other >= players) != side)
             down, east = state[its + at.ROW, lane] - row, state[its + at.COLUMN, lane] - column
