@@ -1,7 +1,8 @@
 """The rules of garbage collection, compiled over a batch.
 
-A *place* packs a cell as `row << 10 | column`, so places sort in row-major order. A *key* is a place
-with its distance in the bits above. The smallest key is the nearest piece, or the first in a tie.
+A *place* packs a cell as `row << 10 | column`, so places sort in row-major order. A *key* is a
+place with its distance in the bits above. The smallest key is the nearest piece, and of two equally
+near pieces the one that comes first.
 """
 
 from typing import Any

@@ -5,6 +5,14 @@ FORWARD = [(0, 1), (1, 0), (0, -1), (-1, 0)]
 MOVE, RIGHT, LEFT = 0, 1, 2
 
 
+def splitmix64(seed):
+    while True:
+        bits = seed = (seed + 0x9E3779B97F4A7C15) % 2**64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+        yield bits ^ bits >> 31
+
+
 def sign(number):
     return (number > 0) - (number < 0)
 

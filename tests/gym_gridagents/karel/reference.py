@@ -7,20 +7,12 @@ markers of the whole world again, as the rules are worded.
 import itertools
 from collections import Counter, deque
 
-from tests.gym_gridagents.reference import FORWARD, Walker
+from tests.gym_gridagents.reference import FORWARD, Walker, splitmix64
 
 MOVE, TURN_LEFT, TURN_RIGHT, PICK, PUT = range(5)
 HEADINGS = ["east", "south", "west", "north"]
 COUNTS = ".123456789*"
 FAIL = (-1, True)
-
-
-def splitmix64(seed):
-    while True:
-        bits = seed = (seed + 0x9E3779B97F4A7C15) % 2**64
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
-        yield bits ^ bits >> 31
 
 
 def neighbours(cell):

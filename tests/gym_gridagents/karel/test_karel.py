@@ -18,9 +18,8 @@ from tests.gym_gridagents.karel.reference import (
     TASKS,
     TURN_LEFT,
     neighbours,
-    splitmix64,
 )
-from tests.gym_gridagents.reference import Observed
+from tests.gym_gridagents.reference import Observed, splitmix64
 
 every_task = pytest.mark.parametrize("env_id", TASKS)
 SIZED = [env_id for env_id in TASKS if env_id != "KarelCleanHouse-v0"]

@@ -5,15 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 
+from tests.gym_gridagents.reference import splitmix64
+
 ACTIONS = "to-ball to-home to-goal to-own-goal block pass shoot raise-flag lower-flag"
-
-
-def splitmix(state):
-    while True:
-        state = bits = (state + 0x9E3779B97F4A7C15) % 2**64
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
-        yield bits ^ bits >> 31
 
 
 def distance(one, other):
@@ -44,7 +38,7 @@ class Match:
     def __init__(self, seed, players=3, height=11, length=17):
         self.size, self.height, self.length, self.middle = players, height, length, height // 2
         self.players = [Player(index, *divmod(index, players)) for index in range(2 * players)]
-        self.stream = splitmix(next(splitmix(seed)))
+        self.stream = splitmix64(next(splitmix64(seed)))
         self.goals, self.seen = [0, 0], Counter()
         self.kick_off(self.draw(2))
         self.dice = self.draw(2**31 - 1)
