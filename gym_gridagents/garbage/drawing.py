@@ -2,13 +2,22 @@
 
 from typing import Any
 
-from gym_gridagents.game import Game
 from gym_gridagents.rendering.canvas import Artist
-from gym_gridagents.rendering.pen import BLUE, GREEN, INK, ORANGE, WHITE, Colour, Pen, Point, faded
-from gym_gridagents.rendering.renderer import Episode
+from gym_gridagents.rendering.episode import Episode
+from gym_gridagents.rendering.pen import (
+    BLUE,
+    BROWN,
+    GREEN,
+    INK,
+    ORANGE,
+    WALL,
+    WHITE,
+    Colour,
+    Pen,
+    Point,
+    faded,
+)
 
-_WALL = (92, 99, 112)
-_TRASH_EDGE = (140, 92, 0)
 _MOST_SLOTS = 3  # A larger load is drawn as a gauge.
 
 
@@ -26,14 +35,14 @@ def _draw_bag(pen: Pen, centre: Point, scale: float, fill: Colour, edge: Colour)
 
 class GarbageArtist(Artist):
     agent_cells = 1.1
-    margin = _WALL
+    margin = WALL
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, pieces: int, capacity: int) -> None:
+        self._pieces, self._capacity = pieces, capacity
 
     def draw_cell(self, pen: Pen, symbol: str, first: str) -> None:
         if symbol == "#":
-            pen.box(_WALL, (0, 0), 1, 1)
+            pen.box(WALL, (0, 0), 1, 1)
         elif symbol == "D":
             pen.box(GREEN, (0, 0), 1, 1, corner=0.25 if pen.size > 2 else 0)
             if pen.size >= 8:
@@ -48,7 +57,7 @@ class GarbageArtist(Artist):
                 pen.box(faded(ORANGE, strength), (0, 0), 1, 1)
             else:
                 scale = 1 if symbol == "T" else 0.75
-                _draw_bag(pen, (0, 0), scale, faded(ORANGE, strength), faded(_TRASH_EDGE, strength))
+                _draw_bag(pen, (0, 0), scale, faded(ORANGE, strength), faded(BROWN, strength))
 
     def draw_agent(self, pen: Pen, look: Any) -> None:
         """A cart with a pointed front, and what it carries in its bed."""
@@ -67,10 +76,10 @@ class GarbageArtist(Artist):
         radius = min(0.32, 0.47 / self._capacity)
         for slot in range(self._capacity):
             centre = (-0.22 + (2 * slot + 1 - self._capacity) * radius, 0)
-            pen.oval(_TRASH_EDGE if slot < look else faded(INK, 0.12), centre, radius, 0.33)
+            pen.oval(BROWN if slot < look else faded(INK, 0.12), centre, radius, 0.33)
             if slot < look:
                 pen.oval(ORANGE, centre, radius - 0.04, 0.29)
 
-    def status(self, game: Game, episode: Episode) -> str:
-        delivered = f"delivered {episode.score:.0f}/{game.metadata['max_return']}"
+    def status(self, episode: Episode) -> str:
+        delivered = f"delivered {episode.score:.0f}/{self._pieces}"
         return f"{delivered}    carrying {episode.agent.look}/{self._capacity}"

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from gym_gridagents.batch import METADATA
+from gym_gridagents.batch import METADATA, unexpected_keyword
 from gym_gridagents.soccer.game import REWARD_KEYS
 
 try:
@@ -20,18 +20,30 @@ ByAgent = dict[str, Any]
 
 
 class SoccerParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """The agents are the players, `blue_0` to `orange_2` by default. Each gets its side's reward.
+    """Grid soccer in which each player is an agent. `parallel_env` is another name for this class.
 
-    The keywords are `GridSoccer-v0`'s, without `opponent`, `obs_type` and `history`.
+    The agents are `blue_0` to `orange_2` by default. Each sees its own eleven sensors, takes one of
+    nine actions, and gets its side's reward.
+
+    Args:
+        **keywords: Those of `GridSoccer-v0`, except `opponent`, `obs_type` and `history`.
+
+    Raises:
+        TypeError: If a keyword is unknown or is one of those three.
+        ValueError: If a value is out of range.
+
+    Example:
+        >>> env = parallel_env(players=1)
+        >>> observations, infos = env.reset(seed=0)
+        >>> env.step({"blue_0": 0, "orange_0": 0})[1]
+        {'blue_0': 0.0, 'orange_0': 0.0}
     """
 
     metadata = METADATA | {"name": "grid_soccer_v0"}
 
     def __init__(self, **keywords: Any) -> None:
         if refused := sorted(keywords.keys() & {"opponent", "obs_type", "history"}):
-            raise TypeError(
-                f"{refused[0]} does not apply here: every player is an agent with its own sensors"
-            )
+            raise unexpected_keyword(refused[0], "every player is an agent with its own sensors")
         self._env = env = gym.make("GridSoccer-v0", opponent=None, **keywords)
         self.metadata = self.metadata | {
             "render_fps": env.metadata["render_fps"],
