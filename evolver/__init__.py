@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evolver.api.opening import load as load
+    from evolver.api.opening import load_run as load_run
     from evolver.api.training import evolve as evolve
     from evolver.api.training import evolve_many as evolve_many
     from evolver.api.training import make_search as make_search
     from evolver.api.training import resume as resume
-    from evolver.baselines.ppo.api import train_ppo as train_ppo
+    from evolver.api.training import train_ppo as train_ppo
     from evolver.core.errors import EvolverError as EvolverError
     from evolver.core.errors import NoDisplayError as NoDisplayError
     from evolver.core.signals import Interrupted as Interrupted
-    from evolver.genomes.tree import Program as Program
     from evolver.genomes.tree import Tree as Tree
-    from evolver.languages.decisions.export import export as export
-    from evolver.languages.decisions.policy import Controller as Controller
+    from evolver.languages.controller import Controller as Controller
+    from evolver.languages.controller import export as export
+    from evolver.languages.program import Program as Program
     from evolver.problems.evaluation import Evaluation as Evaluation
     from evolver.problems.evaluation import evaluate as evaluate
     from evolver.problems.evaluation import parse as parse
@@ -24,36 +25,35 @@ if TYPE_CHECKING:
     from evolver.regression.estimator import SymbolicRegressor as SymbolicRegressor
     from evolver.reports.api import report as report
     from evolver.runs.result import Run as Run
-    from evolver.runs.result import load_run as load_run
     from evolver.studies.api import study as study
     from evolver.viewer.api import watch as watch
     from evolver.viewer.saving import save_program as save_program
 
 # Names load on first use, so that `evolver --help` does not wait for numba.
 _HOMES = {
-    "Controller": "languages.decisions.policy",
+    "Controller": "languages.controller",
     "Evaluation": "problems.evaluation",
     "EvolverError": "core.errors",
     "Interrupted": "core.signals",
     "NoDisplayError": "core.errors",
-    "Program": "genomes.tree",
+    "Program": "languages.program",
     "Run": "runs.result",
     "SymbolicRegressor": "regression.estimator",
     "Tree": "genomes.tree",
     "evaluate": "problems.evaluation",
     "evolve": "api.training",
     "evolve_many": "api.training",
-    "export": "languages.decisions.export",
+    "export": "languages.controller",
     "load": "api.opening",
-    "load_run": "runs.result",
+    "load_run": "api.opening",
     "make_search": "api.training",
     "parse": "problems.evaluation",
     "play_matches": "problems.matches",
     "report": "reports.api",
     "resume": "api.training",
-    "train_ppo": "baselines.ppo.api",
-    "study": "studies.api",
     "save_program": "viewer.saving",
+    "study": "studies.api",
+    "train_ppo": "api.training",
     "watch": "viewer.api",
 }
 __all__ = sorted(_HOMES)

@@ -88,6 +88,7 @@ class Batch:
         self.observation_space = observer.space
         self.metadata = copy.deepcopy(METADATA | self.game.metadata)
         self.metadata |= {"action_names": list(self.game.action_names), "lane_seeds": True}
+        self.metadata |= {"keeps_actions": False, "sees_more": observer.names is None}
         if observer.names is not None:
             self.metadata["sensor_names"] = observer.names
 

@@ -1,23 +1,46 @@
-"""Opening what users call a POLICY: a run folder, a program file or a baseline's name."""
+"""Opening stored runs, and what users call a POLICY: a run folder, a program file or a baseline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, load_ppo_run
-from evolver.baselines.scripted import scripted
+from evolver import regression
+from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, PPORun
+from evolver.baselines.untrained import UNTRAINED
 from evolver.core.errors import EvolverError
-from evolver.core.files import read_text
-from evolver.languages.controller import BaseController
+from evolver.core.files import Location, checked_path, read_text, refuse_archive
+from evolver.languages.controller import Controller
 from evolver.problems.evaluation import parse
-from evolver.problems.policies import Player, RandomPolicy
+from evolver.problems.policies import Player
 from evolver.problems.task import EnvSource, Task
-from evolver.runs.folder import BEST, RECORD, Location, checked_path, read_record
+from evolver.runs.folder import read_record
+from evolver.runs.record import BEST, HISTORY, RECORD, Record
+from evolver.runs.reopening import named_task, task_to_play
+from evolver.runs.result import Run
 
-UNTRAINED: Mapping[str, Callable[[Task], BaseController | Player]] = {
-    "scripted": scripted,
-    "random": RandomPolicy,
-}
+
+def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
+    """Open a stored run, evolved or PPO. Nothing in the folder is run or imported.
+
+    Args:
+        folder: The run's folder.
+        env: The environment again, unless it is a registered id. Only `best` needs it.
+
+    Returns:
+        The run, as far as it has got.
+
+    Raises:
+        EvolverError: The folder is no run's, is damaged, or has no result yet.
+
+    Example:
+        >>> _ = evolver.evolve("SantaFe-v0", "gp", generations=2, out="runs/stored")
+        >>> evolver.load_run("runs/stored").method
+        'gp'
+    """
+    record = _finished_record(path := checked_path(folder))
+    assert record.summary
+    kind, text = (PPORun, "") if record.kind == KIND else (Run, read_text(path / BEST))
+    return kind(record, record.summary, text, read_text(path / HISTORY), path, env)
 
 
 def load(
@@ -26,10 +49,25 @@ def load(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
-) -> BaseController | Player:
-    """The policy in a run folder or a program file, or the baseline "scripted" or "random".
+) -> Controller | Player:
+    """Open a policy.
 
-    Only a run folder knows its own `env`. A PPO run gives its best policy, or else its `final` one.
+    Args:
+        source: A run folder, a program file, or the baseline "scripted" or "random".
+        env: The environment. A run on a registered id knows its own.
+        env_kwargs: Arguments for it, over any that the run has stored.
+        final: Give a PPO run's last policy, in place of its best.
+
+    Returns:
+        A controller or another policy, with `reset`, `act` and `predict`.
+
+    Raises:
+        EvolverError: There is no such policy, or it does not fit the environment, or `env` has the
+            name of the run's environment but not its wrappers.
+
+    Example:
+        >>> evolver.load("scripted", "GarbageCollection-v0").size
+        38
     """
     return open_policy(source, env, env_kwargs, final=final)[0]
 
@@ -40,44 +78,53 @@ def open_policy(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
-) -> tuple[BaseController | Player, Task]:
+) -> tuple[Controller | Player, Task]:
     """A policy and the task to play it on: `env`, or else the one that it was made for.
 
     For a PPO policy, the task has the observations that it was trained on.
     """
     path = checked_path(source)
-    if path.name in (BEST, BEST_WEIGHTS, FINAL_WEIGHTS) and (path.parent / RECORD).exists():
+    is_own_file = (
+        path.name in (BEST, BEST_WEIGHTS, FINAL_WEIGHTS) and (path.parent / RECORD).exists()
+    )
+    if is_own_file:
         path, final = path.parent, final or path.name == FINAL_WEIGHTS
-    record = read_record(path) if path.is_dir() else None
+    record = _finished_record(path) if path.is_dir() else None
     if final and not (record and record.kind == KIND):
         raise EvolverError(f"only a PPO run has a final policy beside its best, and {path} is none")
-    if record:
-        if record.summary is None:
-            raise EvolverError(f"{path} has no result yet; `evolver resume` goes on with it")
-        task = record.task(env, env_kwargs)
+    if record and record.summary:
+        is_free = is_own_file and env is not None  # a file plays wherever the user says
+        task = (
+            named_task(record, env, env_kwargs)
+            if is_free
+            else task_to_play(path, record, env, env_kwargs)
+        )
         if record.kind != KIND:
             return _read(path / BEST, task)
-        policy = load_ppo_run(path, record).policy(FINAL_WEIGHTS if final else BEST_WEIGHTS, task)
+        run = PPORun(record, record.summary, "", "", path)
+        policy = run.policy(FINAL_WEIGHTS if final else BEST_WEIGHTS, task)
         return policy, policy.task
     if not path.exists() and source not in UNTRAINED:
         raise EvolverError(f"there is no run folder or program file at {path}")
+    refuse_archive(path)
     if env is None:
         raise EvolverError(f"name the environment of {path} with --env, or env= in Python")
     task = Task.of(env, env_kwargs)
     return _read(path, task) if path.exists() else (UNTRAINED[str(source)](task), task)
 
 
-def open_program(
-    source: Location, env: "EnvSource | None" = None, env_kwargs: Mapping[str, Any] | None = None
-) -> tuple[BaseController, Task]:
-    """`open_policy`, for uses that need a program."""
-    policy, task = open_policy(source, env, env_kwargs)
-    if not isinstance(policy, BaseController):
-        raise EvolverError(f"{source} is a baseline with no program; `eval` and `watch` take it")
-    return policy, task
+def _finished_record(folder: Path) -> Record:
+    record = read_record(folder)
+    if record.kind == regression.KIND:
+        raise EvolverError(
+            f"{folder} is a regression; `evolver predict` and `evolver resume` take it"
+        )
+    if record.summary is None:
+        raise EvolverError(f"{folder} has no result yet; `evolver resume` goes on with it")
+    return record
 
 
-def _read(path: Path, task: Task) -> tuple[BaseController, Task]:
+def _read(path: Path, task: Task) -> tuple[Controller, Task]:
     text = read_text(path)
     try:
         return parse(text, task), task

@@ -1,26 +1,44 @@
 """The Python calls that start and continue runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
+from evolver import regression
+from evolver.baselines.ppo.planning import plan_ppo
+from evolver.baselines.ppo.result import KIND as PPO
 from evolver.core.errors import EvolverError, check_progress
-from evolver.core.settings import flattened
+from evolver.core.files import Location, checked_path
+from evolver.core.memory import check_memory
+from evolver.core.settings import Values, flattened
 from evolver.methods.catalogue import find_method
-from evolver.methods.memory import check_memory
+from evolver.problems.episodes import Episodes
 from evolver.problems.evaluation import checked_seeds
 from evolver.problems.task import EnvSource, Task
-from evolver.runs.evolution import Job
-from evolver.runs.folder import Location, checked_path, start_folders, undone_on_error
-from evolver.runs.loop import Listener, drive
+from evolver.regression.training import plan_regression, stored_examples
+from evolver.runs.evolution import KIND as EVOLVED
+from evolver.runs.evolution import plan_evolution
+from evolver.runs.folder import read_record, run_folders, start_folders, undone_on_error
+from evolver.runs.loop import train
 from evolver.runs.record import Record
+from evolver.runs.reopening import task_to_resume
 from evolver.runs.result import Run
-from evolver.runs.resuming import continue_ppo_runs, holds_ppo_runs, reopened_jobs
+from evolver.runs.trainer import CHANGEABLE, Job, Listener
 from evolver.search.base import Search
 
 MAX_RUNS = 100_000
 MAX_WORKERS = 1024
+WORKER_BYTES = 200 << 20
+
+# Each kind of run that can be resumed, with what plans it from its task, method and settings.
+_PLANNERS: Mapping[str, Any] = {
+    EVOLVED: plan_evolution,
+    PPO: plan_ppo,
+    regression.KIND: plan_regression,
+}
 
 
 def evolve(
@@ -33,13 +51,31 @@ def evolve(
     progress: Listener | None = None,
     **settings: Any,
 ) -> Run:
-    """Evolve a controller for an id, or for a function that makes an environment.
+    """Evolve a program for an environment.
 
-    `settings` are the method's. With `out`, the run is kept in that folder, which must be new
-    or empty.
+    Args:
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        method: A name from `evolver methods`; by default the one that suits the spaces.
+        seed: Fixes the run.
+        env_kwargs: Arguments for the environment.
+        out: A new or empty folder to keep the run in. Without it nothing is written.
+        progress: Is given `(seed, generation, done, score)` several times a second.
+        **settings: The method's settings, such as `generations` or `max_seconds`.
+
+    Returns:
+        The run, whose `best` is the program.
+
+    Raises:
+        EvolverError: An argument or the environment is unusable, or a file cannot be written.
+        Interrupted: Ctrl-C or SIGTERM came. This, like any exception that ends the training, the
+            environment's own included, has the result so far in `runs`.
+
+    Example:
+        >>> evolver.evolve("SantaFe-v0", seed=0).score
+        89.0
     """
-    jobs = plan_jobs(Task.of(env, env_kwargs), method, [seed], settings)
-    return start(jobs, out, False, 1, progress)[0]
+    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    return start(job, [seed], out, False, 1, progress)[0]
 
 
 def evolve_many(
@@ -53,10 +89,61 @@ def evolve_many(
     progress: Listener | None = None,
     **settings: Any,
 ) -> list[Run]:
-    """A run for each seed, equal to `evolve`'s but faster together. Folders are `out/seed-N`."""
-    check_workers(workers)
-    jobs = plan_jobs(Task.of(env, env_kwargs), method, seeds, settings)
-    return start(jobs, out, True, workers, progress)
+    """Make the runs that `evolve` would make for many seeds, but faster together.
+
+    Args:
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        seeds: One for each run, all different.
+        method: As for `evolve`, and so are `env_kwargs`, `progress` and `settings`.
+        workers: The processes that share the runs. It changes no result.
+        out: A new or empty folder, which gets a folder `seed-N` for each run.
+
+    Returns:
+        The runs, in the order of `seeds`.
+
+    Raises:
+        EvolverError, Interrupted: As `evolve` does.
+
+    Example:
+        >>> runs = evolver.evolve_many("SantaFe-v0", range(3), "gp", generations=2)
+        >>> [run.seed for run in runs]
+        [0, 1, 2]
+    """
+    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    return start(job, seeds, out, True, workers, progress)
+
+
+def train_ppo(
+    env: EnvSource,
+    seed: int = 0,
+    *,
+    method: str = "ppo",
+    env_kwargs: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    progress: Listener | None = None,
+    **settings: Any,
+) -> Run:
+    """Train Stable-Baselines3's PPO as a baseline. It needs the `rl` extra.
+
+    Args:
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        seed: As for `evolve`, and so are `env_kwargs`, `out` and `progress`.
+        method: "ppo" or "recurrent-ppo".
+        **settings: Those of `evolver methods ppo`, over the task's recipe.
+
+    Returns:
+        The run, whose `best` and `final` are policies.
+
+    Raises:
+        EvolverError, Interrupted: As `evolve` does.
+
+    Example:
+        >>> evolver.train_ppo("CartPole-v1", steps=2048).steps  # doctest: +SKIP
+        2048
+    """
+    return start(
+        plan_ppo(Task.of(env, env_kwargs), method, settings), [seed], out, False, 1, progress
+    )[0]
 
 
 def resume(
@@ -68,17 +155,30 @@ def resume(
     progress: Listener | None = None,
     **settings: Any,
 ) -> Run | list[Run]:
-    """Go on with a run, or with each run in a folder of them, as if it had never stopped.
+    """Go on with a run of any kind, as if it had never stopped.
 
-    `settings` may move the point where it stops. An unregistered environment, and any operator
-    functions, have to be given again.
+    Args:
+        folder: A run's folder, or a folder of runs.
+        env: The environment again, unless it is an id that is registered already.
+        workers: The processes that share a folder of runs.
+        env_kwargs: Any arguments that the folder could not hold.
+        progress: As for `evolve`.
+        **settings: Budgets, which are totals; and any operator functions again.
+
+    Returns:
+        The run, or a list for a folder of runs.
+
+    Raises:
+        EvolverError: The folder is damaged, or the environment or a setting is not the run's.
+        Interrupted: As `evolve` does.
+
+    Example:
+        >>> run = evolver.evolve("SantaFe-v0", "gp", generations=2, out="runs/short")
+        >>> evolver.resume("runs/short", generations=5).generations
+        5
     """
-    check_workers(workers)
     path = checked_path(folder)
-    if holds_ppo_runs(path):
-        runs = continue_ppo_runs(path, env, env_kwargs, settings, progress)
-    else:
-        runs = finish(reopened_jobs(path, env, env_kwargs, settings), workers, progress)
+    runs = finish(reopen(path, env, env_kwargs, settings), workers, progress)
     return runs[0] if runs[0].folder == path else runs
 
 
@@ -90,36 +190,65 @@ def make_search(
     env_kwargs: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Search:
-    """A search to drive yourself, with `ask` and `tell`."""
-    (job,) = plan_jobs(Task.of(env, env_kwargs), method, [seed], settings)
-    return job.new_search()
+    """Make a search to drive yourself, with `ask` and `tell`.
 
+    Args:
+        env: As for `evolve`, and so are the other arguments.
 
-def plan_jobs(
-    task: Task, method: str | None, seeds: Iterable[int], given: Mapping[str, Any]
-) -> list[Job]:
-    """Check a request whole, before anything is made."""
-    name = task.language.default_method if method is None else method
-    chosen = find_method(name)
-    settings = chosen.settings_for(task, flattened(given))
-    check_memory(settings, task.language, 1)
-    listed = checked_seeds(seeds, MAX_RUNS).tolist()
-    if len(set(listed)) < len(listed):
-        raise EvolverError("each run needs a seed of its own")
-    record = Record.of(task, name, settings.model_dump(), 0)
-    return [Job(task, chosen, settings, record.model_copy(update={"seed": s})) for s in listed]
+    Returns:
+        The search, before its first generation.
+
+    Raises:
+        EvolverError: An argument or the environment is unusable.
+
+    Example:
+        >>> search = evolver.make_search("SantaFe-v0", "gp", population=10)
+        >>> search.tell([-program.size for program, seed in search.ask().pairs()]).best < 0
+        True
+    """
+    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    (seed,) = checked_seeds([seed]).tolist()
+    return find_method(job.record.method).search(Episodes(job.task), job.settings, seed)
 
 
 def start(
-    jobs: list[Job], out: Location | None, nested: bool, workers: int, listener: Listener | None
+    job: Job,
+    seeds: Iterable[int],
+    out: Location | None,
+    nested: bool,
+    workers: int,
+    listener: Listener | None,
 ) -> list[Run]:
-    """Finish new jobs, kept in `out` if that is given. A failure with no result leaves nothing."""
+    """Run a job on each seed, kept in `out` if that is given. A failure with no result leaves nothing."""
+    listed = checked_seeds(seeds, MAX_RUNS).tolist()
+    if len(set(listed)) < len(listed):
+        raise EvolverError("each run needs a seed of its own")
+    jobs = [job.for_seed(seed) for seed in listed]
     if out is None:
         return finish(jobs, workers, listener)
     with undone_on_error(path := checked_path(out)):
         folders = start_folders(path, [job.record for job in jobs], nested)
-        jobs = [replace(job, folder=folder) for job, folder in zip(jobs, folders, strict=True)]
-        return finish(jobs, workers, listener)
+        return finish(list(map(job.for_seed, listed, folders)), workers, listener)
+
+
+def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
+    """Train jobs to their ends, in this process or in `workers` others."""
+    check_progress(listener)
+    check_workers(workers)
+    if (count := min(int(workers), len(jobs))) == 1:
+        return train(jobs, listener)
+    from evolver.runs.schedule import Schedule  # which loads loky
+    from evolver.runs.workers import Workers
+
+    check_memory(count * (jobs[0].memory + WORKER_BYTES), "use fewer workers")
+    schedule = Schedule([jobs[share::count] for share in range(count)], listener)
+    places = {(job.record.seed, job.folder): index for index, job in enumerate(jobs)}
+    try:
+        with closing(Workers(count)) as pool:
+            schedule.finish(pool)
+    finally:
+        schedule.runs.sort(key=lambda run: places.get((run.seed, run.folder), len(jobs)))
+    return schedule.runs
 
 
 def check_workers(workers: int) -> None:
@@ -127,12 +256,48 @@ def check_workers(workers: int) -> None:
         raise EvolverError(f"workers must be from 1 to {MAX_WORKERS}, not {workers!r}")
 
 
-def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
-    check_progress(listener)
-    count = min(int(workers), len(jobs))
-    check_memory(jobs[0].settings, jobs[0].task.language, count)
-    if count == 1:
-        return drive(jobs, listener)
-    from evolver.runs.sharing import drive_in_workers
+def reopen(
+    folder: Path, env: "EnvSource | None", env_kwargs: Mapping[str, Any] | None, given: Values
+) -> list[Job]:
+    """The jobs that go on with the runs in a folder."""
+    records = {each: read_record(each) for each in run_folders(folder)}
+    (place, first), *_ = records.items()
+    if first.kind not in _PLANNERS:
+        raise EvolverError(
+            f"{folder} holds a run of the kind {first.kind!r:.80}, which cannot go on"
+        )
+    shared = {(r.kind, r.env, str(r.env_kwargs), str(r.wrappers)) for r in records.values()}
+    if len(shared) > 1 or (first.kind == regression.KIND and len(records) > 1):
+        raise EvolverError(
+            f"the runs in {folder} differ in kind or environment; resume each by itself"
+        )
+    is_table = first.kind == regression.KIND
+    task = stored_examples(place) if is_table else task_to_resume(place, first, env, env_kwargs)
+    return [_reopened(each, record, task, flattened(given)) for each, record in records.items()]
 
-    return drive_in_workers(jobs, count, listener)
+
+def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
+    stored = flattened(record.settings)
+    functions = [key.removesuffix(".function") for key in stored if key.endswith(".function")]
+    for name in functions:
+        del stored[f"{name}.function"]
+        if not callable(given.get(name)):
+            raise EvolverError(f"{folder} used a function as {name}; pass it to evolver.resume")
+    job: Job = _PLANNERS[record.kind](task, record.method, stored | dict(given))
+    resolved = flattened(job.settings.model_dump())
+    for name in sorted(given.keys() - {*CHANGEABLE, *functions}):
+        if _under(name, resolved) != _under(name, stored):
+            allowed = ", ".join(each for each in CHANGEABLE if each in resolved)
+            raise EvolverError(f"a run cannot change {name}, only {allowed}")
+    for name in given.keys() & {"generations", "steps"} if record.summary else ():
+        if resolved[name] < (done := min(getattr(record.summary, name), stored[name])):
+            raise EvolverError(f"{folder} has had {done:,} {name}; give the total to reach")
+    # The environment stays as it was first described, even if it is named in another way today.
+    new = job.record if record.format < job.record.format else record
+    update = {"settings": job.record.settings, "seed": record.seed, "summary": record.summary}
+    return replace(job, record=new.model_copy(update=update), folder=folder)
+
+
+def _under(name: str, values: Values) -> dict[str, Any]:
+    """A setting's value, or those of a whole group."""
+    return {key: value for key, value in values.items() if f"{key}.".startswith(f"{name}.")}

@@ -3,10 +3,9 @@
 from importlib.resources import files
 
 from evolver.core.errors import EvolverError
-from evolver.genomes.tree import Program
-from evolver.languages.brackets import read_program
-from evolver.languages.controller import BaseController
-from evolver.languages.teams.language import TEAM, TeamLanguage
+from evolver.languages.brackets import Brackets, Form
+from evolver.languages.controller import Controller
+from evolver.problems.evaluation import parse
 from evolver.problems.task import EnvSource, Task
 
 _PROGRAMS = {
@@ -19,15 +18,17 @@ _PROGRAMS = {
 }
 
 
-def scripted(env: EnvSource) -> BaseController:
+def scripted(env: EnvSource) -> Controller:
     """Koza's published ant on a trail, a collector that clears every layout, or a soccer team."""
     task = Task.of(env)
     if task.name not in _PROGRAMS:
         raise EvolverError(f"{task.name} has no scripted program; {', '.join(_PROGRAMS)} have")
-    language = task.language
     text = (files(__package__) / "programs" / _PROGRAMS[task.name]).read_text()
-    if not isinstance(language, TeamLanguage):
-        return language.controller(language.read(text))
-    keeper, other = read_program(text, language.player, [TEAM]).trees
-    trees = (keeper, *[other] * (language.players - 1)) if language.players > 1 else (other,)
-    return language.controller(Program(TEAM, trees, (0,) * len(trees)))
+    if players := task.metadata.get("players"):  # the file has a keeper and an outfield player
+        keeper, other = map(_written, Brackets(text).forms().items)
+        text = f"(team {keeper * (players > 1)} {other * max(players - 1, 1)})"
+    return parse(text, task)
+
+
+def _written(form: Form) -> str:
+    return f"({form.word} {' '.join(map(_written, form.items))})"

@@ -10,8 +10,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from evolver.cli import baselines, evolving, inspecting, regressing, scoring, studying, watching
-from evolver.core.errors import EvolverError
+from evolver.cli import inspecting, regressing, scoring, studying, training, watching
+from evolver.core.errors import EvolverError, is_from_environment, one_line
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -23,12 +23,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "run": evolving.run,
-    "resume": evolving.resume,
+    "run": training.run,
+    "resume": training.resume,
     "eval": scoring.evaluate,
     "show": watching.show,
     "watch": watching.watch,
-    "ppo": baselines.ppo,
+    "ppo": training.ppo,
     "methods": inspecting.methods,
     "study": studying.study,
     "report": studying.report,
@@ -59,10 +59,12 @@ def main() -> None:
         status = app(sys.argv[1:] or ["--help"], prog_name="evolver", standalone_mode=False)
     except _UsageError as error:
         _fail(f"{error.format_message().rstrip('.')} (see --help)", error.exit_code)
-    except (EvolverError, OSError) as error:
-        _fail(str(error))
     except MemoryError:
         _fail("out of memory; lower population, cases or the programs' size")
+    except Exception as error:
+        if not (isinstance(error, EvolverError | OSError) or is_from_environment(error)):
+            raise
+        _fail(one_line(error))
     sys.exit(status or 0)
 
 

@@ -2,79 +2,86 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import typer
 
+from evolver.api.training import start
 from evolver.baselines.ppo.result import PPORun
+from evolver.cli.formulas import print_regression
 from evolver.cli.options import INTERRUPTED, command
 from evolver.cli.progress import announce_compiling, runs_bar
 from evolver.languages.brackets import without_comments
 from evolver.methods.catalogue import is_self_play
 from evolver.problems.base import has_failed
+from evolver.regression.training import RegressionRun
 from evolver.runs.folder import new_folder
-from evolver.runs.loop import Listener
-from evolver.runs.record import Record
 from evolver.runs.result import Run
+from evolver.runs.trainer import Job, Listener
 
 _LONGEST_PRINTED_PROGRAM = 60
 
 
-@contextmanager
-def folder_for(record: Record, out: Path | None) -> Iterator[Path]:
-    """`out`, or else a new folder under runs/, which goes again if it stays empty."""
-    if out:
-        yield out
-        return
-    had_runs = Path("runs").exists()
-    folder = new_folder(record.env, record.method)
-    try:
-        yield folder
-    finally:
-        with suppress(OSError):  # only an empty folder can be removed
-            folder.rmdir()
-            if not had_runs:
-                folder.parent.rmdir()
-
-
-def note_if_no_goal(record: Record) -> None:
-    """For a new run: one that is resumed cannot change its goal."""
-    if record.settings["goal"] is None and (seconds := record.settings["max_seconds"]):
+def see_new_runs_through(
+    job: Job, seeds: Sequence[int], out: Path | None, workers: int, env: str | None, as_json: bool
+) -> Sequence[Run]:
+    """Start runs in `out`, or else in a new folder under runs/, which goes again if it stays empty."""
+    settings, had_runs = job.record.settings, Path("runs").exists()
+    if settings.get("goal", 0) is None and (seconds := settings["max_seconds"]):
         print(
             f"note: there is no goal, so a run takes up to {seconds:g} s; Ctrl-C keeps the best so "
             "far, and --set goal=RETURN stops at that mean return",
             file=sys.stderr,
         )
+    folder = out or new_folder(job.record.env[:80].removesuffix(".csv"), job.record.method)
+    try:
+        work = partial(start, job, seeds, folder, len(seeds) > 1, workers)
+        return see_through(work, job, len(seeds), folder, env, as_json)
+    finally:
+        for made in [] if out else [folder] if had_runs else [folder, folder.parent]:
+            with suppress(OSError):  # only an empty folder can be removed
+                made.rmdir()
 
 
 def see_through(
     work: Callable[[Listener], Sequence[Run]],
-    records: list[Record],
+    job: Job,
+    count: int,
     folder: Path,
     env: str | None,
     as_json: bool,
 ) -> Sequence[Run]:
+    """Show progress, and print the results however the work ends. `job` is one of `count`."""
     announce_compiling()
-    record, many = records[0], len(records) > 1
-    env_again = ["--env", env] if env and ":" in env else []
+    record, env_again = job.record, ["--env", env] if env and ":" in env else []
 
     def report(runs: Sequence[Run]) -> None:
-        if as_json:
+        if runs and isinstance(runs[0], RegressionRun):
+            print_regression(runs[0], as_json)
+        elif as_json:
             results = list(map(_fields, runs))
-            print(json.dumps(results if many else next(iter(results), None), indent=2))
+            print(json.dumps(results if count > 1 else next(iter(results), None), indent=2))
         elif runs:
-            _print(runs, many, env_again)
+            _print(runs, count > 1, env_again)
 
     try:
         title = f"{record.method} on {record.env}"
-        with runs_bar(title, len(records), not is_self_play(record.method)) as listener:
+        with runs_bar(title, count, not is_self_play(record.method)) as listener:
             runs = work(listener)
-    except KeyboardInterrupt as stop:
-        report(getattr(stop, "runs", []))
-        print(f"Stopped. To go on: {command('resume', folder, *env_again)}", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
+    except (KeyboardInterrupt, Exception) as error:
+        is_signal = isinstance(error, KeyboardInterrupt)
+        if (found := getattr(error, "runs", [])) or is_signal:
+            report(found)
+            if folder.exists() and any(folder.iterdir()):
+                print(
+                    f"Stopped. To go on: {command('resume', folder, *env_again)}", file=sys.stderr
+                )
+        if is_signal:
+            raise typer.Exit(INTERRUPTED) from None
+        raise
     report(runs)
     return runs
 
@@ -82,7 +89,11 @@ def see_through(
 def _fields(run: Run) -> dict[str, object]:
     fields = run.record.model_dump(include={"env", "method", "seed"}) | run.summary.model_dump()
     program = " ".join(without_comments(run.text).split())
-    return fields | {"folder": str(run.folder)} | ({"program": program} if program else {})
+    return (
+        fields
+        | {"folder": run.folder and str(run.folder)}
+        | ({"program": program} if program else {})
+    )
 
 
 def _print(runs: Sequence[Run], many: bool, env_again: list[str]) -> None:
@@ -91,23 +102,23 @@ def _print(runs: Sequence[Run], many: bool, env_again: list[str]) -> None:
         return
     for run in runs:
         print(f"seed {run.seed}: {_score(run)}; {_length(run)}")
-    assert runs[0].folder
-    if any(is_self_play(run.method) for run in runs):
-        print("\nScores from self-play do not compare between runs, so none is named the best.")
-        print(f"Saved in {runs[0].folder.parent}")
-        match = command("eval", runs[0].folder, "--against", runs[-1].folder, *env_again)
-        print(f"Play one against another: {match}")
-    else:
+    first, last = runs[0].folder, runs[-1].folder
+    if not any(is_self_play(run.method) for run in runs) or not (first and last):
         best = max(runs, key=lambda run: run.score)
         mean = sum(run.score for run in runs) / len(runs)
         print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
         _print_run(best, env_again)
-    print(f"Compare the runs: {command('report', runs[0].folder.parent)}")
+    else:
+        print("\nScores from self-play do not compare between runs, so none is named the best.")
+        print(f"Saved in {first.parent}")
+        print(f"Play one against another: {command('eval', first, '--against', last, *env_again)}")
+    if first:
+        print(f"Compare the runs: {command('report', first.parent)}")
 
 
 def _print_run(run: Run, env_again: list[str]) -> None:
     lines = run.text.splitlines()
-    if len(lines) > _LONGEST_PRINTED_PROGRAM:
+    if len(lines) > _LONGEST_PRINTED_PROGRAM and run.folder:
         rest = f"... {len(lines):,} lines in all: {command('show', run.folder, *env_again)}"
         lines = [*lines[: _LONGEST_PRINTED_PROGRAM // 2], rest]
     if lines:
@@ -117,11 +128,13 @@ def _print_run(run: Run, env_again: list[str]) -> None:
         print("This policy sees more of the field than the paper's sensors show.")
     stopped = f"; stopped by {run.stopped}" if run.stopped else ""
     print(f"{_length(run)}, {run.episodes:,} episodes, {run.seconds:.1f} s{stopped}")
-    print(f"Saved in {run.folder}")
-    if "rgb_array" in run.task.metadata.get("render_modes", ()):
-        print(f"Watch it: {command('watch', run.folder, *env_again)}")
-    else:
-        print(f"Score it: {command('eval', run.folder, *env_again)}")
+    print(f"Saved in {run.folder}" if run.folder else "This result could not be saved.")
+    can_render = "rgb_array" in run.task.metadata.get("render_modes", ())
+    use = (
+        ("Watch it", "watch") if can_render and run.task.takes_render_mode else ("Score it", "eval")
+    )
+    if run.folder:
+        print(f"{use[0]}: {command(use[1], run.folder, *env_again)}")
 
 
 def _length(run: Run) -> str:

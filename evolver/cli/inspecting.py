@@ -12,7 +12,7 @@ _EXAMPLES = {"decision trees": "SantaFe-v0", "expressions": "CartPole-v1", "team
 
 def methods(
     method: Annotated[str | None, typer.Argument(help="List every setting of this one.")] = None,
-    env: Annotated[str | None, typer.Option(metavar="ID", help="Whose defaults to show.")] = None,
+    env: Annotated[str | None, typer.Option(metavar="ENV", help="Whose defaults to show.")] = None,
 ) -> None:
     """List the methods and their settings."""
     from rich.console import Console
@@ -27,7 +27,7 @@ def methods(
 
     importable(env)
     is_ppo = method in recipes.METHODS
-    task = Task.of(env or _EXAMPLES[find_method("gp" if is_ppo else method or "gp").kinds[0]])
+    task = Task.of(env or _EXAMPLES[find_method("gp" if is_ppo else method or "gp").kind])
     if method is None:
         table = Table("method", "what it is, and its own settings", box=None)
         for name, each in METHODS.items():

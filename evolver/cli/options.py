@@ -17,11 +17,13 @@ Policy = Annotated[
         help="A run folder, a program file, `scripted` for the shipped program, or `random`.",
     ),
 ]
-Env = Annotated[str, typer.Argument(metavar="ENV", help="An id, or MODULE:ID for your own.")]
+Env = Annotated[
+    str, typer.Argument(metavar="ENV", help="An id; or for your own, MODULE:ID or MODULE:FUNCTION.")
+]
 Out = Annotated[Path | None, typer.Option(help="A new folder; by default under runs/.")]
 OtherEnv = Annotated[
     str | None,
-    typer.Option("--env", metavar="ID", help="The environment, if it is not the run's own."),
+    typer.Option("--env", metavar="ENV", help="An id, MODULE:ID or MODULE:FUNCTION."),
 ]
 EnvArgs = Annotated[
     list[str] | None,
@@ -42,15 +44,18 @@ INTERRUPTED = 130
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def key_values(pairs: list[str] | None) -> dict[str, Any]:
-    """KEY=VALUE words. A value is JSON or true, false or none in any case; all else is text."""
+def key_values(pairs: list[str] | None, **options: object) -> dict[str, Any]:
+    """KEY=VALUE words, under the options that were given.
+
+    A value is JSON, or true, false or none in any case; all else is text.
+    """
     values = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not (key and equals):
             raise EvolverError(f"expected KEY=VALUE, not {pair!r}")
         values[key.replace("-", "_")] = _value(text)
-    return values
+    return values | {name: value for name, value in options.items() if value is not None}
 
 
 def _value(text: str) -> Any:
@@ -63,7 +68,7 @@ def _value(text: str) -> Any:
 
 
 def importable(env: str | None) -> None:
-    """Let a MODULE:ID that the user has typed name a file in the current folder."""
+    """Let a MODULE that the user has typed name a file in the current folder."""
     if env and ":" in env:
         sys.path.append(str(Path.cwd()))
 
@@ -79,4 +84,6 @@ def command(*words: object) -> str:
         on_path = shutil.which(script.name)
         found = on_path and Path(on_path).resolve() == script.resolve()
         start = [script.name if found else sys.argv[0]]
-    return shlex.join([*start, *map(str, words)])
+    # A path that starts with a dash would be taken for an option.
+    texts = (f"./{w}" if isinstance(w, Path) and str(w).startswith("-") else str(w) for w in words)
+    return shlex.join([*start, *texts])

@@ -9,7 +9,7 @@ from numba.core import event
 from rich import progress
 from rich.console import Console
 
-from evolver.runs.evolution import Progress
+from evolver.runs.trainer import Progress
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -38,9 +38,10 @@ def evaluate(
     """Score a policy."""
     from evolver.api.opening import open_policy
     from evolver.cli.progress import announce_compiling
-    from evolver.languages.controller import BaseController
+    from evolver.languages.controller import Controller
     from evolver.problems import evaluation
     from evolver.problems.matches import play_matches
+    from evolver.problems.task import FIRST_UNSEEN_SEED
 
     importable(env)
     announce_compiling()
@@ -49,16 +50,17 @@ def evaluate(
     if rivals and greedy is not None:
         raise EvolverError("in a match each team plays its own way; drop --greedy or --sampled")
     greedy = all(evaluation.is_greedy(side, greedy) for side in (player, *rivals))
-    unseen = evaluation.unseen_seeds(task, greedy)
-    first = unseen.start if seed is None else seed
-    seeds = range(first, first + (len(unseen) if episodes is None else episodes))
+    first, seeds = FIRST_UNSEEN_SEED if seed is None else seed, None
+    if episodes is not None or seed is not None:
+        count = evaluation.TEST_EPISODES if task.seed_matters or not greedy else 1
+        seeds = range(first, first + (count if episodes is None else episodes))
     title = task.title
     if rivals:
         result = play_matches(player, rivals[0], task, seeds)
         title += f", against {against}"
     else:
         result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
-        if not isinstance(player, BaseController):
+        if not isinstance(player, Controller):
             title += ", greedy" if greedy else ", sampled"
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}

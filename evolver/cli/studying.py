@@ -9,7 +9,7 @@ import typer
 from evolver.cli.options import INTERRUPTED, command, importable
 
 if TYPE_CHECKING:
-    from evolver.runs.schedule import StudyProgress
+    from evolver.studies.running import StudyProgress
 
 
 def study(
@@ -71,15 +71,15 @@ def _print_scores(folder: Path) -> None:
     from evolver.reports.results import Results
     from evolver.reports.tables import amount_text, score_text, summary_row
 
-    for contest in Results([folder]).contests:
-        names = ["runs", *contest.measures[::-1], "solved", "median steps"]
+    for environment in Results([folder]).environments:
+        names = ["runs", *environment.measures[::-1], "solved", "median steps"]
         columns = (Column(name, justify="right") for name in names)
-        table = Table(Column(Text(contest.label), overflow="fold"), *columns, box=None)
-        for entrant in contest.entrants:
-            row = summary_row(entrant)
-            means = (score_text(row[f"{measure}_mean"]) for measure in contest.measures[::-1])
+        table = Table(Column(Text(environment.label), overflow="fold"), *columns, box=None)
+        for method in environment.methods:
+            row = summary_row(method)
+            means = (score_text(row[f"{measure}_mean"]) for measure in environment.measures[::-1])
             solved, steps = amount_text(row["solved"]), amount_text(row["median_steps"])
-            table.add_row(Text(entrant.name), str(row["runs"]), *means, solved, steps)
+            table.add_row(Text(method.name), str(row["runs"]), *means, solved, steps)
         Console().print(table, "")
 
 

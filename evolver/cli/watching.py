@@ -21,9 +21,10 @@ def show(
     force: Force = False,
 ) -> None:
     """Print a program, draw it, or export it as Python."""
-    from evolver.api.opening import open_program
-    from evolver.runs.folder import BEST
-    from evolver.runs.result import load_run
+    from evolver.api.opening import load_run, open_policy
+    from evolver.core.errors import EvolverError
+    from evolver.languages.controller import Controller
+    from evolver.runs.record import BEST
     from evolver.viewer.saving import PROGRAM_SUFFIXES, checked_target, save_program
 
     if save is not None:
@@ -32,9 +33,11 @@ def show(
         print(load_run(policy).text, end="")  # which needs no environment
         return
     importable(env)
-    controller, _ = open_program(policy, env, key_values(env_args))
+    controller, _ = open_policy(policy, env, key_values(env_args))
+    if not isinstance(controller, Controller):
+        raise EvolverError(f"{policy} is a baseline with no program; `eval` and `watch` take it")
     if save is None:
-        print(controller.language.text(controller.program))
+        print(controller.text)
     else:
         print(f"saved {save_program(controller, save, force)}")
 

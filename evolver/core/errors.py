@@ -1,8 +1,13 @@
-"""The errors for input that the evolver refuses."""
+"""The evolver's errors, and helpers for wording them."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+from pathlib import Path
+
+_BLAME = "The environment"
 
 
 class EvolverError(ValueError):
@@ -11,6 +16,31 @@ class EvolverError(ValueError):
 
 class NoDisplayError(EvolverError):
     """A window was asked for where none can open."""
+
+
+@contextmanager
+def environment_blamed(name: str) -> Iterator[None]:
+    """Note on any exception from this block that the environment `name` raised it, and where."""
+    try:
+        yield
+    except Exception as error:
+        if not (isinstance(error, EvolverError) or is_from_environment(error)):
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            file = Path(place.filename).name
+            error.add_note(f"{_BLAME} {name} raised this, in {file} at line {place.lineno}.")
+        raise
+
+
+def is_from_environment(error: BaseException) -> bool:
+    return any(note.startswith(_BLAME) for note in getattr(error, "__notes__", ()))
+
+
+def one_line(error: BaseException) -> str:
+    """An exception's message and notes, after its type unless it is one of ours."""
+    text = " ".join(str(error).split())
+    if not isinstance(error, EvolverError):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return ". ".join([text, *getattr(error, "__notes__", ())])
 
 
 def missing_extra(use: str, name: str) -> EvolverError:

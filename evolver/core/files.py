@@ -6,16 +6,23 @@ import tomllib
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from evolver.core.arrays import Arrays
 from evolver.core.errors import EvolverError
 
 MAX_TEXT_BYTES = 1 << 28
-_durable = ContextVar("durable", default=True)
+
+Location = str | os.PathLike[str]
+
+
+def checked_path(location: Location) -> Path:
+    if not isinstance(location, str | os.PathLike) or "\0" in str(location):
+        raise EvolverError(f"expected a path, not {location!r:.80}")
+    return Path(location)
 
 
 @contextmanager
@@ -27,7 +34,22 @@ def explained(doing: str, path: Path) -> Iterator[None]:
         raise EvolverError(f"cannot {doing} {path}: {error.strerror or error}") from error
 
 
+def read_bytes(path: Path) -> bytes:
+    with explained("read", path):
+        return path.read_bytes()
+
+
+def refuse_archive(path: Path) -> None:
+    """Say what a .zip is, before its bytes get taken for damaged text."""
+    if zipfile.is_zipfile(path):
+        raise EvolverError(
+            f"{path} is a zip archive, where a text file belongs. A Stable-Baselines3 model is "
+            "scored in Python, by evolver.evaluate(PPO.load(FILE), ENV); a workbook is saved as CSV"
+        )
+
+
 def read_text(path: Path) -> str:
+    refuse_archive(path)
     with explained("read", path):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
@@ -44,25 +66,18 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise EvolverError(f"{path} is not valid TOML: {error}") from None
 
 
-@contextmanager
-def scratch() -> Iterator[None]:
-    """The files written in this block need not outlast a power cut, so nothing waits for a disk."""
-    token = _durable.set(False)
-    try:
-        yield
-    finally:
-        _durable.reset(token)
+def write_atomically(path: Path, content: bytes | bytearray | str, durable: bool = True) -> None:
+    """Replace a file, or on any failure leave it as it was.
 
-
-def write_atomically(path: Path, content: bytes | bytearray | str) -> None:
-    """Replace a file, or on any failure leave it as it was."""
+    A `durable` write waits for the disk, so that the file also survives a power cut.
+    """
     draft = path.with_name(f".{path.name}.draft")
     with explained("write", path):
         try:
             draft.unlink(missing_ok=True)  # left by a kill, or a link that leads elsewhere
             with draft.open("xb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
-                if _durable.get():
+                if durable:
                     file.flush()
                     os.fsync(file.fileno())
             draft.replace(path)
@@ -70,20 +85,19 @@ def write_atomically(path: Path, content: bytes | bytearray | str) -> None:
             draft.unlink(missing_ok=True)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """Named arrays as the content of an .npz file."""
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
-    write_atomically(path, buffer.getvalue())
+    return buffer.getvalue()
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """An .npz file's arrays. Nothing is unpickled, and checksums catch damage."""
-    with explained("read", path):
-        content = path.read_bytes()
+def unpack_arrays(content: bytes, name: object) -> Arrays:
+    """The arrays of the .npz file `name`. Nothing is unpickled, and checksums catch damage."""
     try:
         if zipfile.ZipFile(io.BytesIO(content)).testzip():
             raise zipfile.BadZipFile("a checksum fails")
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as arrays:
-            return {name: np.asarray(arrays[name]) for name in arrays}
+            return {key: np.asarray(arrays[key]) for key in arrays}
     except Exception as error:  # zipfile and NumPy raise many kinds, depending on the damage
-        raise EvolverError(f"{path} is damaged: {error}") from error
+        raise EvolverError(f"{name} is damaged: {error}") from error

@@ -10,6 +10,7 @@ from evolver.core.arrays import Floats, Ints
 from gym_gridagents.jit import inlined, kernel
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+_ODD_FACTOR = 0x2545F4914F6CDD1D
 
 
 @inlined
@@ -19,6 +20,15 @@ def mix(value: int) -> int:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@inlined
+def combine(key: int, part: int) -> int:
+    """Hash a key and one more part into a new key.
+
+    The order matters, and equal keys do not cancel as they would under exclusive or.
+    """
+    return mix(key + part * _ODD_FACTOR)
 
 
 @inlined

@@ -1,14 +1,32 @@
-"""Layers of values into validated settings. A group's settings are named `group.setting`."""
+"""Turning layers of values into validated settings. A nested one is named `group.setting`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.fields import FieldInfo
 
 from evolver.core.errors import EvolverError, unknown
-from evolver.search.settings import Group
+from evolver.core.validation import Fault, validated
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Values = Mapping[str, Any]
+
+
+class Group(BaseModel):
+    """The base of all settings. The docstring under a field describes it to users."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
 
 Model = TypeVar("Model", bound=Group)
 
@@ -34,7 +52,7 @@ def fields(model: type[Group], prefix: str = "") -> Iterator[tuple[str, FieldInf
 
 
 def choosable(model: type[Group]) -> dict[str, FieldInfo]:
-    """The settings that are worth showing: not those that have one value, or then no effect."""
+    """The settings that are worth showing: those that have a choice of values and an effect."""
     found = {name: field for name, field in fields(model) if not _is_fixed(field.annotation)}
     if "replacement" not in found:
         found.pop("offspring", None)
@@ -50,7 +68,7 @@ def _group_of(field: FieldInfo) -> type[Group] | None:
     return next((o for o in options if isinstance(o, type) and issubclass(o, Group)), None)
 
 
-def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+def flattened(values: Values) -> dict[str, Any]:
     """Nested values under dotted names. An empty group stays, to switch its part on."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
@@ -72,9 +90,9 @@ def _plain(value: Any) -> Any:
 
 def resolve(
     model: type[Model],
-    defaults: Mapping[str, Any],
-    method: Mapping[str, Any],
-    given: Mapping[str, Any],
+    defaults: Values,
+    method: Values,
+    given: Values,
 ) -> Model:
     """`given` over `method` over `defaults`. Defaults alone switch no part on."""
     known, given = dict(fields(model)), flattened(given)
@@ -98,20 +116,14 @@ def resolve(
             values.setdefault(name, defaults[name])
         elif isinstance(values.get(group), Mapping):
             values[group] = {inner: defaults[name], **values[group]}
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise EvolverError(_first_cause(error, known)) from None
+    return validated(model, values, lambda fault: _describe(fault, known))
 
 
-def _first_cause(error: ValidationError, known: Mapping[str, FieldInfo]) -> str:
-    causes = error.errors()
-    cause = next((c for c in causes if c["type"] != "missing"), causes[0])
-    message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    place = [str(part) for part in cause["loc"]]
+def _describe(fault: Fault, known: Mapping[str, FieldInfo]) -> str:
+    place, message = [str(part) for part in fault.place], fault.message
     name = ".".join(place[:2]) if ".".join(place[:2]) in known else "".join(place[:1])
-    if cause["type"] == "value_error" and (not name or _group_of(known[name])):
+    if fault.kind == "value_error" and (not name or _group_of(known[name])):
         return f"the settings{' of ' + name if name else ''} disagree: {message}"
-    if cause["type"] == "model_type":
+    if fault.kind == "model_type":
         message = f"it should be true or false, or set one of its parts as {name}.NAME"
-    return f"the setting {name} cannot be {cause['input']!r:.80}: {message}"
+    return f"the setting {name} cannot be {fault.value!r:.80}: {message}"

@@ -1,20 +1,19 @@
-"""Ctrl-C and SIGTERM as a KeyboardInterrupt that waits while a run's state is changing."""
+"""Ctrl-C and SIGTERM as a KeyboardInterrupt that can be deferred while state is changing."""
 
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-# A signal this long after the first breaks through, as when a user's operator never returns.
+# A second signal this long after the first is not deferred, in case a user's operator hangs.
 PATIENCE_SECONDS = 5.0
 
 
 class Interrupted(KeyboardInterrupt):
-    """Evolution was stopped by a signal. `runs` holds the runs that had a best program by then."""
+    """A signal stopped the training. `runs` holds the runs that had a result by then."""
 
     def __init__(self, runs: list[Any]) -> None:
         super().__init__(runs)
@@ -24,22 +23,12 @@ class Interrupted(KeyboardInterrupt):
         return "stopped by a signal"
 
 
-class Shield:
-    """`with shield:` puts a stop off until the block ends. Signals in quick succession are one."""
+class _DeferredInterrupt(threading.local):
+    """`with deferred_interrupt:` holds a stop signal back until the block ends."""
 
-    def __init__(self) -> None:
-        self._depth = 0
-        self._signalled_at: float | None = None
-        self._waiting = False
-
-    @property
-    def signalled(self) -> bool:
-        return self._signalled_at is not None
-
-    def check(self) -> None:
-        """Stop if asked to. Python drops an exception that meets a finaliser or a C callback."""
-        if self.signalled:
-            raise KeyboardInterrupt
+    signalled_at: float | None = None
+    _depth = 0
+    _pending = False
 
     def __enter__(self) -> None:
         self._depth += 1
@@ -48,31 +37,41 @@ class Shield:
         self._depth -= 1
         self._raise_if_due()
 
-    def stop(self, _number: int, _frame: FrameType | None) -> None:
+    def check(self) -> None:
+        """Raise if a signal has come. Python drops an exception raised in a finaliser."""
+        if self.signalled_at is not None:
+            raise KeyboardInterrupt
+
+    def handle(self, *_: object) -> None:
+        """The signal handler. Signals in quick succession count as one."""
         now = time.monotonic()
-        if self._signalled_at is None:
-            self._signalled_at, self._waiting = now, True
+        if self.signalled_at is None:
+            self.signalled_at, self._pending = now, True
             self._raise_if_due()
-        elif now > self._signalled_at + PATIENCE_SECONDS:
-            self._signalled_at, self._waiting = now, False
+        elif now > self.signalled_at + PATIENCE_SECONDS:
+            self.signalled_at, self._pending = now, False
             raise KeyboardInterrupt
 
     def _raise_if_due(self) -> None:
-        if self._waiting and not self._depth:
-            self._waiting = False
+        if self._pending and not self._depth:
+            self._pending = False
             raise KeyboardInterrupt
 
 
+deferred_interrupt = _DeferredInterrupt()
+
+
 @contextmanager
-def stoppable() -> Iterator[Shield]:
+def stoppable() -> Iterator[None]:
     """Handle the stop signals in this block, unless they are ignored or go to another thread."""
-    shield, earlier = Shield(), {}
+    earlier = {}
     if threading.current_thread() is threading.main_thread():
         for number in STOP_SIGNALS:
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                earlier[number] = signal.signal(number, shield.stop)
+                earlier[number] = signal.signal(number, deferred_interrupt.handle)
     try:
-        yield shield
+        yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+        deferred_interrupt.signalled_at = None

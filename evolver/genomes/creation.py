@@ -1,6 +1,6 @@
 """Random trees: full, grow and ramped half-and-half."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import below, uniform
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
-from evolver.languages.base import Vocabulary
+from evolver.genomes.vocabulary import Vocabulary
 from gym_gridagents.jit import inlined, kernel
 
 # While a tree is being built, `path[depth]` is an unfinished node and `path[NEXT_EDGE + depth]`
@@ -92,9 +92,15 @@ def grow(
 
 
 def random_genomes(
-    forest: Forest, grammar: Grammar, rng: Ints, count: int, trees: int, how: str, depths: range
+    forest: Forest[Any],
+    grammar: Grammar,
+    rng: Ints,
+    count: int,
+    trees: int,
+    how: str,
+    depths: range,
 ) -> Ints:
-    """New genomes with periods of 0.
+    """New genomes, of shape (count, trees, 1).
 
     "full" and "grow" use the last of `depths`; "ramped" spreads both evenly over all of them.
     """
@@ -103,7 +109,7 @@ def random_genomes(
     limits = np.array(depths)[rows // 2 % len(depths) if ramped else np.full(count, -1)]
     full = rows % 2 == 0 if ramped else np.full(count, how == "full")
     branchings = np.where(full, 1.0, grammar.branching)
-    genomes = np.zeros((count, trees, 2), np.int64)
+    genomes = np.zeros((count, trees, 1), np.int64)
     forest.build(_grow_genomes, genomes, trees * grammar.max_size, grammar, rng, limits, branchings)
     return genomes
 

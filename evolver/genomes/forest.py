@@ -1,16 +1,15 @@
 """The growing, self-cleaning storage that holds all the trees of one search."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from evolver.core.arrays import Floats, Ints
-from evolver.core.errors import EvolverError, unknown
+from evolver.core.arrays import Arrays, Ints
 from evolver.genomes.nodes import (
     MAX_HEIGHT,
     NO_VALUES,
-    PERIOD,
     ROOT,
     Store,
     arity_of,
@@ -20,43 +19,31 @@ from evolver.genomes.nodes import (
     size_of,
     symbol_of,
 )
-from evolver.genomes.tree import (
-    NUMBER,
-    Combine,
-    Program,
-    Tree,
-    link_name,
-    link_target,
-    number_leaf,
-)
-from evolver.languages.base import NO_CONSTANT, Vocabulary
+from evolver.genomes.tree import Tree
+from evolver.genomes.vocabulary import Vocabulary
 from gym_gridagents.jit import kernel
 
 _SMALL = 1 << 14
 
 
-class Forest:
-    """Trees of one language, whose genomes all combine their trees in one way."""
+Symbols = TypeVar("Symbols", bound=Vocabulary, covariant=True)
 
-    def __init__(self, language: Vocabulary, combine: Combine) -> None:
+
+class Forest(Generic[Symbols]):
+    """The trees of one language. Genomes point into it by the indices of their roots."""
+
+    def __init__(self, language: Symbols) -> None:
         self.language = language
-        self.combine = combine
         path = np.zeros(2 * MAX_HEIGHT, np.int64)
-        self._has_constants = language.constant != NO_CONSTANT
-        values = np.empty(0) if self._has_constants else NO_VALUES
+        values = np.empty(0) if language.has_constants else NO_VALUES
         self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path, values)
         self._crowded = _SMALL
 
     @property
-    def nodes(self) -> Ints:
-        return self.store.nodes[: self.store.top[0]]
-
-    @property
-    def values(self) -> Floats:
-        return self.store.values[: self.store.top[0]]
-
-    def state(self) -> dict[str, np.ndarray]:
-        return {"nodes": self.nodes} | ({"values": self.values} if self._has_constants else {})
+    def contents(self) -> Arrays:
+        """The used part of the store: its nodes and, in a language with constants, its values."""
+        names = ["nodes", "values"] if self.language.has_constants else ["nodes"]
+        return {name: getattr(self.store, name)[: self.store.top[0]] for name in names}
 
     def sizes(self, genomes: Ints) -> Ints:
         """The number of nodes in each genome."""
@@ -65,19 +52,27 @@ class Forest:
         return sizes
 
     def root_symbols(self, genes: Ints) -> Ints:
-        symbols: Ints = symbol_of(self.store.nodes[genes[..., ROOT]])
-        return symbols
+        roots: Any = self.store.nodes[genes[..., ROOT]]
+        symbols: Any = symbol_of(roots)
+        return np.asarray(symbols)
 
     def reserve(self, room: int) -> None:
+        """Make sure that `room` more nodes fit."""
         used = int(self.store.top[0])
         if used + room > len(self.store.nodes):
-            nodes = np.empty(used + used // 2 + room, np.int64)
-            nodes[:used] = self.nodes
-            values = NO_VALUES
-            if self._has_constants:
-                values = np.zeros(len(nodes))
-                values[:used] = self.values
-            self.store = self.store._replace(nodes=nodes, values=values)
+            for name, array in self.contents.items():
+                larger = np.zeros(used + used // 2 + room, array.dtype)
+                larger[:used] = array
+                self.store = self.store._replace(**{name: larger})
+
+    def append(self, contents: Arrays) -> int:
+        """Add nodes, in the form of `contents`, and return the index of the first."""
+        self.reserve(count := len(contents["nodes"]))
+        first = int(self.store.top[0])
+        self.store.top[0] += count
+        for name, array in self.contents.items():
+            array[first:] = contents[name]
+        return first
 
     def build(self, builder: Callable[..., int], genomes: Ints, room: int, *arguments: Any) -> None:
         """Run a kernel over `genomes`, making more room whenever it stops short.
@@ -91,7 +86,10 @@ class Forest:
             row = builder(self.store, genomes, row, len(self.store.nodes) - room, *arguments)
 
     def collect(self, living: Sequence[Ints], force: bool = False) -> None:
-        """Drop the trees that no genome in `living` uses, once they are the great majority."""
+        """Drop the trees that no genome in `living` uses, once they are the great majority.
+
+        The genomes are renumbered in place, so no array may be listed twice or overlap another.
+        """
         if not force and self.store.top[0] < self._crowded:
             return
         roots = np.concatenate([genomes[..., ROOT].ravel() for genomes in living])
@@ -103,14 +101,17 @@ class Forest:
             start += moved.size
         self._crowded = max(_SMALL, 4 * int(self.store.top[0]))
 
-    def plant(self, program: Program) -> Ints:
-        """Store a program and return its genome."""
-        roots = [self.plant_tree(tree) for tree in program.trees]
-        return np.stack([roots, program.periods], axis=1)
+    def compacted(self, living: Sequence[Ints]) -> Arrays:
+        """The `contents` that `living` needs. It renumbers those genomes, and leaves the forest."""
+        twin = copy.copy(self)
+        copies = {name: array.copy() for name, array in self.contents.items()}
+        twin.store = self.store._replace(top=self.store.top.copy(), **copies)
+        twin.collect(living, force=True)
+        return twin.contents
 
-    def plant_tree(self, tree: Tree) -> int:
+    def plant(self, tree: Tree) -> int:
         """Store a tree and return its root."""
-        packed = []
+        nodes, values = [], []
         below: list[tuple[int, int]] = []
         for node in reversed(list(tree.walk())):
             height, size = 0, 1
@@ -118,70 +119,34 @@ class Forest:
                 child_height, child_size = below.pop()
                 height, size = max(height, child_height + 1), size + child_size
             below.append((height, size))
-            packed.append(pack(self._symbol(node), len(node.children), height, size))
-        root = self._append(packed[::-1])
-        for index, node in enumerate(tree.walk() if self._has_constants else (), root):
-            if symbol_of(self.store.nodes[index]) == self.language.constant:
-                self.store.values[index] = float(node.name)
-        return root
-
-    def _append(self, nodes: Sequence[int] | Ints) -> int:
-        self.reserve(len(nodes))
-        root = int(self.store.top[0])
-        self.store.nodes[root : root + len(nodes)] = nodes
-        self.store.top[0] += len(nodes)
-        return root
-
-    def _symbol(self, node: Tree) -> int:
-        names = self.language.symbols
-        if self.combine == "network":
-            return names[node.name] if node.children else len(names) + link_target(node)
-        if self._has_constants and not node.children and NUMBER.fullmatch(node.name):
-            return self.language.constant
-        if node.name not in names:
-            raise EvolverError(unknown("name", node.name, names))
-        if len(node.children) != (arity := self.language.arities[names[node.name]]):
-            raise EvolverError(f"{node.name} takes {arity} children, not {len(node.children)}")
-        return names[node.name]
-
-    def program(self, genome: Ints) -> Program:
-        if self.combine == "cycle" and genome[-1, PERIOD] == 0:
-            return Program.of(self.tree(genome[-1, ROOT]))
-        trees = tuple(self.tree(root) for root in genome[:, ROOT])
-        return Program(self.combine, trees, tuple(genome[:, PERIOD].tolist()))
+            symbol, value = self.language.encode(node)
+            nodes.append(pack(symbol, len(node.children), height, size))
+            values.append(value)
+        return self.append({"nodes": np.array(nodes[::-1]), "values": np.array(values[::-1])})
 
     def tree(self, root: int) -> Tree:
-        names = self.language.names
-        nodes = self.store.nodes[root : root + size_of(self.store.nodes[root])][::-1]
+        """The stored tree at a root."""
+        span = slice(root, root + size_of(self.store.nodes[root]))
+        nodes, decode = self.store.nodes[span].tolist(), self.language.decode
+        values = self.store.values[span] if self.language.has_constants else [0.0] * len(nodes)
         built: list[Tree] = []
-        indices = reversed(range(root, root + len(nodes)))
-        fields = symbol_of(nodes).tolist(), arity_of(nodes).tolist()
-        for index, symbol, arity in zip(indices, *fields, strict=True):
-            name = names[symbol] if symbol < len(names) else link_name(symbol - len(names))
-            if symbol == self.language.constant:
-                name = number_leaf(self.store.values[index]).name
-            built.append(Tree(name, tuple([built.pop() for _ in range(arity)])))
+        for node, value in zip(reversed(nodes), reversed(values), strict=True):
+            children = tuple([built.pop() for _ in range(arity_of(node))])
+            built.append(Tree(decode(symbol_of(node), value), children))
         return built[0]
 
-    def restore(
-        self, nodes: Ints, living: Sequence[Ints], max_size: int, values: Floats | None = None
-    ) -> None:
-        """Take over stored trees, after checking all that the kernels take on trust."""
-        arities = self.language.arities
-        if self.combine == "network":
-            links = int((living[0][0, :, PERIOD] == 0).sum())
-            arities = np.concatenate([np.maximum(arities, 1), np.zeros(links, np.int64)])
+    def restore(self, contents: Arrays, living: Sequence[Ints], max_size: int) -> None:
+        """Take over stored trees. Raises ValueError unless they are all that kernels trust."""
+        nodes = contents["nodes"]
         roots = np.concatenate([genomes[..., ROOT].ravel() for genomes in living])
         if not (
-            _well_formed(nodes, arities)
+            _well_formed(nodes, self.language.stored_arities(living[0]))
             and ((roots >= 0) & (roots < len(nodes))).all()
-            and (size_of(nodes[roots]) <= max_size).all()
+            and np.all(size_of(nodes[roots]) <= max_size)
         ):
             raise ValueError("its trees are malformed")
         self.store.top[0] = 0
-        self._append(nodes)
-        if self._has_constants:
-            self.values[:] = values
+        self.append(contents)
 
 
 @kernel

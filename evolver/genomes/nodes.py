@@ -1,7 +1,8 @@
 """Trees as runs of packed nodes in prefix order, and the compiled steps that build them.
 
-A tree is never changed once built, so genomes share trees freely. A genome is one row of genes,
-each the index of a tree's root and the tree's period.
+A tree is never changed once built, so genomes share trees freely. A genome is an array of shape
+(genes, fields). A gene's first field, `ROOT`, is the index of a tree's root; a language may add
+fields of its own. A population is an array of shape (genomes, genes, fields).
 """
 
 from typing import NamedTuple, cast
@@ -11,7 +12,7 @@ import numpy as np
 from evolver.core.arrays import Floats, Ints
 from gym_gridagents.jit import inlined, prefetch
 
-ROOT, PERIOD = 0, 1
+ROOT = 0
 
 _ARITY_SHIFT, _HEIGHT_SHIFT, _SIZE_SHIFT = 16, 32, 42
 _FIELD_MASK, _HEIGHT_MASK = 0xFFFF, 0x3FF

@@ -4,7 +4,7 @@ Each operator returns new roots and leaves its parents as they were. A child tha
 cap is replaced by its parent.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evolver.core.arrays import Ints
 from evolver.core.rng import below, uniform
@@ -162,7 +162,7 @@ def invert(store: Store, grammar: Grammar, rng: Ints, root: int, point: int) -> 
     return copy
 
 
-def vary(forest: Forest, grammar: Grammar, rates: Rates, rng: Ints, genomes: Ints) -> None:
+def vary(forest: Forest[Any], grammar: Grammar, rates: Rates, rng: Ints, genomes: Ints) -> None:
     """Turn an even number of parents into their children, mating neighbours."""
     most_added_by_a_pair = 16 * (grammar.max_size + 1)
     forest.build(_vary, genomes, most_added_by_a_pair, grammar, rates, rng)

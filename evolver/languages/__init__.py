@@ -1,1 +1,1 @@
-"""The kinds of program."""
+"""The kinds of program. Each language is one folder, and one line in `registry.LANGUAGES`."""

@@ -1,69 +1,80 @@
-"""All that the shared parts know of a language. `Task.language` chooses a task's."""
+"""All that the shared code knows of a language."""
 
-from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from evolver.core.arrays import Ints
-
-if TYPE_CHECKING:
-    from evolver.genomes.tree import Program
-    from evolver.languages.controller import BaseController
-    from evolver.problems.base import Judge
-    from evolver.problems.task import Task
-
-NO_CONSTANT = -1
+from evolver.genomes.forest import Forest
+from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.batched import BatchedPolicy
+from evolver.languages.brackets import Brackets, Form
+from evolver.languages.program import Labels, Program
+from evolver.spaces.interface import Interface
 
 
-class Vocabulary(ABC):
-    """Numbered symbols: all that storing and varying trees takes."""
+@dataclass(frozen=True)
+class Language(Vocabulary):
+    """One kind of program, written in one environment's names.
 
-    constant: ClassVar[int] = NO_CONSTANT
-    """The terminal whose nodes each carry a number, and print as that number."""
+    It reads, stores, compiles and exports its programs. They print, simplify and outline
+    themselves: see `Program`.
+    """
 
-    @cached_property
+    kind: ClassVar[str]
+    """What messages call its programs. A method evolves one kind."""
+    default_method: ClassVar[str]
+    heads: ClassVar[tuple[str, ...]]
+    """The words that its programs start with."""
+    reads_the_rest: ClassVar[bool] = False
+    """Whether it gets the texts that start with no language's word."""
+
+    interface: Interface
+
+    @classmethod
     @abstractmethod
-    def names(self) -> tuple[str, ...]:
-        """How each symbol prints."""
+    def suits(cls, interface: Interface) -> bool:
+        """Whether its programs can play an environment with these spaces."""
 
-    @cached_property
-    def symbols(self) -> dict[str, int]:
-        return {name: symbol for symbol, name in enumerate(self.names)}
-
-    @cached_property
+    @classmethod
     @abstractmethod
-    def arities(self) -> Ints: ...
+    def of(cls, interface: Interface) -> Self:
+        """The language for an environment that it suits. Raises EvolverError past a limit."""
+
+    @abstractmethod
+    def read(self, text: Brackets, root: Form) -> Program:
+        """Parse a program from its outermost bracket. Errors give the line and the column."""
+
+    def genome(self, forest: Forest[Any], program: Program) -> Ints:
+        """Store a program's trees in a forest, and return its genome."""
+        return np.array([[forest.plant(tree)] for tree in program.trees])
+
+    @abstractmethod
+    def program(self, forest: Forest[Any], genome: Ints) -> Program:
+        """The program that a genome stands for."""
+
+    @abstractmethod
+    def batched_policy(self) -> BatchedPolicy:
+        """A new, empty compiler and interpreter for its programs."""
+
+    def labelling_policy(self) -> BatchedPolicy | None:
+        """A policy whose action is 1 + the acting node's number, if there is such a node."""
+        return None
+
+    @abstractmethod
+    def export(self, program: Program) -> str:
+        """The source of a Python module that acts as the program does."""
 
     @property
     @abstractmethod
-    def terminals(self) -> Ints:
-        """The leaves that a search uses."""
+    def labels(self) -> Labels: ...
 
-    @abstractmethod
-    def functions(self, progn: bool) -> Ints:
-        """The inner nodes that a search uses."""
+    def members(self, program: Program) -> list[tuple[Program, "Language"]]:
+        """Each player's own program and language."""
+        return [(program, self)]
 
-
-class BaseLanguage(Vocabulary):
-    """A vocabulary, and the ways to read, run and score the policies made of it."""
-
-    kind: ClassVar[str]
-    """What its programs are called. A method lists the kinds that it can evolve."""
-    default_method: ClassVar[str]
-
-    @abstractmethod
-    def read(self, text: str) -> "Program": ...
-
-    @abstractmethod
-    def controller(self, program: "Program") -> "BaseController": ...
-
-    @abstractmethod
-    def scorer(self, task: "Task", cache: bool) -> "Judge": ...
-
-    def simplified(self, program: "Program") -> "Program":
-        """A program that acts the same, and is no larger."""
-        return program
-
-    def text(self, program: "Program") -> str:
-        """A program as it is shown and saved."""
-        return program.pretty()
+    def formulas(self, program: Program) -> dict[str, str]:
+        """Each output's name and its infix formula, in a language that has formulas."""
+        return {}

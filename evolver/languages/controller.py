@@ -1,46 +1,162 @@
-"""What the controllers of all languages have."""
+"""One program, ready to act."""
 
-from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from evolver.core.arrays import Flags, Ints
+from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
-from evolver.genomes.tree import Program
-from evolver.languages.base import BaseLanguage
+from evolver.languages.base import Language
+from evolver.languages.batched import BatchedPolicy
+from evolver.languages.brackets import Brackets
+from evolver.languages.program import Program
+from evolver.spaces.inputs import batch_size
 
 
-class BaseController(ABC):
-    """A program, ready to act. `str()` gives its text."""
+class Controller:
+    """A program with its place in an episode. `str()` gives its text on one line.
 
-    def __init__(self, program: Program, language: BaseLanguage) -> None:
-        self.program = program
-        self.language = language
-        self.forest = Forest(language, program.combine)
-        self.genome = self.forest.plant(program)
+    `evolver.parse`, `evolver.load` and `run.best` make controllers.
+
+    Attributes:
+        program: The `Program`.
+        language: Its language, which knows the environment's names.
+
+    Example:
+        >>> ant = evolver.parse("(if-food-ahead move left)", "SantaFe-v0")
+        >>> ant.reset()
+        >>> ant.act(1)
+        0
+    """
+
+    def __init__(
+        self, program: Program, language: Language, trusted: bool = False, policy: BatchedPolicy | None = None
+    ) -> None:
+        # Kernels check nothing, so a program that no reader or search made has to read back.
+        if not trusted:
+            text = Brackets(str(program))
+            program = language.read(text, text.forms())
+        self.program, self.language = program, language
+        self.forest = Forest(language)
+        self.genome = language.genome(self.forest, program)
+        self._given_policy = policy
+        self._state: Ints | None = None
 
     def __str__(self) -> str:
         return str(self.program)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {str(self)[:200]}>"
+        return f"<Controller {str(self)[:200]}>"
 
     @property
     def size(self) -> int:
+        """The number of nodes."""
         return self.program.size
 
-    @abstractmethod
+    @property
+    def text(self) -> str:
+        """The program over several lines, as it is shown and saved, with any formulas below it."""
+        formulas = (f"; {output} = {formula}" for output, formula in self.formulas.items())
+        return "\n".join([self.program.pretty(), *formulas])
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """For arithmetic trees, each output's name and its infix formula."""
+        return self.language.formulas(self.program)
+
+    @cached_property
+    def members(self) -> list["Controller"]:
+        """For a team, each player's own controller, which sees only that player's sensors."""
+        return [Controller(*member, trusted=True) for member in self.language.members(self.program)]
+
     def reset(self) -> None:
         """Start an episode."""
+        self._state = None
 
-    @abstractmethod
     def act(self, observation: Any) -> Any:
-        """The next action, given the newest observation."""
+        """Choose the next action.
 
-    @abstractmethod
+        Args:
+            observation: The newest observation, as `reset` or `step` returned it.
+
+        Returns:
+            An action for `step`: an int, or an array for a `Box` or a team.
+
+        Raises:
+            EvolverError: The observation is outside its space, or a formula has no finite value.
+        """
+        if self._state is None or not self._policy.has_memory:
+            self._state = self._new_state(1)
+        action = self._policy.actor(self._state, 1)(observation)[0]
+        return action.copy() if action.ndim else action.item()
+
     def predict(
         self,
         observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        state: tuple[Ints, ...] | None = None,
+        episode_start: Flags | None = None,
         deterministic: bool = True,
-    ) -> tuple[Any, Any]:
-        """Act as a Stable-Baselines3 policy does, on one observation or a batch."""
+    ) -> tuple[Any, tuple[Ints, ...]]:
+        """Act as a recurrent Stable-Baselines3 policy does.
+
+        Given neither `state` nor `episode_start`, it goes on from its last call, until `reset`.
+
+        Args:
+            observation: One observation, or a vector environment's batch.
+            state: The state that the last call returned.
+            episode_start: For each lane, whether its episode has just begun.
+            deterministic: Ignored, as programs draw nothing by chance.
+
+        Returns:
+            The action or actions, and the state for the next call.
+
+        Raises:
+            EvolverError: As `act`, or the number of observations changed in mid-episode.
+        """
+        batch = batch_size(self.language.interface.inputs.space, observation)
+        now = fresh = self._new_state(batch or 1)
+        if self._policy.has_memory and state is not None:
+            now = state[0].copy()
+        elif self._policy.has_memory and episode_start is None and self._state is not None:
+            now = self._state
+        if now.shape != fresh.shape:
+            raise EvolverError("the number of observations changed in mid-episode; call reset()")
+        if episode_start is not None:
+            self._policy.restart(now, fresh.copy(), np.flatnonzero(episode_start))
+        actions = self._policy.actor(now, batch or 1)(observation).copy()
+        self._state = now.copy()
+        return (actions if batch else actions[0, ...]), (now,)
+
+    @cached_property
+    def _policy(self) -> BatchedPolicy:
+        policy = self._given_policy or self.language.batched_policy()
+        policy.load([(self.forest, self.genome[None])])
+        return policy
+
+    def _new_state(self, lanes: int) -> Ints:
+        return self._policy.new_state(np.zeros((lanes, 1), np.int64))
+
+
+def export(controller: Controller) -> str:
+    """Write a program as a Python module that does not need this package.
+
+    Args:
+        controller: A program, from `evolver.parse`, `evolver.load` or `run.best`.
+
+    Returns:
+        The source of a module whose `reset()` and `act(observation)` behave as the controller's.
+
+    Raises:
+        EvolverError: It is no program, such as a PPO policy.
+
+    Example:
+        >>> module = {}
+        >>> exec(evolver.export(evolver.parse("left", "SantaFe-v0")), module)
+        >>> module["act"](0)
+        2
+    """
+    if not isinstance(controller, Controller):
+        raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
+    return controller.language.export(controller.program)

@@ -2,44 +2,65 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.settings import choosable, fields, flattened, resolve
-from evolver.expressions.settings import FormulaSettings, formula_defaults
-from evolver.languages.decisions.language import Language, of_sensors
-from evolver.languages.expressions.policy_language import PolicyLanguage
-from evolver.languages.teams.language import TeamLanguage
-from evolver.methods.paper import ISLANDS, Values, paper_defaults
+from evolver.core.settings import Values, choosable, fields, flattened, resolve
+from evolver.languages.expressions.language import Formulas
+from evolver.languages.teams.language import Teams
+from evolver.languages.trees.language import Trees
+from evolver.methods.defaults import (
+    formula_defaults,
+    frontier_defaults,
+    self_play_defaults,
+    team_defaults,
+)
+from evolver.methods.paper import ISLANDS, paper_defaults
+from evolver.problems.base import Problem
 from evolver.problems.task import Task
 from evolver.search.base import Search
+from evolver.search.formula_settings import FormulaSettings
 from evolver.search.formulas import FormulaSearch
 from evolver.search.frontier import FrontierSearch
-from evolver.search.gnp import GNPSearch
-from evolver.search.gp import GPSearch
+from evolver.search.gnp import NetworkBreeder
+from evolver.search.gp import TreeBreeder
+from evolver.search.population import PopulationSearch
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
-from evolver.search.teams import SelfPlaySearch, TeamSearch
-from evolver.teams.settings import SelfPlaySettings, TeamSettings, self_play_defaults, team_defaults
+from evolver.search.team_settings import SelfPlaySettings, TeamSettings
+from evolver.search.teams import TeamSearch
 
 
 @dataclass(frozen=True)
 class Method:
+    """A search and its settings. Put one in `METHODS` to use it by name.
+
+    Attributes:
+        summary: One line for `evolver methods`.
+        values: The settings that set it apart. An empty group, such as "tables", switches a part on.
+        search: Makes the search from a problem, the settings and a seed.
+        settings: The class of its settings.
+        defaults: Gives the defaults that depend on the task, or on the user's settings.
+        kind: The `kind` of language that it evolves.
+
+    Example:
+        >>> greedy = Method("gp with large tournaments", {"tournament": 20})
+    """
+
     summary: str
     values: Values
-    """What sets this method apart. An empty group, such as "tables", switches a part on."""
-    search: Callable[[Task, Any, int], Search] = GPSearch
+    search: Callable[[Problem, Any, int], Search] = partial(PopulationSearch, breeder=TreeBreeder)  # noqa: RUF009
     settings: type[Settings] = GPSettings
     defaults: Callable[[Task, Values], Values] = paper_defaults
-    kinds: tuple[str, ...] = (Language.kind,)
-    """The kinds of language that it can evolve."""
+    kind: str = Trees.kind
 
     def settings_for(self, task: Task, given: Values) -> Settings:
         """The settings that a run would use: the user's, over the method's, over the task's."""
-        kind = task.language.kind
-        usable = {name: each for name, each in METHODS.items() if kind in each.kinds}
-        if kind not in self.kinds:
+        kind = task.languages[0].kind
+        usable = {name: each for name, each in METHODS.items() if each.kind == kind}
+        if kind != self.kind:
             raise EvolverError(
-                f"this method evolves {' or '.join(self.kinds)}, and the spaces of {task.name} "
+                f"this method evolves {self.kind}, and the spaces of {task.name} "
                 f"call for {kind}; the methods for those are: {', '.join(usable)}"
             )
         for key in sorted(flattened(given).keys() - dict(fields(self.settings))):
@@ -49,17 +70,6 @@ class Method:
                 )
         defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
         return resolve(self.settings, defaults, self.values, given)
-
-
-def _frontier_defaults(task: Task, given: Values) -> Values:
-    """A default budget, which gives way to any that the user names."""
-    values = {
-        "max_size": max(400, 8 * max(of_sensors(task.language).sensor_values)),
-        "generations": 10**9,
-    }
-    if given.keys() & {"generations", "max_episodes", "max_seconds"}:
-        return values
-    return values | {"generations": 3000, "max_seconds": 60}
 
 
 _CN: Values = {"trees": 2}
@@ -86,10 +96,15 @@ METHODS: dict[str, Method] = {
         {"progn": True, "max_depth": 12},
         FrontierSearch,
         FrontierSettings,
-        _frontier_defaults,
+        frontier_defaults,
     ),
     "gp": Method("one tree", {}),
-    "gnp-cn": Method("a network with control nodes", {}, GNPSearch, NetworkSettings),
+    "gnp-cn": Method(
+        "a network with control nodes",
+        {},
+        partial(PopulationSearch, breeder=NetworkBreeder),
+        NetworkSettings,
+    ),
     "gp-cn": Method("trees that take turns, each for P actions", _CN),
     "gp-cn-cp": Method("gp-cn, partly sampled from conditional probability tables", {**_CN, **_CP}),
     "gp-cn-il": Method("gp-cn on a performance island and a diversity island", {**_CN, **ISLANDS}),
@@ -107,15 +122,15 @@ METHODS: dict[str, Method] = {
         TeamSearch,
         TeamSettings,
         team_defaults,
-        (TeamLanguage.kind,),
+        Teams.kind,
     ),
     "coevolve": Method(
         "a team, by self-play with a hall of fame",
         {},
-        SelfPlaySearch,
+        TeamSearch,
         SelfPlaySettings,
         self_play_defaults,
-        (TeamLanguage.kind,),
+        Teams.kind,
     ),
     "formulas": Method(
         "arithmetic trees, for Box observations or actions",
@@ -123,7 +138,7 @@ METHODS: dict[str, Method] = {
         FormulaSearch,
         FormulaSettings,
         formula_defaults,
-        (PolicyLanguage.kind,),
+        Formulas.kind,
     ),
 }
 

@@ -1,19 +1,10 @@
-"""Refusing a request that cannot fit in memory, and not batching runs that are large alone."""
+"""About how much memory a run of each method needs."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
-
-from evolver.core.errors import EvolverError
 from evolver.genomes.creation import Grammar
-from evolver.languages.base import BaseLanguage
-from evolver.languages.decisions.language import of_sensors
+from evolver.languages.base import Language
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
-from evolver.teams.settings import TeamSettings
+from evolver.search.team_settings import TeamSettings
 
-_BATCH_BYTES = 1 << 29
-_WORKER_BYTES = 100 << 20
 # A node is 8 bytes. A forest holds parents and children, is swept at four times their size, and
 # grows by half.
 _EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 96, 48
@@ -21,13 +12,11 @@ _MATCH_BYTES = 200
 _CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
 
 
-def least_bytes(settings: Settings, language: BaseLanguage) -> float:
+def least_bytes(settings: Settings, language: Language) -> float:
     """About what one run needs while its programs keep their first size."""
     if isinstance(settings, NetworkSettings):
-        language = of_sensors(language)
-        edges = (sum(language.sensor_values) + len(language.actions)) / (
-            len(language.sensors) + len(language.actions)
-        )
+        values, actions = language.interface.inputs.ranges[1], len(language.terminals)
+        edges = (int(values.sum()) + actions) / (len(values) + actions)
         genes, tables = settings.nodes + settings.controls, 0
         nodes = genes + settings.nodes * edges
     elif isinstance(settings, GPSettings):
@@ -49,29 +38,7 @@ def least_bytes(settings: Settings, language: BaseLanguage) -> float:
     return total
 
 
-def most_in_a_batch(settings: Settings, language: BaseLanguage) -> int:
-    return max(1, int(_BATCH_BYTES / least_bytes(settings, language)))
-
-
-def machine_bytes() -> int:
-    """The machine's memory, or its container's share."""
-    total: int = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
-
-
-def check_memory(settings: Settings, language: BaseLanguage, processes: int) -> None:
-    needed = processes * (least_bytes(settings, language) + _WORKER_BYTES)
-    if needed > (total := machine_bytes()):
-        raise EvolverError(
-            f"this needs about {needed / 2**30:,.1f} GiB of memory and the machine has "
-            f"{total / 2**30:,.1f}; lower population, cases or the programs' size"
-            + (", or use fewer workers" if processes > 1 else "")
-        )
-
-
-def _first_tree_size(settings: GPSettings, language: BaseLanguage) -> float:
+def _first_tree_size(settings: GPSettings, language: Language) -> float:
     """The mean number of nodes in a random tree."""
     grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
     arity = float(language.arities[grammar.functions].mean())

@@ -1,12 +1,10 @@
 """The paper's values for its two tasks, and their counterparts for any other."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from evolver.languages.decisions.language import of_sensors
+from evolver.core.settings import Values
+from evolver.methods.defaults import widest_sensor
 from evolver.problems.task import Task
-
-Values = Mapping[str, Any]
 
 _ANT: Values = {
     "population": 500,
@@ -51,12 +49,13 @@ _MIGRATION, _NETWORK_NODES = 100, 18
 
 def paper_defaults(task: Task, given: Values) -> Values:
     """The values that depend on the task or on the population that the user has given."""
-    language = of_sensors(task.language)
+    language = task.languages[0]
+    kinds_of_node = len(language.terminals) + language.interface.inputs.size
     values = {
         "population": 300,
         "generations": 100,
-        "max_size": max(2000, 4 * max(language.sensor_values)),
-        "nodes": max(_NETWORK_NODES, 2 * (len(language.actions) + len(language.sensors))),
+        "max_size": max(2000, 4 * widest_sensor(task)),
+        "nodes": max(_NETWORK_NODES, 2 * kinds_of_node),
         "periods.gamma": max(1, task.step_limit // 20),
         "periods.gamma_every": 10,
         **_DIVERSITY_ISLAND,

@@ -1,74 +1,19 @@
-"""What passes between a search and whatever scores its genomes."""
+"""What passes between a search and the problem that scores its programs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evolver.core.arrays import Floats, Ints
 from evolver.genomes.forest import Forest
-from evolver.languages.base import BaseLanguage
-from evolver.languages.controller import BaseController
+from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.batched import TRACE_REWARD
+from evolver.languages.controller import Controller
 
-
-class Request(NamedTuple):
-    """(genome, case) pairs to score: pair i is `genomes[players[i]]` on `seeds[i]`."""
-
-    forest: Forest
-    genomes: Ints
-    players: Ints
-    """Rows of `genomes`, in rising order."""
-    seeds: Ints
-    traced: bool = False
-    """Whether the search would like to see each step of these episodes too."""
-    rivals: Ints | None = None
-    """In self-play, the genomes that play the other side."""
-    opponents: Ints | None = None
-    """In self-play, the row of `rivals` that each pair meets."""
-
-    @classmethod
-    def every(cls, forest: Forest, genomes: Ints, seeds: Ints) -> "Request":
-        """Each genome on each seed, genome by genome."""
-        players = np.arange(len(genomes)).repeat(len(seeds))
-        return cls(forest, genomes, players, np.tile(seeds, len(genomes)))
-
-    def pairs(self) -> Iterator[tuple[BaseController, int]]:
-        """The pairs as controllers and seeds, for scoring them yourself."""
-        controllers = self._controllers(self.genomes)
-        for player, seed in zip(self.players.tolist(), self.seeds.tolist(), strict=True):
-            yield controllers[player], seed
-
-    def other_sides(self) -> list[BaseController]:
-        """In self-play, the controller that each of the pairs meets."""
-        if self.rivals is None or self.opponents is None:
-            return []
-        rivals = self._controllers(self.rivals)
-        return [rivals[row] for row in self.opponents.tolist()]
-
-    def _controllers(self, genomes: Ints) -> list[BaseController]:
-        language = self.forest.language
-        assert isinstance(language, BaseLanguage)
-        return [language.controller(self.forest.program(genome)) for genome in genomes]
-
-
-TRACE_ACTION, TRACE_REWARD, TRACE_READINGS = range(3)
-
-
-class Traces(NamedTuple):
-    """What `step` returned in some episodes, or in their first `lengths` steps if they are long."""
-
-    steps: NDArray[np.float32]
-    """[episode, step]: the action, its reward and the readings after it. Step 0 is the reset."""
-    lengths: Ints
-
-    def total(self, steps: int) -> Floats:
-        """Each episode's return after its first `steps` steps."""
-        rewards = self.steps[:, : steps + 1, TRACE_REWARD]
-        played = np.arange(rewards.shape[1]) <= self.lengths[:, None]
-        totals: Floats = np.where(played, rewards, 0).sum(axis=1, dtype=np.float64)
-        return totals
-
+Kind = TypeVar("Kind", bound=Vocabulary)
 
 FAILED = -1e30
 """The return of an episode where a formula overflowed or gave NaN: the worst, and safe to add."""
@@ -79,21 +24,92 @@ def has_failed(returns: Any) -> Any:
     return returns <= FAILED / 1e6
 
 
+class Request(NamedTuple):
+    """(program, case) pairs to score: pair i is `genomes[rows[i]]` on `cases[i]`."""
+
+    forest: Forest[Any]
+    genomes: Ints
+    rows: Ints
+    cases: Ints
+    """For an environment, the episodes' seeds."""
+    traced: bool = False
+    """Whether the search would like to see each step of these episodes too."""
+    rivals: "Request | None" = None
+    """In a match, the other side of each pair."""
+
+    @classmethod
+    def every(
+        cls, forest: Forest[Any], genomes: Ints, cases: Ints, traced: bool = False
+    ) -> "Request":
+        """Each genome on each case, genome by genome."""
+        rows = np.arange(len(genomes)).repeat(len(cases))
+        return cls(forest, genomes, rows, cases[None].repeat(len(genomes), axis=0).ravel(), traced)
+
+    def pairs(self) -> Iterator[tuple[Controller, int]]:
+        """The pairs as controllers and seeds, for scoring them yourself."""
+        language = self.forest.language
+        programs = (language.program(self.forest, genome) for genome in self.genomes)
+        controllers = [Controller(program, language, trusted=True) for program in programs]
+        for row, seed in zip(self.rows.tolist(), self.cases.tolist(), strict=True):
+            yield controllers[row], seed
+
+    def other_sides(self) -> list[Controller]:
+        """In self-play, the controller that each of the pairs meets."""
+        return [rival for rival, _ in self.rivals.pairs()] if self.rivals else []
+
+
+class Traces(NamedTuple):
+    """What `step` returned in some episodes, or in their first `lengths` steps if they are long."""
+
+    steps: NDArray[np.float32]
+    """As `Log.trace`."""
+    lengths: Ints
+
+    def total(self, steps: int) -> Floats:
+        """Each episode's return after its first `steps` steps."""
+        rewards = self.steps[:, : steps + 1, TRACE_REWARD]
+        played = np.arange(rewards.shape[1]) <= self.lengths[:, None]
+        totals: Floats = np.where(played, rewards, 0).sum(axis=1, dtype=np.float64)
+        return totals
+
+
 class Outcome(NamedTuple):
     """The answer to a request."""
 
     returns: Floats
+    """One for each pair. Higher is better."""
     lengths: Ints
+    """Each pair's steps, or 0 where they are not known."""
     keys: Ints
     """One for each genome; equal keys mean equal behaviour."""
-    simulated: int
+    simulated: int = 0
     """The episodes that were really played."""
     traces: Traces | None = None
 
 
-class Judge(Protocol):
-    """Whatever answers requests. A task's language makes one."""
+class Problem(ABC):
+    """Whatever scores programs. A search reads its attributes; only the run loop calls `score`."""
 
-    def score(self, requests: Sequence[Request]) -> list[Outcome]: ...
+    languages: Sequence[Vocabulary]
+    """The languages that its programs can be written in."""
+    step_limit = 1
+    """The most steps in an episode."""
+    seed_matters = True
+    """Whether a program's score can differ from one case to another, as far as is known."""
+    is_sure = True
+    """False if `seed_matters` is a guess, which a search should check as it goes."""
 
-    def close(self) -> None: ...
+    def language(self, kind: type[Kind]) -> Kind:
+        """Its language of this class."""
+        return next(each for each in self.languages if isinstance(each, kind))
+
+    @abstractmethod
+    def typical_inputs(self) -> Floats:
+        """Inputs that programs really get, with a row for each example."""
+
+    @abstractmethod
+    def score(self, requests: Sequence[Request]) -> list[Outcome]:
+        """Answer the requests of one or many searches."""
+
+    def close(self) -> None:  # noqa: B027  (a dataset holds nothing to free)
+        """Free whatever scoring has opened."""

@@ -1,182 +1,118 @@
-"""Score the requests of many searches in one batch of lanes, behind an exact cache."""
+"""The problem of playing an environment, alone or in matches, behind an exact cache."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
-from itertools import accumulate
-from typing import NamedTuple
+from contextlib import ExitStack, closing
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evolver.core.arrays import Ints
-from evolver.core.rng import mix
-from evolver.drivers import table_driver, tracing_driver
-from evolver.genomes.nodes import prefetch_trees
-from evolver.languages.decisions.compiler import (
-    Compiler,
-    compile_genome,
-    link_genome,
-    most_words,
-    new_table,
-)
-from evolver.languages.decisions.language import of_sensors
-from evolver.problems.base import TRACE_READINGS, Outcome, Request, Traces
-from evolver.problems.lanes import LanePool
-from evolver.problems.rollout import roll_out
+from evolver.core.arrays import Floats, Ints
+from evolver.languages.batched import NEVER, TRACE_INPUTS, Act, BatchedPolicy, Log
+from evolver.problems.base import FAILED, Outcome, Problem, Request, Traces
+from evolver.problems.cache import SLOTS, EpisodeCache
+from evolver.problems.rollout import Rollouts
 from evolver.problems.task import Task
-from gym_gridagents.jit import kernel
+from evolver.spaces.inputs import stacked
 
-_CACHE_SLOTS = 1 << 19
-_TABLE_WORDS = 1 << 21
 _TRACE_VALUES = 1 << 14  # for one episode
-
-# A cache slot and an answer end alike. A length of 0 marks an empty slot, and -1 - i an episode
-# that lane i is about to play. The return is a float's bits.
-_RETURN, _LENGTH, _KEY, _SLOT_WORDS = 0, 1, 2, 4
-_CONTROLLER, _SEED, _EPISODE_KEY = range(3)
-_LANES_USED, _TABLE_TOP = range(2)
+_MOST_NODES_TOGETHER = 1 << 24
 
 
-class _Plan(NamedTuple):
-    """The episodes that have to be played."""
+class Episodes(Problem):
+    """A case is a seed. The requests of many searches share each batch of lanes.
 
-    table: Ints
-    lanes: Ints
-    counts: Ints
-
-
-class Scorer:
-    """Turns requests into outcomes by playing a task. Outcomes do not depend on the cache."""
+    Outcomes do not depend on the cache, which is off where episodes do not repeat.
+    """
 
     def __init__(self, task: Task, cache: bool = True) -> None:
-        self._language = of_sensors(task.language)
-        self._pool = LanePool(task, self._language)
-        self._compiler = Compiler.of(self._language)
-        self._table = new_table(self._language, _TABLE_WORDS)
-        slots = _CACHE_SLOTS if cache and task.deterministic else 0
-        self._cache = np.zeros((slots, _SLOT_WORDS), np.int64)
+        self.task, self.languages, self.step_limit = task, task.languages, task.step_limit
+        self._inputs, self._uses_cache = task.languages[0].interface.inputs, cache
+        self._cache, self._no_cache = EpisodeCache(SLOTS * cache), EpisodeCache(0)
+        self._policies: dict[type, BatchedPolicy] = {}
+        self._rollouts: dict[int, Rollouts] = {}
+        self._opened = ExitStack()
 
-    def score(self, requests: Sequence[Request]) -> list[Outcome]:
-        try:
-            return self._score(requests)
-        except BaseException:
-            self._cache[self._cache[:, _LENGTH] < 0] = 0  # episodes that were never played
-            raise
+    @property
+    def seed_matters(self) -> bool:  # type: ignore[override]
+        return self.task.seed_matters
+
+    @property
+    def is_sure(self) -> bool:  # type: ignore[override]
+        return self.seed_matters or (
+            self.task.has_native_lanes and "seed_matters" in self.task.metadata
+        )
+
+    def typical_inputs(self) -> Floats:
+        seen = self.task.traits.observations
+        return self._inputs.one_hot(stacked(self._inputs.space, seen), len(seen))
 
     def close(self) -> None:
-        self._pool.close()
+        self._rollouts = {}
+        self._opened.close()
 
-    def _score(self, requests: Sequence[Request]) -> list[Outcome]:
-        ends = list(accumulate((len(request.seeds) for request in requests), initial=0))
-        answers = np.empty((2, ends[-1]), np.int64)
-        played = np.empty((2, ends[-1]), np.int64)
-        sensors = len(self._language.sensors)
-        plan = _Plan(self._table, np.empty((3, ends[-1]), np.int64), np.array([0, sensors]))
-        outcomes, unplayed = [], 0
-        # A cached episode has no trace, so a traced batch plays every pair, in order.
-        traced = any(request.traced for request in requests)
-        cache = self._cache[:0] if traced else self._cache
-        log = self._log(ends[-1] if traced else 0)
+    def score(self, requests: Sequence[Request]) -> list[Outcome]:
+        alike: dict[Any, list[int]] = defaultdict(list)
+        nodes = accumulate(int(request.forest.store.top[0]) for request in requests)
+        for index, (request, so_far) in enumerate(zip(requests, nodes, strict=True)):
+            form = type(request.forest.language), request.traced, request.rivals is None
+            alike[form, so_far // _MOST_NODES_TOGETHER].append(index)
+        outcomes: dict[int, Outcome] = {}
+        for indices in alike.values():
+            outcomes |= zip(indices, self._score([requests[i] for i in indices]), strict=True)
+        return [outcomes[index] for index in range(len(requests))]
 
-        def play_planned() -> None:
-            nonlocal unplayed
-            lanes = slice(unplayed, plan.counts[_LANES_USED])
-            compiled = plan.table, sensors, plan.lanes[_CONTROLLER, lanes]
-            drivers = (
-                partial(tracing_driver, *compiled, log[lanes])
-                if traced
-                else partial(table_driver, *compiled)
-            )
-            seeds = plan.lanes[_SEED, lanes]
-            returns, played[_LENGTH, lanes] = roll_out(self._pool, seeds, drivers)
-            played[_RETURN, lanes] = returns.view(np.int64)
-            unplayed, plan.counts[_TABLE_TOP] = lanes.stop, sensors
+    def _score(self, requests: list[Request]) -> list[Outcome]:
+        """Score requests of one form in one batch."""
+        language, traced = requests[0].forest.language, requests[0].traced
+        if type(language) not in self._policies:
+            self._policies[type(language)] = language.batched_policy()
+        policy = self._policies[type(language)]
+        sides = requests + [request.rivals for request in requests if request.rivals]
+        keys = policy.load([(side.forest, side.genomes) for side in sides])
+        firsts = list(accumulate((len(side.genomes) for side in sides), initial=0))
+        seeds = np.concatenate([request.cases for request in requests])
+        programs = np.concatenate([side.rows + n for side, n in zip(sides, firsts, strict=False)])
+        programs = np.ascontiguousarray(programs.reshape(-1, len(seeds)).T)
 
-        for request, start, end in zip(requests, ends, ends[1:], strict=False):
-            forest, genomes = request.forest, request.genomes
-            room = most_words(int(forest.sizes(genomes).max()), genomes.shape[1])
-            if sensors + room > len(plan.table):
-                play_planned()
-                plan = plan._replace(table=new_table(self._language, room))
-            returns, lengths = answers[:, start:end]
-            keys = np.zeros(len(genomes), np.int64)
-            pair, lanes_before = 0, int(plan.counts[_LANES_USED])
-            while end - start > (
-                pair := _plan(
-                    plan, cache, self._compiler, forest.store.nodes, genomes,
-                    request.players, request.seeds, pair, room, returns, lengths, keys,
-                )
-            ):  # fmt: skip
-                play_planned()
-            simulated = int(plan.counts[_LANES_USED]) - lanes_before
-            outcomes.append(Outcome(returns.view(np.float64), lengths, keys, simulated))
-        play_planned()
-        _settle(cache, plan.lanes[_EPISODE_KEY, :unplayed], played, answers)
-        for index, request in enumerate(requests):
-            if request.traced:
-                lengths = np.minimum(outcomes[index].lengths, log.shape[1] - 1)
-                traces = Traces(log[ends[index] : ends[index + 1]], lengths)
-                outcomes[index] = outcomes[index]._replace(traces=traces)
+        # A cached episode has no trace, so a traced batch plays every pair.
+        cached = self._uses_cache and not traced and self.task.repeats
+        cache = self._cache if cached else self._no_cache
+        lookup, missing = cache.look_up(keys, programs, seeds)
+        log = self._new_log(len(missing), traced)
+        played = self._play(policy, programs.take(missing, axis=0), seeds[missing], log)
+        lookup.returns[missing], lookup.lengths[missing] = played
+        cache.complete(lookup)
+
+        ends = list(accumulate((len(request.cases) for request in requests), initial=0))
+        outcomes, simulated = [], missing.searchsorted(ends).tolist()
+        for index, (start, end) in enumerate(pairwise(ends)):
+            returns, lengths, traces = lookup.returns[start:end], lookup.lengths[start:end], None
+            if traced:
+                traces = Traces(log.trace[start:end], np.minimum(lengths, log.trace.shape[1] - 1))
+            own_keys, count = keys[firsts[index] : firsts[index + 1]], simulated[index + 1]
+            outcomes.append(Outcome(returns, lengths, own_keys, count - simulated[index], traces))
         return outcomes
 
-    def _log(self, episodes: int) -> NDArray[np.float32]:
-        width = TRACE_READINGS + len(self._language.sensors)
-        steps = min(self._pool.task.step_limit, _TRACE_VALUES // width)
-        return np.empty((episodes, steps + 1, width), np.float32)
+    def _new_log(self, episodes: int, traced: bool) -> Log:
+        width = TRACE_INPUTS + self._inputs.size
+        steps = 1 + min(self.step_limit, _TRACE_VALUES // width) if traced else 0
+        return Log(np.full(episodes, NEVER), np.zeros((episodes, steps, width), np.float32))
 
+    def _play(
+        self, policy: BatchedPolicy, programs: Ints, seeds: Ints, log: Log
+    ) -> tuple[Floats, Ints]:
+        if (sides := programs.shape[1]) not in self._rollouts:
+            rollouts = Rollouts(self.task if sides == 1 else self.task.two_sided)
+            self._rollouts[sides] = self._opened.enter_context(closing(rollouts))
 
-@kernel
-def _plan(
-    plan: _Plan,
-    cache: Ints,
-    compiler: Compiler,
-    nodes: Ints,
-    genomes: Ints,
-    players: Ints,
-    seeds: Ints,
-    pair: int,
-    room: int,
-    returns: Ints,
-    lengths: Ints,
-    keys: Ints,
-) -> int:
-    """Answer pairs from the cache or give them lanes. Returns the pair at which room ran out."""
-    table, counts = plan.table, plan.counts
-    while pair < len(players) and counts[_TABLE_TOP] + room <= len(table):
-        player, start, controller = players[pair], counts[_TABLE_TOP], -1
-        prefetch_trees(nodes, genomes, player + 1)
-        keys[player], top = compile_genome(compiler, nodes, genomes[player], table, start)
-        while pair < len(players) and players[pair] == player:
-            key = mix(keys[player] ^ mix(seeds[pair]))
-            slot = key & (len(cache) - 1)
-            if len(cache) and cache[slot, _KEY] == key and cache[slot, _LENGTH] != 0:
-                returns[pair], lengths[pair] = cache[slot, _RETURN], cache[slot, _LENGTH]
-            else:
-                if controller < 0:  # else the next genome's words overwrite this one's
-                    controller = link_genome(genomes[player], table, start, top)
-                    counts[_TABLE_TOP] = top
-                lane = counts[_LANES_USED]
-                counts[_LANES_USED] += 1
-                plan.lanes[_CONTROLLER, lane] = controller
-                plan.lanes[_SEED, lane] = seeds[pair]
-                plan.lanes[_EPISODE_KEY, lane] = key
-                lengths[pair] = -1 - lane
-                if len(cache):
-                    cache[slot, _KEY], cache[slot, _LENGTH] = key, -1 - lane
-            pair += 1
-    return pair
+        def start(episodes: Ints) -> Act:
+            rows = slice(episodes[0], episodes[-1] + 1)
+            state = policy.new_state(programs.take(episodes, axis=0))
+            return policy.actor(state, len(episodes), Log(log.failures[rows], log.trace[rows]))
 
-
-@kernel
-def _settle(cache: Ints, episode_keys: Ints, played: Ints, answers: Ints) -> None:
-    """Put the played episodes' results into the answers and cache slots that wait for them."""
-    for pair in range(answers.shape[1]):
-        lane = -1 - answers[_LENGTH, pair]
-        if lane >= 0:
-            answers[_RETURN, pair] = played[_RETURN, lane]
-            answers[_LENGTH, pair] = played[_LENGTH, lane]
-    for lane in range(len(episode_keys) if len(cache) else 0):
-        slot = episode_keys[lane] & (len(cache) - 1)
-        if cache[slot, _LENGTH] == -1 - lane:
-            cache[slot, _RETURN] = played[_RETURN, lane]
-            cache[slot, _LENGTH] = played[_LENGTH, lane]
+        trace = log.trace if log.trace.size else None
+        returns, lengths = self._rollouts[sides].play(seeds, start, policy.most_lanes, trace=trace)
+        returns[log.failures < lengths] = FAILED
+        return returns, lengths

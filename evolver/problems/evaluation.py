@@ -1,12 +1,11 @@
 """One way to score every kind of policy."""
 
-import copy
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -15,23 +14,37 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
-from evolver.drivers import Policy, policy_driver
-from evolver.languages.controller import BaseController
+from evolver.languages.batched import Act, BatchedPolicy
+from evolver.languages.controller import Controller
+from evolver.languages.registry import read_controller
 from evolver.problems.base import FAILED, Request
-from evolver.problems.lanes import LanePool
-from evolver.problems.policies import Player, RandomPolicy
-from evolver.problems.rollout import roll_out
-from evolver.problems.task import FIRST_UNSEEN_SEED, EnvSource, Task
+from evolver.problems.episodes import Episodes
+from evolver.problems.policies import Player, Policy, RandomPolicy
+from evolver.problems.probing import global_generators_watched
+from evolver.problems.rollout import Rollouts
+from evolver.problems.task import EnvSource, Task, unseen_seeds
+from evolver.spaces.inputs import refuse_nan
 
 TEST_EPISODES = 100
 MAX_EPISODES = 10_000_000
-# Held while torch's global generator is on loan.
+_MOST_COPIES = 32
+# Held while a thread has set torch's global generator for its own use.
 TORCH_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One episode for each seed."""
+    """The result of `evaluate`. `str()` gives a one-line summary.
+
+    Attributes:
+        seeds: Each episode's seed.
+        returns: Each episode's sum of rewards.
+        lengths: Each episode's number of steps.
+
+    Example:
+        >>> print(evolver.evaluate(evolver.parse("move", "SantaFe-v0"), "SantaFe-v0"))
+        return 3 in 400 steps
+    """
 
     seeds: Ints
     returns: Floats
@@ -39,6 +52,7 @@ class Evaluation:
 
     @property
     def mean(self) -> float:
+        """The mean return."""
         return float(self.returns.mean())
 
     def __str__(self) -> str:
@@ -52,12 +66,29 @@ class Evaluation:
         )
 
 
-def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> BaseController:
-    """Read a program that is written in an environment's names."""
+def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> Controller:
+    """Read a program that is written in an environment's names.
+
+    Args:
+        text: The program, in any language that suits the environment.
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        env_kwargs: Arguments for the environment.
+
+    Returns:
+        A controller, with `reset`, `act` and `predict`.
+
+    Raises:
+        EvolverError: The text is no such program. The message gives the line and the column.
+
+    Example:
+        >>> evolver.parse("(if-food-ahead move right)", "SantaFe-v0").size
+        3
+    """
     if not isinstance(text, str):
         raise EvolverError(f"parse takes text, not {type(text).__name__}; evolver.load opens files")
-    language = Task.of(env, env_kwargs).language
-    return language.controller(language.read(text))
+    if os.path.splitext(text)[1] and os.path.isfile(text):  # noqa: PTH113, PTH122  (Path's can raise)
+        raise EvolverError(f"{text} is a file, and parse takes text; evolver.load opens files")
+    return read_controller(text, Task.of(env, env_kwargs).languages)
 
 
 def evaluate(
@@ -67,49 +98,94 @@ def evaluate(
     env_kwargs: Mapping[str, Any] | None = None,
     deterministic: bool | None = None,
 ) -> Evaluation:
-    """Play one episode for each seed: by default, 100 seeds that no search trains on.
+    """Score a policy, as a plain loop of `reset` and `step` would.
 
-    `policy` is a controller, or anything with Stable-Baselines3's `predict`. `deterministic`
-    plays it greedily or by sampling; by default a PPO run's policy plays the way that validated
-    better, and any other greedily. The seeds fix the samples too.
+    Args:
+        policy: A controller, or anything with Stable-Baselines3's `predict`.
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        seeds: One for each episode; they also fix what a policy samples. By default 100 that no
+            search trains on, of which one is kept if the environment rightly says that its seed
+            changes nothing.
+        env_kwargs: Arguments for the environment.
+        deterministic: Whether to play greedily or by sampling. By default a PPO run's policy
+            plays the way that validated better, and any other greedily.
+
+    Returns:
+        Each episode's return and length, and the mean return.
+
+    Raises:
+        EvolverError: The policy does not fit the environment, a reward or an observation is NaN,
+            or a formula overflows.
+
+    Example:
+        >>> koza = evolver.load("scripted", "SantaFe-v0")
+        >>> evolver.evaluate(koza, "SantaFe-v0").mean
+        79.0
     """
-    task = Task.of(env, env_kwargs)
-    greedy = is_greedy(policy, deterministic)
-    cases = checked_seeds(unseen_seeds(task, greedy) if seeds is None else seeds)
-    if isinstance(policy, BaseController):
-        controller = fitted(policy, task)
-        request = Request.every(controller.forest, controller.genome[None], cases)
-        with closing(controller.language.scorer(task, cache=False)) as scorer:
-            (outcome,) = scorer.score([request])
-        if len(failed := cases[outcome.returns == FAILED]):
-            raise EvolverError(
-                f"a formula overflows or divides by zero in {len(failed):,} of {len(cases):,} "
-                f"episodes, first on seed {failed[0]}"
-            )
-        return Evaluation(cases, outcome.returns, outcome.lengths)
+    task, greedy = Task.of(env, env_kwargs), is_greedy(policy, deterministic)
+    cases = checked_seeds(unseen_seeds(TEST_EPISODES) if seeds is None else seeds)
     policy = ready_for(policy, task)
-    draws = int(np.random.SeedSequence(cases.view(np.uint32)).generate_state(1)[0])
-    if isinstance(policy, Player):
-        policy.seed(draws)
-        task = policy.task
-    with closing(LanePool(task)) as pool, _torch_seeded(draws):
-        drivers = partial(policy_driver, policy, greedy, task.action_space)
-        return Evaluation(cases, *roll_out(pool, cases, drivers))
+    if isinstance(policy, Controller):
+        returns, lengths = play_program(policy, task, cases)
+    else:
+        returns, lengths = _play_by_predict(policy, task, cases, greedy)
+    kept = 1 if seeds is None and greedy and task.needs_one_episode(returns) else len(cases)
+    return Evaluation(cases[:kept], returns[:kept], lengths[:kept])
+
+
+def play_program(
+    controller: Controller, task: Task, seeds: Ints, rival: Controller | None = None
+) -> tuple[Floats, Ints]:
+    """A program's returns and lengths, in compiled code. With a `rival`, they play matches."""
+    sides = [Request.every(c.forest, c.genome[None], seeds) for c in (rival, controller) if c]
+    with closing(Episodes(task, cache=False)) as problem:
+        (outcome,) = problem.score([sides[-1]._replace(rivals=sides[0] if rival else None)])
+    if len(failed := seeds[outcome.returns == FAILED]):
+        raise EvolverError(
+            f"a formula overflows or divides by zero in {len(failed):,} of {len(seeds):,} "
+            f"episodes, first on seed {failed[0]}"
+        )
+    return outcome.returns, outcome.lengths
+
+
+def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> tuple[Floats, Ints]:
+    """A call of `predict` is slow, so copies play side by side wherever that changes nothing."""
+    draws = int(np.random.SeedSequence(seeds.view(np.uint32)).generate_state(1)[0])
+    task = policy.task if isinstance(policy, Player) else task
+
+    def start(episodes: Ints) -> Act:
+        state, starts = None, np.ones(len(episodes), bool)
+
+        def act(observations: Any) -> np.ndarray:
+            nonlocal state, starts
+            refuse_nan(observations)
+            actions, state = policy.predict(observations, state, starts, greedy)
+            starts = np.zeros_like(starts)
+            return np.reshape(actions, (len(episodes), *(task.action_space.shape or ())))
+
+        return act
+
+    def play(copies: int) -> tuple[Floats, Ints]:
+        if isinstance(policy, Player):
+            policy.seed(draws)
+        with closing(Rollouts(task)) as rollouts, _torch_seeded(draws):
+            return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
+
+    if len(seeds) > 1 and task.has_independent_copies:
+        with global_generators_watched() as were_used:
+            results = play(_MOST_COPIES)
+        if task.has_native_lanes or not task.repeats or not were_used:
+            return results
+    return play(1)
 
 
 def is_greedy(policy: Policy, wish: bool | None = None) -> bool:
     """Whether a policy plays without chance. Programs and the random policy have no choice."""
-    if isinstance(policy, BaseController | RandomPolicy):
-        return isinstance(policy, BaseController)
+    if isinstance(policy, Controller | RandomPolicy):
+        return isinstance(policy, Controller)
     if wish is None:
         return policy.greedy if isinstance(policy, Player) else True
     return wish
-
-
-def unseen_seeds(task: Task, greedy: bool, count: int = TEST_EPISODES) -> range:
-    """Seeds for testing. A policy that samples needs them all, even where seeds change nothing."""
-    every = range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + count)
-    return task.unseen_seeds(count) if greedy else every
 
 
 @contextmanager
@@ -126,23 +202,17 @@ def _torch_seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def fitted(controller: BaseController, task: Task) -> BaseController:
-    """A controller in a task's own language, which may number the same names differently."""
-    language = task.language
-    if controller.language == language:
-        return controller
-    try:
-        return language.controller(language.read(controller.program.pretty()))
-    except EvolverError as error:
-        raise EvolverError(f"the program does not fit {task.name}: {error}") from error
-
-
 def ready_for(policy: Policy, task: Task) -> Policy:
     """A policy to play `task` with. One of ours is copied, so that the caller's keeps its place."""
-    if isinstance(policy, BaseController):
-        return copy.copy(fitted(policy, task))
     check_policy(policy)
-    return policy.on(task) if isinstance(policy, Player) else policy
+    if not isinstance(policy, Controller):
+        return policy.on(task) if isinstance(policy, Player) else policy
+    if policy.language in task.languages:
+        return Controller(policy.program, policy.language, trusted=True)
+    try:  # another task may number the same names differently
+        return read_controller(policy.program.pretty(), task.languages)
+    except EvolverError as error:
+        raise EvolverError(f"the program does not fit {task.name}: {error}") from error
 
 
 def check_policy(policy: object) -> None:

@@ -4,7 +4,7 @@ A tree's terms are the subtrees that its topmost `+` and `-` nodes join. Each te
 weight and the sum the best intercept, so evolution has only to find the shapes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,28 +55,28 @@ class Fit(NamedTuple):
         )
 
 
-def losses(forest: Forest, fit: Fit, genomes: Ints, rows: int) -> Floats:
+def losses(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int) -> Floats:
     """Each genome's mean squared error on the first `rows` rows; infinite if it fails on one."""
     errors = np.empty(len(genomes))
     _fill_losses(forest.store, fit, genomes, rows, errors)
     return errors
 
 
-def formula_sizes(forest: Forest, genomes: Ints) -> Ints:
+def formula_sizes(forest: Forest[Any], genomes: Ints) -> Ints:
     """The nodes of each genome once its weights and its intercept are written in."""
     sizes = np.empty(len(genomes), np.int64)
     _fill_sizes(forest.store.nodes, genomes, np.empty(_MOST_TERMS, np.int64), sizes)
     return sizes
 
 
-def tune(forest: Forest, fit: Fit, genomes: Ints, rows: int, steps: int) -> Floats:
+def tune(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int, steps: int) -> Floats:
     """Replace each genome by a copy whose constants have had up to `steps`. Returns `losses`."""
     errors, room = np.empty(len(genomes)), int(forest.sizes(genomes).max(initial=0))
     forest.build(_tune_genomes, genomes, room, fit, rows, steps, errors)
     return errors
 
 
-def weighted_terms(forest: Forest, fit: Fit, genome: Ints) -> tuple[Ints, Floats, float]:
+def weighted_terms(forest: Forest[Any], fit: Fit, genome: Ints) -> tuple[Ints, Floats, float]:
     """The places of a genome's terms in its tree, their weights on all rows, and the intercept."""
     count = _fill_losses(forest.store, fit, genome[None], len(fit.target), np.empty(1))
     places = fit.terms[:count] - genome[0, ROOT]

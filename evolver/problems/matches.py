@@ -1,32 +1,30 @@
 """Matches between any two policies, in a task's two-sided form."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from evolver.core.errors import EvolverError
-from evolver.drivers import Policy
+from evolver.languages.controller import Controller
 from evolver.problems.evaluation import (
+    TEST_EPISODES,
     Evaluation,
     checked_seeds,
     evaluate,
     is_greedy,
+    play_program,
     ready_for,
-    unseen_seeds,
 )
-from evolver.problems.policies import Player
-from evolver.problems.task import EnvSource, Task
-from evolver.teams.controller import Team
-from evolver.teams.scorer import Side, TeamScorer, two_sided
+from evolver.problems.policies import Player, Policy
+from evolver.problems.task import EnvSource, Task, unseen_seeds
 
 
 class Match(Player):
     """Two policies as one, which plays both sides of `task`."""
 
     def __init__(self, first: Policy, second: Policy, one_sided: Task) -> None:
-        super().__init__(two_sided(one_sided))
+        super().__init__(one_sided.two_sided)
         self.sides = [ready_for(policy, one_sided) for policy in (first, second)]
         for side in self.sides:
             if (
@@ -63,14 +61,30 @@ def play_matches(
     seeds: Iterable[int] | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
 ) -> Evaluation:
-    """The first team's return in a match with the second, for each seed."""
+    """Play two teams against each other.
+
+    Args:
+        first: A team's controller, or any policy for one side.
+        second: Its opponent.
+        env: The one-sided form of a game whose metadata has `two_sided_kwargs`.
+        seeds: One for each match; by default 100 that no search trains on.
+        env_kwargs: Arguments for the environment.
+
+    Returns:
+        The first team's return and the length of each match.
+
+    Raises:
+        EvolverError: The game has no two-sided form, or a team does not fit it.
+
+    Example:
+        >>> team = evolver.load("scripted", "GridSoccer-v0")
+        >>> evolver.play_matches(team, team, "GridSoccer-v0", range(4)).returns.shape
+        (4,)
+    """
     task = Task.of(env, env_kwargs)
     match = Match(first, second, task)
-    teams = [side for side in match.sides if isinstance(side, Team)]
-    if len(teams) < 2:
+    ours, theirs = match.sides
+    if not (isinstance(ours, Controller) and isinstance(theirs, Controller)):
         return evaluate(match, match.task, seeds)
-    cases = checked_seeds(unseen_seeds(task, True) if seeds is None else seeds)
-    sides = [Side(team.forest, team.genome[None], np.zeros_like(cases)) for team in teams]
-    with closing(TeamScorer(task, teams[0].language, cache=False)) as scorer:
-        outcome = scorer.play(sides, cases)
-    return Evaluation(cases, outcome.returns, outcome.lengths)
+    cases = checked_seeds(unseen_seeds(TEST_EPISODES) if seeds is None else seeds)
+    return Evaluation(cases, *play_program(ours, task, cases, theirs))

@@ -1,14 +1,26 @@
-"""What the policies that are not programs share, and the simplest of them."""
+"""The policies that are not programs: their interface, their base, and the simplest of them."""
 
 from abc import ABC, abstractmethod
 from copy import deepcopy
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from evolver.problems.task import Task
 from evolver.spaces.inputs import batch_size
+
+
+class Policy(Protocol):
+    """Stable-Baselines3's models, and the evolver's controllers, are policies."""
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = ...,
+        episode_start: Any = ...,
+        deterministic: bool = ...,
+    ) -> tuple[Any, Any]: ...
 
 
 class Player(ABC):
@@ -79,5 +91,5 @@ class RandomPolicy(Player):
     ) -> tuple[np.ndarray, None]:
         if lanes not in self._spaces:
             self._spaces[lanes] = batch_space(deepcopy(self.task.action_space), lanes)
-            self._spaces[lanes].seed(int(self._rng.integers(2**32)))
+            self._spaces[lanes].seed(int(self._rng.integers(2**31)))
         return self._spaces[lanes].sample(), None

@@ -1,104 +1,212 @@
-"""The only loop that calls `step`: one episode a lane, with a driver choosing the actions."""
+"""Playing episodes: the only place where a policy is scored by calling `step`.
+
+A native vector environment plays thousands of episodes side by side. Any other environment plays
+them one after another on one copy. That is a plain loop, so it is right even if copies would
+share a buffer, a generator or a simulator.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from evolver.core.arrays import Flags, Floats, Ints
-from evolver.core.errors import EvolverError
-from evolver.problems.lanes import LanePool
+from evolver.core.errors import EvolverError, environment_blamed
+from evolver.languages.batched import TRACE_REWARD, Act
+from evolver.problems.environments import Guarded
+from evolver.problems.task import Task
+from evolver.spaces.inputs import stacked
 from gym_gridagents.jit import inlined, kernel
+
+Start = Callable[[Ints], Act]
+"""Takes the episode that each lane of a batch plays, in rising order, and gives their policy."""
 
 # The rows of a tally, which has a column for each lane. A length of 0 marks a lane still playing.
 _RUNNING, _RETURN, _LENGTH = range(3)
-PLAYING, ALL_ENDED, BAD_STEP = range(3)
+_PLAYING, _ALL_ENDED, _WRONG_SHAPE = range(3)
+_SIZES_AN_OCTAVE = 8
 
 
-class Driver(NamedTuple):
-    """Chooses the actions of one batch of episodes, writing them into `actions` in place."""
+class Rollouts:
+    """Plays a task's episodes, and holds the environments that it has made until `close`."""
 
-    actions: np.ndarray
-    start: Callable[[Any], bool]
-    """Takes the first observations; False if they do not fit the space."""
-    advance: Callable[..., int]
-    """Takes (observations, rewards, terminated, truncated, steps, limit). Calls `add_up`, acts if
-    any lane is still playing, and returns the status: all in one call, which can be a kernel."""
+    def __init__(self, task: Task) -> None:
+        self._task, self._opened = task, ExitStack()
+        self._native: dict[int, VectorEnv[Any, Any, Any]] = {}
+        self._copies: list[Guarded] = []
 
+    def close(self) -> None:
+        self._native, self._copies = {}, []
+        self._opened.close()
 
-def roll_out(
-    pool: LanePool, seeds: Ints, driver_for: Callable[[Ints, Floats], Driver]
-) -> tuple[Floats, Ints]:
-    """The return and the length of an episode from each seed.
+    @property
+    def is_native(self) -> bool:
+        mode = self._task.has_native_lanes and self._native_lanes(1).metadata.get("autoreset_mode")
+        return mode not in (False, AutoresetMode.DISABLED)
 
-    `driver_for` takes the episode that each lane of a batch plays, and the batch's tally.
-    """
-    task, count = pool.task, len(seeds)
-    returns, lengths = np.empty(count), np.empty(count, np.int64)
-    batches = -(-count // pool.most)
-    for batch in range(batches):
-        first, end = count * batch // batches, count * (batch + 1) // batches
-        envs = pool.take(end - first)
-        episodes = np.minimum(first + np.arange(envs.num_envs), end - 1)  # spares repeat the last
-        tally = np.zeros((_LENGTH + 1, envs.num_envs))
-        actions, start, advance = driver_for(episodes, tally)
+    def play(
+        self,
+        seeds: Ints,
+        start: Start,
+        most_lanes: int,
+        copies: int = 0,
+        trace: np.ndarray | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Play an episode from each seed.
 
-        observations, _ = envs.reset(seed=seeds[episodes].tolist())
-        status = PLAYING if start(observations) else BAD_STEP
-        step, steps, limit = envs.step, 0, task.step_limit
-        while status == PLAYING:
-            observations, rewards, terminated, truncated, _ = step(actions)
-            steps += 1
-            status = advance(observations, rewards, terminated, truncated, steps, limit)
-        if status == BAD_STEP:
-            raise EvolverError(
-                f"{task.name} returned an observation outside {task.observation_space}, or "
-                "arrays of the wrong length; gymnasium.utils.env_checker.check_env shows more"
+        Args:
+            seeds: Shape (episodes,).
+            start: Makes the policy of each batch.
+            most_lanes: The most episodes side by side in a native vector environment.
+            copies: Without one, the copies that play side by side. With 0 the policy gets single
+                observations in place of batches, which is faster.
+            trace: A `Log.trace`, whose rewards are filled in.
+
+        Returns:
+            Each episode's return and length.
+        """
+        task, count, is_native = self._task, len(seeds), self.is_native
+        tallies = np.empty((_LENGTH + 1, count))
+        batches = -(-count // (most_lanes if is_native else max(copies, 1)))
+        for batch in range(batches):
+            first, end = count * batch // batches, count * (batch + 1) // batches
+            rows = None if trace is None else trace[first:end]
+            if not (is_native or copies):
+                act = start(np.array([first]))
+                tallies[_RETURN:, first] = self._play_one(int(seeds[first]), act, rows)
+                continue
+            envs: Any = (
+                self._native_lanes(end - first) if is_native else self._side_by_side(end - first)
             )
-        returns[first:end], lengths[first:end] = tally[[_RETURN, _LENGTH], : end - first]
-    if not np.isfinite(returns).all():
-        raise EvolverError(
-            f"{task.name} gave a NaN or infinite reward (seed {seeds[~np.isfinite(returns)][0]}), "
-            "which cannot be ranked; fix its rewards, or replace such ones with "
-            "gymnasium.wrappers.TransformReward"
-        )
-    return returns, lengths
+            episodes = np.minimum(first + np.arange(envs.num_envs), end - 1)  # spares repeat one
+            tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows)
+            tallies[:, first:end] = tally[:, : end - first]
+        returns, lengths = tallies[_RETURN], tallies[_LENGTH].astype(np.int64)
+        if not np.isfinite(returns).all():
+            raise EvolverError(
+                f"{task.name} gave a NaN or infinite reward (seed {seeds[~np.isfinite(returns)][0]}), "
+                "which cannot be ranked; fix its rewards, or replace such ones with "
+                "gymnasium.wrappers.TransformReward"
+            )
+        if task.cutoff > task.step_limit and (lengths == task.cutoff).any():
+            raise EvolverError(
+                f"{task.name} goes on long after its limit of {task.step_limit:,} steps; "
+                "give the environment argument max_episode_steps to cut it there"
+            )
+        return returns, lengths
+
+    def _play_one(self, seed: int, act: Act, trace: np.ndarray | None) -> tuple[float, int]:
+        if not self._copies:
+            self._copies.append(self._opened.enter_context(self._task.guarded(False)))
+        step, total = self._copies[0].step, 0.0
+        observation, _ = self._copies[0].reset(seed=seed)
+        for steps in range(1, self._task.cutoff + 1):
+            observation, reward, terminated, truncated, _ = step(act(observation)[0])
+            total += reward
+            if trace is not None and steps < trace.shape[1]:
+                trace[0, steps, TRACE_REWARD] = reward
+            if terminated or truncated:
+                break
+        return total, steps
+
+    def _play_lanes(
+        self, envs: Any, seeds: list[int], act: Act, trace: np.ndarray | None
+    ) -> Floats:
+        """Returns the tally, in which each lane's first episode alone counts."""
+        tally, step = np.zeros((_LENGTH + 1, envs.num_envs)), envs.step
+        count = partial(_count, tally) if trace is None else partial(_count_and_trace, trace, tally)
+        may_keep_actions = envs.metadata.get("keeps_actions", True)
+        with environment_blamed(self._task.name):
+            observations, _ = envs.reset(seed=seeds)
+        for steps in range(1, self._task.cutoff + 1):
+            actions = act(observations).copy() if may_keep_actions else act(observations)
+            try:
+                observations, rewards, terminated, truncated, _ = step(actions)
+            except Exception:  # entering the block below on every step would be slow
+                with environment_blamed(self._task.name):
+                    raise
+            if status := count(rewards, terminated, truncated, steps):
+                break
+        if status == _WRONG_SHAPE:
+            raise EvolverError(f"{self._task.name} returned arrays that do not match its lanes")
+        if status == _PLAYING:  # cut short: end the lanes that are left
+            ended = np.ones(envs.num_envs, bool)
+            _count(tally, np.zeros(envs.num_envs), ended, ended, steps)
+        return tally
+
+    def _native_lanes(self, lanes: int) -> VectorEnv[Any, Any, Any]:
+        """At least so many lanes. Sizes are rounded up, so that few are ever made."""
+        grain = max(8, (1 << lanes.bit_length()) // (2 * _SIZES_AN_OCTAVE))
+        size = -(-lanes // grain) * grain
+        if size not in self._native:
+            self._native[size] = self._opened.enter_context(closing(self._task.make_native(size)))
+        return self._native[size]
+
+    def _side_by_side(self, lanes: int) -> "_Copies":
+        while len(self._copies) < lanes:
+            self._copies.append(self._opened.enter_context(self._task.guarded()))
+        return _Copies(self._copies[:lanes])
 
 
-def ended_lengths(tally: Floats) -> Floats:
-    """A view of each lane's length, which is 0 while the lane plays."""
-    lengths: Floats = tally[_LENGTH]
-    return lengths
+class _Copies:
+    """Single environments as a vector one. A finished lane rests until the next reset."""
+
+    def __init__(self, envs: list[Guarded]) -> None:
+        self.num_envs, self.metadata, self._envs = len(envs), {"keeps_actions": False}, envs
+
+    def reset(self, seed: list[int]) -> tuple[Any, None]:
+        self._seen = [env.reset(seed=each)[0] for env, each in zip(self._envs, seed, strict=True)]
+        self._ended = np.zeros(self.num_envs, bool)
+        return stacked(self._envs[0].observation_space, self._seen), None
+
+    def step(self, actions: np.ndarray) -> tuple[Any, Floats, Flags, Flags, None]:
+        rewards, ended = np.zeros(self.num_envs), self._ended
+        for lane in np.flatnonzero(~ended).tolist():
+            self._seen[lane], rewards[lane], *flags, _ = self._envs[lane].step(actions[lane])
+            ended[lane] = any(flags)
+        return stacked(self._envs[0].observation_space, self._seen), rewards, ended, ended, None
 
 
 @inlined
-def add_up(
-    tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int, limit: int
-) -> int:
+def _add_up(tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int) -> int:
     """Count one step. A lane's return is fixed when its first episode ends."""
     running, returns, lengths = tally[_RUNNING], tally[_RETURN], tally[_LENGTH]
     lanes = len(running)
     if not lanes == len(rewards) == len(terminated) == len(truncated):
-        return BAD_STEP
+        return _WRONG_SHAPE
     for lane in range(lanes):
         running[lane] += rewards[lane]
-    endings = np.uint8(steps == limit)
+    endings = np.uint8(0)
     for lane in range(lanes):
         endings = np.uint8(endings | np.uint8(terminated[lane]) | np.uint8(truncated[lane]))
     if not endings:
-        return PLAYING
+        return _PLAYING
     playing = 0
     for lane in range(lanes):
-        ends = (lengths[lane] == 0) & (terminated[lane] | truncated[lane] | (steps == limit))
+        ends = (lengths[lane] == 0) & (terminated[lane] | truncated[lane])
         returns[lane] = running[lane] if ends else returns[lane]
         lengths[lane] = steps if ends else lengths[lane]
         playing += lengths[lane] == 0
-    return PLAYING if playing else ALL_ENDED
+    return _PLAYING if playing else _ALL_ENDED
 
 
 @kernel
-def add_up_step(
-    tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int, limit: int
+def _count(tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int) -> int:
+    return _add_up(tally, rewards, terminated, truncated, steps)
+
+
+@kernel
+def _count_and_trace(
+    trace: np.ndarray,
+    tally: Floats,
+    rewards: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    steps: int,
 ) -> int:
-    """`add_up`, for a driver written in Python."""
-    return add_up(tally, rewards, terminated, truncated, steps, limit)
+    for lane in range(min(len(trace), len(rewards)) if steps < trace.shape[1] else 0):
+        trace[lane, steps, TRACE_REWARD] = rewards[lane]
+    return _add_up(tally, rewards, terminated, truncated, steps)

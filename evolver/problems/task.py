@@ -1,143 +1,194 @@
 """What the evolver knows of an environment, all of it read through Gymnasium's API."""
 
 import math
+import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-import gym_gridagents  # noqa: F401  (registers the ids)
-from evolver.core.errors import EvolverError, unknown
-from evolver.languages.base import BaseLanguage
+from evolver.core.errors import EvolverError
+from evolver.languages.base import Language
 from evolver.languages.brackets import MAX_PERIOD
-from evolver.languages.decisions.language import Language
-from evolver.languages.expressions.policy_language import PolicyLanguage, calls_for_expressions
-from evolver.languages.teams.language import TeamLanguage
+from evolver.languages.registry import languages_for
+from evolver.problems import probing
+from evolver.problems.environments import (
+    Env,
+    Guarded,
+    Source,
+    find_source,
+    layers,
+    make,
+    may_change_rewards,
+    takes,
+)
+from evolver.spaces.interface import Interface
 
-EnvSource: TypeAlias = "str | EnvSpec | Callable[..., gym.Env[Any, Any]] | Task"
+EnvSource: TypeAlias = "str | Source | Env | Task"
 
 FALLBACK_STEP_LIMIT = 1000
 DEFAULT_CASES = 10
-# No search trains or validates on the seeds from here up to 2**32.
-FIRST_UNSEEN_SEED = 1_000_000
+# No search trains or validates on the seeds from the first of these up to the second. All seeds
+# are below 2**31, which every generator takes.
+FIRST_UNSEEN_SEED, FIRST_FRESH_SEED = 1_000_000, 2**30
+_LONGEST_OVERRUN = 20
+_ADDED_BY_MAKE = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
+_SECRET = re.compile(
+    r"token|secret|passw|passphrase|credential|auth(?!or(?!i[sz]))|cookie|session|private|bearer"
+    r"|signature|licen[cs]e|(api|access|ssh|_|\b)(key|pass|pwd|pw|pin|dsn)s?(_|\b)|://[^/\s]*@"
+)
 
 
 @dataclass(frozen=True)
 class Task:
     """An environment with its arguments."""
 
-    source: EnvSpec | Callable[..., gym.Env[Any, Any]]
+    source: Source
     kwargs: dict[str, Any]
     name: str
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     metadata: dict[str, Any]
     step_limit: int
+    cutoff: int
+    """The step at which an episode is cut. It is past `step_limit` if the environment is to end
+    its own episodes, since a wrapper may count steps in another way."""
     goal: float | None
     """The return of one episode that counts as solving it."""
-    deterministic: bool
-    """Whether a seed and the actions fix an episode."""
+    wrappers: tuple[str, ...]
+    """The names of the wrappers, beyond those that `gym.make` always adds."""
+    is_one_object: bool
+    """Whether the source gives the same environment every time. Its owner closes that one."""
+    says_nondeterministic: bool
 
     @classmethod
     def of(cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> "Task":
-        """Describe an id, a spec or a function that makes an environment."""
+        """Describe an environment. Raises EvolverError if it cannot be made."""
         kwargs = checked_kwargs(env_kwargs)
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
-        source = _find_spec(env) if isinstance(env, str) else env
-        if isinstance(source, gym.Env):
-            raise EvolverError(
-                "episodes are played side by side, so one environment is not enough: give its id, "
-                "its .spec, or a function that makes one, such as lambda: gym.make(...)"
-            )
-        if not (isinstance(source, EnvSpec) or callable(source)):
-            raise EvolverError(
-                f"give an environment's id or a function that makes one, not {type(env).__name__}"
-            )
-        limit = kwargs.get("max_episode_steps")
-        if limit is not None and not (
-            type(limit) is int and (0 < limit <= MAX_PERIOD or limit == -1)
-        ):
-            raise EvolverError(
-                f"max_episode_steps must be a whole number from 1 to {MAX_PERIOD:,}, or -1 for "
-                f"none, not {limit!r:.80}"
-            )
-        if "render_mode" in kwargs:
-            raise EvolverError("leave render_mode out: `watch` chooses it, and training needs none")
-        probe = _make(source, kwargs)
-        spec, metadata = probe.spec, dict(probe.metadata)
-        probe.close()
-        name = spec.id if spec else type(probe.unwrapped).__name__
+        source = find_source(env)
+        wanted_limit = _wanted_limit(kwargs)
+        with ExitStack() as opened:
+            made, is_one_object = opened.enter_context(closing(make(source, kwargs))), False
+            if not isinstance(source, EnvSpec):
+                again = opened.enter_context(closing(make(source, kwargs)))
+                if is_one_object := again.unwrapped is made.unwrapped:
+                    opened.pop_all()
+            spec, metadata = made.spec, dict(made.metadata)
+        name = spec.id if spec else type(made.unwrapped).__name__
         own_limit = spec.max_episode_steps if spec else None
-        if limit is not None and own_limit is not None and not 0 < limit <= own_limit:
+        if wanted_limit and own_limit and not 0 < wanted_limit <= own_limit:
             raise EvolverError(
                 f"the function's environment stops itself after {own_limit:,} steps; "
                 "pass max_episode_steps to gym.make inside the function"
             )
-        if limit is None or limit == -1:
-            limit = own_limit
-        if limit is None:
-            limit = FALLBACK_STEP_LIMIT
+        limit = cutoff = max(wanted_limit or 0, 0) or own_limit or FALLBACK_STEP_LIMIT
+        wrappers = [type(layer).__name__ for layer in layers(made)][:-1]
+        wrappers = [each for each in wrappers if each not in _ADDED_BY_MAKE]
+        if limit == own_limit and wrappers and not wanted_limit:
+            cutoff = limit * _LONGEST_OVERRUN
+        if not own_limit and limit != wanted_limit:
             warnings.warn(
                 f"{name} states no step limit, so episodes stop after {limit:,} steps; "
                 "the environment argument max_episode_steps sets another",
                 stacklevel=2,
             )
         if isinstance(source, EnvSpec):
-            kwargs |= metadata.get("portable_kwargs", {})
-        goal = metadata.get("max_return", spec.reward_threshold if spec else None)
+            kwargs |= {k: v for k, v in metadata.get("portable_kwargs", {}).items() if k in kwargs}
         return cls(
-            source,
-            kwargs,
-            name,
-            probe.observation_space,
-            probe.action_space,
-            metadata,
-            limit,
-            float(goal) if goal is not None and math.isfinite(goal) else None,
-            not (spec and spec.nondeterministic),
+            source=source,
+            kwargs=kwargs,
+            name=name,
+            observation_space=made.observation_space,
+            action_space=made.action_space,
+            metadata=metadata,
+            step_limit=limit,
+            cutoff=cutoff,
+            goal=_goal(made, source),
+            wrappers=tuple(wrappers),
+            is_one_object=is_one_object,
+            says_nondeterministic=bool(spec and spec.nondeterministic),
         )
 
     @cached_property
-    def language(self) -> BaseLanguage:
-        """The language that suits the spaces."""
-        if "players" in self.metadata and isinstance(self.action_space, gym.spaces.MultiDiscrete):
-            return TeamLanguage.of(self.observation_space, self.action_space, self.metadata)
-        if calls_for_expressions(self.observation_space, self.action_space):
-            return PolicyLanguage.of(self.observation_space, self.action_space, self.metadata)
-        return Language.of(self.observation_space, self.action_space, self.metadata)
+    def languages(self) -> list[Language]:
+        """The languages that suit the spaces. The first decides the default method."""
+        return languages_for(Interface.of(self.observation_space, self.action_space, self.metadata))
 
     @property
     def title(self) -> str:
-        """The name, with any arguments."""
-        shown = {key: str(value) for key, value in self.kwargs.items()}
+        """The name, with any arguments that are short and no secret."""
+        texts = {k: "..." if is_secret(k, v) else str(v) for k, v in self.kwargs.items()}
         arguments = ", ".join(
             f"{key}={text if len(text) <= 20 and text.isprintable() else '...'}"
-            for key, text in shown.items()
+            for key, text in texts.items()
         )
         return f"{self.name} ({arguments})" if arguments else self.name
 
+    @cached_property
+    def traits(self) -> probing.Traits:
+        """What random play shows."""
+        with closing(self.guarded()) as env:
+            return probing.probe(env, self.step_limit)
+
+    @cached_property
+    def sample(self) -> list[float] | None:
+        """The steps, rewards and observations of a short random episode, each summed up.
+
+        None if it does not repeat.
+        """
+        with closing(self.guarded()) as env:
+            return probing.sample(env, self.step_limit)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a seed and the actions fix an episode. A native vector form promises that."""
+        return not self.says_nondeterministic and (self.has_native_lanes or self.traits.repeats)
+
     @property
     def seed_matters(self) -> bool:
-        return bool(self.metadata.get("seed_matters", True)) or not self.deterministic
+        """Whether episodes differ from seed to seed, as far as is known."""
+        said = self.metadata.get("seed_matters")
+        if self.has_native_lanes and said is not None:
+            return bool(said) or not self.repeats
+        return not self.repeats or bool(said) or self.traits.seed_matters
 
     @property
     def default_cases(self) -> int:
         return DEFAULT_CASES if self.seed_matters else 1
 
-    def unseen_seeds(self, count: int) -> range:
-        """Seeds for testing. One is enough where the seed changes nothing."""
-        return range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + (count if self.seed_matters else 1))
+    def needs_one_episode(self, returns: np.ndarray) -> bool:
+        """Whether the environment says that its seed changes nothing, and these returns agree."""
+        says_so = not self.metadata.get("seed_matters", True)
+        return says_so and not np.ptp(returns) and not self.seed_matters
 
-    def make(self, **more: Any) -> gym.Env[Any, Any]:
+    @cached_property
+    def has_independent_copies(self) -> bool:
+        """Whether copies can play side by side, if they leave the global generators alone."""
+        if self.is_one_object or self.has_native_lanes or not self.repeats:
+            return not self.is_one_object
+        with closing(self.guarded()) as env, closing(self.guarded()) as other:
+            return probing.are_independent(env, other, self.step_limit)
+
+    def make(self, **more: Any) -> Env:
         """One environment. It may outlast `step_limit`, which is the caller's to apply."""
-        return _make(self.source, self.kwargs | more)
+        return make(self.source, self.kwargs | more)
+
+    def guarded(self, copies_observations: bool = True, **more: Any) -> Guarded:
+        """One environment, as the evolver steps it."""
+        return Guarded(self.make(**more), self.name, not self.is_one_object, copies_observations)
+
+    @property
+    def takes_render_mode(self) -> bool:
+        """Whether `make` can be given a `render_mode`."""
+        return isinstance(self.source, EnvSpec) or takes(self.source, "render_mode")
 
     @property
     def has_native_lanes(self) -> bool:
@@ -153,6 +204,34 @@ class Task:
         assert isinstance(self.source, EnvSpec)
         return gym.make_vec(self.source, lanes, "vector_entry_point", **(self.kwargs | more))
 
+    @cached_property
+    def two_sided(self) -> "Task":
+        """The form of a team's task in which the caller plays both sides."""
+        if (keywords := self.metadata.get("two_sided_kwargs")) is None:
+            raise EvolverError(
+                f"teams cannot play each other in {self.name}: its metadata has no two_sided_kwargs"
+            )
+        both = Task.of(self, keywords)
+        for name in ("observation_space", "action_space"):
+            own, doubled = (getattr(getattr(each, name), "nvec", None) for each in (self, both))
+            if own is None or not np.array_equal(np.tile(own, 2), np.asarray(doubled)):
+                raise EvolverError(
+                    f"with {keywords}, the {name} of {self.name} must be one side's MultiDiscrete, "
+                    "twice over"
+                )
+        return both
+
+
+def unseen_seeds(count: int) -> range:
+    """Seeds for testing."""
+    return range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + count)
+
+
+def is_secret(name: str, value: object) -> bool:
+    """Whether an argument's name, or a key or an address inside its value, marks a secret."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", f"{name} {value!r}")
+    return bool(_SECRET.search(words.lower()))
+
 
 def checked_kwargs(env_kwargs: Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(env_kwargs, Mapping | None):
@@ -163,32 +242,27 @@ def checked_kwargs(env_kwargs: Mapping[str, Any] | None) -> dict[str, Any]:
     }
 
 
-def _find_spec(env_id: str) -> EnvSpec:
-    module, _, name = env_id.rpartition(":")
-    if module:
-        try:
-            import_module(module)
-        except (ImportError, TypeError) as error:
-            hint = "; name the module without .py" if module.endswith(".py") else ""
-            raise EvolverError(f"cannot import {module!r} for {env_id!r}: {error}{hint}") from error
-    if name not in gym.registry:
-        ids = [env_id.removesuffix(name) + each for each in gym.registry]
-        hint = "`gridagents list` shows this package's, and one of your own is MODULE:ID"
-        raise EvolverError(unknown("environment", env_id, ids, hint))
-    return gym.spec(name)
+def _wanted_limit(kwargs: dict[str, Any]) -> int | None:
+    if "render_mode" in kwargs:
+        raise EvolverError("leave render_mode out: `watch` chooses it, and training needs none")
+    limit = kwargs.get("max_episode_steps")
+    if limit is None or (type(limit) is int and (0 < limit <= MAX_PERIOD or limit == -1)):
+        return limit
+    raise EvolverError(
+        f"max_episode_steps must be a whole number from 1 to {MAX_PERIOD:,}, or -1 for "
+        f"none, not {limit!r:.80}"
+    )
 
 
-def _make(
-    source: EnvSpec | Callable[..., gym.Env[Any, Any]], kwargs: dict[str, Any]
-) -> gym.Env[Any, Any]:
-    if not isinstance(source, EnvSpec):
-        env = source(**{key: kwargs[key] for key in kwargs if key != "max_episode_steps"})
-        if not isinstance(env, gym.Env):
-            raise EvolverError(f"the function made {type(env).__name__}, not a gymnasium.Env")
-        return env
-    try:
-        return gym.make(source, **kwargs)
-    except (TypeError, ValueError, LookupError, OSError, ImportError, gym.error.Error) as error:
-        cause = error.__cause__ if isinstance(error, TypeError) and error.__cause__ else error
-        said = f"it knows no {cause}" if isinstance(cause, KeyError) else cause
-        raise EvolverError(f"cannot make {source.id}: {said}") from error
+def _goal(env: Env, source: Source) -> float | None:
+    """The stated best return or threshold, unless a wrapper may have made it untrue."""
+    stack = list(layers(env))
+    goal, threshold = env.metadata.get("max_return"), getattr(env.spec, "reward_threshold", None)
+    if changing := [depth for depth, layer in enumerate(stack) if may_change_rewards(layer)]:
+        # Only what was stated at or above the outermost of them holds.
+        goal = None if goal == stack[changing[0] + 1].metadata.get("max_return") else goal
+        threshold = None
+        if isinstance(source, EnvSpec) and gym.registry.get(source.id) == source:
+            threshold = source.reward_threshold
+    goal = threshold if goal is None else goal
+    return float(goal) if goal is not None and math.isfinite(goal) else None

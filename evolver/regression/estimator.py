@@ -8,21 +8,34 @@ from numpy.typing import ArrayLike
 
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.settings import resolve
-from evolver.languages.expressions.language import language_of
-from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
-from evolver.regression.search import RegressionSearch
+from evolver.regression.examples import Examples
+from evolver.regression.front import Formula, preferred, r_squared, rmse
 from evolver.regression.settings import LARGEST, RegressionSettings
+from evolver.regression.training import RegressionRun, plan_regression
+from evolver.runs.loop import train
 
 _DEFAULTS = {name: field.default for name, field in RegressionSettings.model_fields.items()}
 _DEFAULTS["random_state"] = _DEFAULTS.pop("seed")
 
 
 class SymbolicRegressor:
-    """Finds a formula for y. The keywords are `RegressionSettings`, with `random_state` as seed.
+    """Finds a formula for y.
 
-    After `fit`, `front_` lists the best formula of each size, and `formula_` is the one that
-    `predict` uses; assign it another of them to trade size for error.
+    Args:
+        **settings: Those of `RegressionSettings`, such as `functions`, `max_size` and
+            `generations`, with `random_state` as the seed.
+
+    Attributes:
+        front_: After `fit`, the best formula of each size.
+        formula_: The one that `predict` uses. Assign it another to trade size for error.
+
+    Raises:
+        EvolverError: A setting is unknown or, in `fit`, out of range; or the data has gaps.
+
+    Example:
+        >>> model = evolver.SymbolicRegressor(generations=5).fit([[1], [2], [3], [4]], [3, 5, 7, 9])
+        >>> print(model.formula_)
+        2*x0 + 1
     """
 
     front_: list[Formula]
@@ -48,12 +61,14 @@ class SymbolicRegressor:
         return f"SymbolicRegressor({', '.join(changed)})"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """A data frame's column names appear in the formulas; else they say x0, x1, ..."""
+        """Fit `X`, of shape (samples, features), to `y`, of shape (samples,). Returns itself.
+
+        A data frame's column names appear in the formulas; otherwise they say x0, x1, ...
+        """
         given = self.get_params()
         seed = given.pop("random_state")
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = np.random.default_rng(seed and seed.randint(2**31)).integers(2**63)
-        settings = resolve(RegressionSettings, {}, {}, given | {"seed": seed})
         rows, target = _numbers(X, "X", 2), _numbers(y, "y", 1)
         if len(rows) != len(target) or len(rows) < 2:
             raise EvolverError(
@@ -61,20 +76,21 @@ class SymbolicRegressor:
                 "they need the same number, and at least 2"
             )
         names = _column_names(X)
-        language = language_of(names or [f"x{index}" for index in range(rows.shape[1])])
-        search = RegressionSearch(language, rows.T, target, settings)
-        while not search.ended_by:
-            search.step()
-        self.front_ = finished_front(search)
+        columns = names or [f"x{index}" for index in range(rows.shape[1])]
+        table = np.column_stack([rows, target])
+        examples = Examples("", [*columns, "y"], table, table[:0], 0)
+        (run,) = train([plan_regression(examples, "regress", given | {"seed": seed})])
+        assert isinstance(run, RegressionRun)
+        self.front_ = list(run.front)
         self.formula_ = preferred(self.front_, len(target))
-        self.n_features_in_, self.n_iter_ = rows.shape[1], search.generation
+        self.n_features_in_, self.n_iter_ = rows.shape[1], run.generations
         vars(self).pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, object)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """A data frame's columns are matched by name, if `fit` had names."""
+        """The formula's value on each row of `X`. A data frame's columns are matched by name."""
         if not hasattr(self, "formula_"):
             raise _not_fitted()
         names, wanted = _column_names(X), list(getattr(self, "feature_names_in_", ()))

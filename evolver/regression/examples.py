@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evolver.core import rng as chance
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
-from evolver.languages.expressions.language import language_of
-from evolver.regression.table import Table
+from evolver.core.rng import seeded, uniforms
+from evolver.languages.expressions.symbols import language_of
+
+if TYPE_CHECKING:  # the estimator needs no table, and so no pandas
+    from evolver.regression.table import Table
 
 _LEAST_TRAINING = 2
 
@@ -27,7 +30,7 @@ class Examples:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: "Table",
         target: str,
         ignored: Sequence[str],
         drop_missing: bool,
@@ -56,7 +59,7 @@ class Examples:
                 f"{xs.first_gap or ys.first_gap}: the value is missing; fill it in, or give "
                 f"--drop-missing to leave out the {len(rows) - len(whole):,} row(s) with gaps"
             )
-        order = np.argsort(chance.uniforms(chance.seeded(seed), len(whole)))
+        order = np.argsort(uniforms(seeded(seed), len(whole)))
         held_out, training = np.split(whole[order], [int(np.ceil(held_out_share * len(whole)))])
         if len(training) < _LEAST_TRAINING:
             raise EvolverError(

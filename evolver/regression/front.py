@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
-from evolver.genomes.tree import Tree, number_leaf
-from evolver.languages.expressions.formulas import formula, value_of
+from evolver.genomes.tree import Tree
+from evolver.languages.expressions.formulas import formula, number_leaf, value_of
 from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.interpreter import (
     BLOCK,
@@ -19,8 +20,8 @@ from evolver.languages.expressions.interpreter import (
     new_stack,
     outputs,
 )
-from evolver.languages.expressions.language import Expressions
 from evolver.languages.expressions.simplify import simplified
+from evolver.languages.expressions.symbols import Expressions
 from evolver.problems.fitting import weighted_terms
 from evolver.regression.search import EXACT, RegressionSearch
 from evolver.search.pareto import front_numbers
@@ -55,10 +56,10 @@ class Formula:
 
     def predict(self, rows: Floats) -> Floats:
         """Its value on each row of a matrix that has a column for each input."""
-        inputs, forest = np.asarray(rows, np.float64).T, Forest(self.language, "tree")
+        inputs, forest = np.asarray(rows, np.float64).T, Forest(self.language)
         if inputs.ndim != 2 or len(inputs) != len(self.language.inputs):
             raise EvolverError(f"give a matrix of {len(self.language.inputs)} column(s)")
-        return _values(forest, forest.plant_tree(self.tree), inputs)
+        return _values(forest, forest.plant(self.tree), inputs)
 
 
 def finished_front(search: RegressionSearch) -> list[Formula]:
@@ -71,8 +72,8 @@ def finished_front(search: RegressionSearch) -> list[Formula]:
         tree, root = _shortened(forest, whole, inputs, slack)
         miss = rmse(_values(forest, root, inputs), target)
         if not miss * miss <= 1.01 * loss + slack:  # a row that shortening did not look at suffers
-            tree, miss = whole, rmse(_values(forest, forest.plant_tree(whole), inputs), target)
-        formulas.append(Formula(tree, search.language, miss))
+            tree, miss = whole, rmse(_values(forest, forest.plant(whole), inputs), target)
+        formulas.append(Formula(tree, forest.language, miss))
     errors = np.maximum([each.rmse * each.rmse for each in formulas], EXACT * variance)
     sizes = np.array([each.size for each in formulas])
     best = np.flatnonzero((front_numbers(errors, sizes) == 0) & np.isfinite(errors))
@@ -106,7 +107,7 @@ def r_squared(error: float, target: Floats) -> float:
     return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))
 
 
-def _values(forest: Forest, root: int, inputs: Floats) -> Floats:
+def _values(forest: Forest[Any], root: int, inputs: Floats) -> Floats:
     values: Floats = outputs(forest, np.array([root]), inputs)[0]
     return values
 
@@ -122,16 +123,16 @@ def _written_out(search: RegressionSearch, genome: Ints) -> Tree:
     return simplified(reduce(lambda *two: Tree("+", two), [*terms, number_leaf(intercept)]))
 
 
-def _shortened(forest: Forest, tree: Tree, inputs: Floats, slack: float) -> tuple[Tree, int]:
+def _shortened(forest: Forest[Any], tree: Tree, inputs: Floats, slack: float) -> tuple[Tree, int]:
     """A tidy tree with shorter numbers, and its root in the forest."""
-    root = forest.plant_tree(tree)
+    root = forest.plant(tree)
     _shorten(forest.store, root, inputs, new_stack(2), slack)
     tree = forest.tree(root)
     numbers = [abs(value) for node in tree.walk() if (value := value_of(node)) is not None]
     if len({0, 1, *numbers}) == 2 + len(numbers):  # no term can vanish, lose its weight or merge
         return tree, root
     tree = simplified(tree, _MOST_DIGITS)
-    return tree, forest.plant_tree(tree)
+    return tree, forest.plant(tree)
 
 
 @inlined

@@ -4,22 +4,18 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
-from evolver.core.files import read_text
+from evolver.core.validation import Stored, read_stored
 from evolver.languages.expressions.formulas import read_formula, spelled
-from evolver.languages.expressions.language import Expressions
+from evolver.languages.expressions.symbols import Expressions
 from evolver.regression import MODEL
 from evolver.regression.front import Formula
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Entry(_Stored):
+class Entry(Stored):
     """One formula of the front."""
 
     size: int
@@ -30,7 +26,7 @@ class Entry(_Stored):
     held_out_r2: float | None
 
 
-class Model(_Stored):
+class Model(Stored):
     format: Literal[1] = 1
     table: str
     target: str
@@ -48,13 +44,7 @@ class Model(_Stored):
     def read(cls, folder: Path) -> Self:
         if not (path := folder / MODEL).is_file():
             raise EvolverError(f"{folder} is not a folder of `evolver regress`: it has no {MODEL}")
-        try:
-            return cls.model_validate_json(read_text(path))
-        except ValidationError as error:
-            cause = error.errors()[0]
-            place = ".".join(map(str, cause["loc"])) or "its text"
-            fault = "is damaged" if place != "format" else "needs a newer gym-gridagents"
-            raise EvolverError(f"{path} {fault}: {place}: {cause['msg']}") from None
+        return read_stored(cls, path, newest=1)
 
     def entry(self, size: int | None = None) -> Entry:
         entries = {entry.size: entry for entry in self.front}

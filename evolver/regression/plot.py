@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from evolver.core.arrays import Floats
+from evolver.core.plotting import house_style
 from evolver.regression.model import Model
-from evolver.reports.plots import house_style
 
 _TRAINING, _HELD_OUT, _GREY = "#0072b2", "#d55e00", "#555555"
 _MOST_POINTS, _LONGEST_NAME = 2000, 40

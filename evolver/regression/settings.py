@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evolver.expressions.settings import FunctionSet
-from evolver.search.settings import Chance, Count, Group
+from evolver.core.settings import Chance, Count, Group
+from evolver.search.formula_settings import FunctionSet
 
 LARGEST = 1e100
 """The largest number that can be fitted: squares of sums of such numbers still fit a float."""

@@ -15,7 +15,7 @@ import pandas as pd
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.files import MAX_TEXT_BYTES, explained
+from evolver.core.files import MAX_TEXT_BYTES, explained, refuse_archive
 from evolver.regression.settings import LARGEST
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
@@ -102,6 +102,7 @@ class Table:
             content = b"" if path.stat().st_size > MAX_TEXT_BYTES else source.read(MAX_TEXT_BYTES)
             if source.read(1):
                 raise EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
+        refuse_archive(path)
         try:
             file = io.TextIOWrapper(io.BytesIO(content), dialect.encoding, newline="")
             lines = (line for line in enumerate(file) if line[0] >= dialect.skip_rows)

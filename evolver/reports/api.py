@@ -8,14 +8,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from evolver.core.errors import EvolverError
-from evolver.core.files import explained, read_text, write_atomically
+from evolver.core.files import Location, checked_path, explained, read_text, write_atomically
+from evolver.core.plotting import house_style
 from evolver.reports import plots, tables
 from evolver.reports.comparisons import every_pair, verdicts
 from evolver.reports.curves import Chart, charts
 from evolver.reports.page import Section, render
-from evolver.reports.results import Contest, Results
+from evolver.reports.results import Environment, Results
 from evolver.reports.showcase import exhibits
-from evolver.runs.folder import Location, checked_path
 from evolver.studies.manifest import REPORT, file_name
 
 PAGE = "index.html"
@@ -24,29 +24,42 @@ _MOST_BANDS_TOGETHER = 6
 
 
 def report(*folders: Location, out: Location | None = None, animations: bool = True) -> Path:
-    """Report on studies and runs, and return the page's path.
+    """Write an HTML page of statistics and figures, with its PNG, SVG and CSV files.
 
-    `out` is by default `report` in the first folder. It must be new, empty or an earlier report.
+    Args:
+        *folders: Studies, runs, or folders that hold them.
+        out: By default `report` in the first folder. It must be new, empty or an earlier report.
+        animations: Whether to show the best policies playing.
+
+    Returns:
+        The page's path.
+
+    Raises:
+        EvolverError: The folders hold no result, or one is damaged, or `out` is in other use.
+
+    Example:
+        >>> evolver.report("runs/ant").name  # doctest: +SKIP
+        'index.html'
     """
     if not folders:
         raise EvolverError("name at least one folder of runs")
     results = Results([checked_path(folder) for folder in folders])
     target = Path(folders[0], REPORT) if out is None else checked_path(out)
     earlier = _earlier_files(target)
-    looks = plots.looks_for(results.contests)
+    looks = plots.looks_for(results.environments)
     files: dict[str, bytes] = {}
     rows: dict[str, list[tables.Row]] = defaultdict(list)
     sections = []
-    for contest in results.contests:
-        section, curves = _section(contest, animations), charts(contest)
-        with plots.house_style(), warnings.catch_warnings():
+    for environment in results.environments:
+        section, curves = _section(environment, animations), charts(environment)
+        with house_style(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # a box in the PNG; the SVG has the text
             for name, figure in _figures(section, curves, looks):
                 if figure:
                     section.figures[name] = plots.saved(figure)
         files |= _pictures(section)
         for name, listed in _tables(section, curves).items():
-            rows[name] += [{"environment": contest.label, **row} for row in listed]
+            rows[name] += [{"environment": environment.label, **row} for row in listed]
         sections.append(section)
     sheets = {
         f"{name}.csv": tables.as_csv(listed).encode() for name, listed in rows.items() if listed
@@ -55,27 +68,27 @@ def report(*folders: Location, out: Location | None = None, animations: bool = T
     return target / PAGE
 
 
-def _section(contest: Contest, animations: bool) -> Section:
+def _section(environment: Environment, animations: bool) -> Section:
     return Section(
-        contest,
-        [tables.summary_row(entrant) for entrant in contest.entrants],
-        {measure: every_pair(contest, measure) for measure in contest.measures},
-        verdicts(contest),
-        exhibits(contest, animations),
+        environment,
+        [tables.summary_row(method) for method in environment.methods],
+        {measure: every_pair(environment, measure) for measure in environment.measures},
+        verdicts(environment),
+        exhibits(environment, animations),
     )
 
 
 def _figures(
     section: Section, curves: list[Chart], looks: plots.Looks
 ) -> Iterator[tuple[str, Figure | None]]:
-    contest = section.contest
+    environment = section.environment
     for chart in curves:
-        yield chart.axis, plots.learning_curves(contest, chart, looks)
+        yield chart.axis, plots.learning_curves(environment, chart, looks)
         if chart.axis == "generation" and len(chart.curves) > _MOST_BANDS_TOGETHER:
-            yield "panels", plots.curve_panels(contest, chart, looks)
-    yield "scores", plots.final_scores(contest, looks)
-    yield "solved", plots.solve_rates(contest, section.summary, looks)
-    yield "sizes", plots.program_sizes(contest, looks)
+            yield "panels", plots.curve_panels(environment, chart, looks)
+    yield "scores", plots.final_scores(environment, looks)
+    yield "solved", plots.solve_rates(environment, section.summary, looks)
+    yield "sizes", plots.program_sizes(environment, looks)
 
 
 def _pictures(section: Section) -> dict[str, bytes]:
@@ -87,7 +100,7 @@ def _pictures(section: Section) -> dict[str, bytes]:
     for exhibit in section.exhibits:
         for kind, picture in (("svg", exhibit.drawing), ("gif", exhibit.animation)):
             if picture:
-                pictures[f"best.{file_name(exhibit.entrant.label)}.{kind}"] = picture
+                pictures[f"best.{file_name(exhibit.method.label)}.{kind}"] = picture
     return {f"{section.name}.{name}": content for name, content in pictures.items()}
 
 
@@ -97,7 +110,7 @@ def _tables(section: Section, curves: list[Chart]) -> dict[str, list[tables.Row]
         "summary": section.summary,
         "claims": [row for verdict in section.verdicts for row in tables.claim_rows(verdict)],
         "pairwise": [tables.comparison_row(each) for each in pairs],
-        "runs": [row for entrant in section.contest.entrants for row in tables.run_rows(entrant)],
+        "runs": [row for method in section.environment.methods for row in tables.run_rows(method)],
         "curves": [row for chart in curves for row in tables.curve_rows(chart)],
     }
 

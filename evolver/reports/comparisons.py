@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from evolver.reports.results import Contest, Entrant, Measure
+from evolver.reports.results import Environment, Measure, Method
 from evolver.reports.statistics import ALPHA, holm, rank_test, smallest_p
 from evolver.studies.design import Claim
 
-Pair = tuple[Entrant, Entrant, Measure]
+Pair = tuple[Method, Method, Measure]
 
 
 class Comparison(NamedTuple):
-    first: Entrant
-    second: Entrant
+    first: Method
+    second: Method
     measure: Measure
     effect: float
     """The chance that a run of the first beats one of the second."""
@@ -43,14 +43,14 @@ class Verdict(NamedTuple):
     """The better method comes first. Pairs with too few runs are missing."""
 
 
-def contenders(contest: Contest, measure: Measure) -> list[Entrant]:
+def contenders(environment: Environment, measure: Measure) -> list[Method]:
     """The methods that can be tested: those with that score for more than one finished run."""
-    several = [each for each in contest.entrants if (~np.isnan(each.scores(measure))).sum() > 1]
-    return [entrant for entrant in several if entrant.results[0].run.summary.stopped]
+    several = [each for each in environment.methods if (~np.isnan(each.scores(measure))).sum() > 1]
+    return [method for method in several if method.results[0].run.summary.stopped]
 
 
-def every_pair(contest: Contest, measure: Measure) -> list[Comparison]:
-    return _family([(*pair, measure) for pair in combinations(contenders(contest, measure), 2)])
+def every_pair(environment: Environment, measure: Measure) -> list[Comparison]:
+    return _family([(*pair, measure) for pair in combinations(contenders(environment, measure), 2)])
 
 
 def too_few_runs(family: Sequence[Comparison]) -> bool:
@@ -59,16 +59,16 @@ def too_few_runs(family: Sequence[Comparison]) -> bool:
     return all(smallest_p(*pair) * len(family) > ALPHA for pair in sizes)
 
 
-def verdicts(contest: Contest) -> list[Verdict]:
+def verdicts(environment: Environment) -> list[Verdict]:
     """A claim holds if each of its pairs is shown to be so, and fails if any is shown not to be.
 
     The pairs that an environment's claims name are corrected together, each counted once.
     """
-    by_label = {entrant.label: entrant for entrant in contest.entrants}
-    usable = {m: {each.label for each in contenders(contest, m)} for m in get_args(Measure)}
+    by_label = {method.label: method for method in environment.methods}
+    usable = {m: {each.label for each in contenders(environment, m)} for m in get_args(Measure)}
     named = {
         (min(pair), max(pair), claim.measure)
-        for claim in contest.claims
+        for claim in environment.claims
         for pair in product(claim.better, claim.worse)
         if usable[claim.measure] >= set(pair)
     }
@@ -76,7 +76,7 @@ def verdicts(contest: Contest) -> list[Verdict]:
     both_ways = [*tested, *(each.reversed() for each in tested)]
     found = {(each.first.label, each.second.label, each.measure): each for each in both_ways}
     results = []
-    for claim in contest.claims:
+    for claim in environment.claims:
         keys = list(product(claim.better, claim.worse, [claim.measure]))
         evidence = [found[key] for key in keys if key in found]
         signs = [each.sign for each in evidence]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evolver.core.arrays import Floats
-from evolver.reports.results import Contest, Entrant
+from evolver.reports.results import Environment, Method
 from evolver.reports.statistics import Interval, carried_forward, mean_interval
 
 Axis = Literal["generation", "steps", "seconds"]
@@ -17,7 +17,7 @@ _LEAST_ON_A_LOG_AXIS = 1e-4
 
 
 class Curve(NamedTuple):
-    entrant: Entrant
+    method: Method
     x: Floats
     y: Interval
 
@@ -29,44 +29,44 @@ class Chart(NamedTuple):
     """`y` is the mean return times this: by generation it is the paper's summed fitness."""
 
 
-def charts(contest: Contest) -> list[Chart]:
-    trained = [entrant for entrant in contest.entrants if entrant.trained and not entrant.self_play]
-    evolved = [entrant for entrant in trained if entrant.evolved]
+def charts(environment: Environment) -> list[Chart]:
+    trained = [method for method in environment.methods if method.trained and not method.self_play]
+    evolved = [method for method in trained if method.evolved]
     by_cost = [Chart(axis, [_by_cost(each, axis) for each in trained], 1) for axis in AXES[1:]]
     return ([_by_generation(evolved)] if evolved else []) + (by_cost if trained else [])
 
 
-def _by_generation(entrants: list[Entrant]) -> Chart:
-    ends = [_end(entrant, "generation") for entrant in entrants]
+def _by_generation(methods: list[Method]) -> Chart:
+    ends = [_end(method, "generation") for method in methods]
     # A method with very many small generations must not squeeze those that share a budget.
     shared = [end for end, methods in Counter(ends).items() if methods > 1 and end]
     edge = max(shared or ends)
-    counts = {result.cases for entrant in entrants for result in entrant.results}
+    counts = {result.cases for method in methods for result in method.results}
     cases = counts.pop() if len(counts) == 1 else 1
     curves = []
-    for entrant, end in zip(entrants, ends, strict=True):
-        gave_up = any(r.run.summary.stopped != "goal" for r in entrant.results)
+    for method, end in zip(methods, ends, strict=True):
+        gave_up = any(r.run.summary.stopped != "goal" for r in method.results)
         last = min(end, edge) if gave_up else edge
         # Most of the change comes early, so points are denser there.
         grid = np.unique((np.linspace(0, 1, _POINTS) ** 2 * last).round())
-        curves.append(_curve(entrant, "generation", grid, cases))
+        curves.append(_curve(method, "generation", grid, cases))
     return Chart("generation", curves, cases)
 
 
-def _by_cost(entrant: Entrant, axis: Axis) -> Curve:
+def _by_cost(method: Method, axis: Axis) -> Curve:
     """From when every run has a score, to when the last one ends."""
-    start = max(_LEAST_ON_A_LOG_AXIS, *(result.history[axis][0] for result in entrant.results))
-    grid = np.geomspace(start, max(start, _end(entrant, axis)), _POINTS)
-    return _curve(entrant, axis, np.unique(grid.clip(min=start)), 1)
+    start = max(_LEAST_ON_A_LOG_AXIS, *(result.history[axis][0] for result in method.results))
+    grid = np.geomspace(start, max(start, _end(method, axis)), _POINTS)
+    return _curve(method, axis, np.unique(grid.clip(min=start)), 1)
 
 
-def _end(entrant: Entrant, axis: Axis) -> float:
-    return float(max(result.history[axis][-1] for result in entrant.results))
+def _end(method: Method, axis: Axis) -> float:
+    return float(max(result.history[axis][-1] for result in method.results))
 
 
-def _curve(entrant: Entrant, axis: Axis, grid: Floats, cases: int) -> Curve:
+def _curve(method: Method, axis: Axis, grid: Floats, cases: int) -> Curve:
     rows = [
         carried_forward(result.history[axis], result.history["best"] * cases / result.cases, grid)
-        for result in entrant.results
+        for result in method.results
     ]
-    return Curve(entrant, grid, mean_interval(np.array(rows)))
+    return Curve(method, grid, mean_interval(np.array(rows)))

@@ -4,10 +4,10 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import jinja2
 
 from evolver.reports.comparisons import Comparison, Verdict, contenders, too_few_runs
-from evolver.reports.results import Contest, Measure, Results
+from evolver.reports.results import Environment, Measure, Results
 from evolver.reports.showcase import Exhibit
 from evolver.reports.tables import Row, amount_text, claim_text, score_text
 from evolver.studies.manifest import file_name
@@ -19,7 +19,7 @@ _MEDIA = {"svg": "image/svg+xml", "gif": "image/gif", "csv": "text/csv"}
 class Section:
     """What the report says of one environment."""
 
-    contest: Contest
+    environment: Environment
     summary: list[Row]
     pairs: dict[Measure, list[Comparison]]
     verdicts: list[Verdict]
@@ -29,21 +29,21 @@ class Section:
 
     @property
     def name(self) -> str:
-        return file_name(self.contest.label)
+        return file_name(self.environment.label)
 
     def matrix(self, measure: Measure) -> list[list[Comparison | None]]:
         """Each contender against each, the row's coming first."""
         both_ways = [*self.pairs[measure], *(each.reversed() for each in self.pairs[measure])]
         found = {(each.first.label, each.second.label): each for each in both_ways}
-        labels = [entrant.label for entrant in contenders(self.contest, measure)]
+        labels = [method.label for method in contenders(self.environment, measure)]
         return [[found.get((row, column)) for column in labels] for row in labels]
 
 
 def render(results: Results, sections: Sequence[Section], sheets: Mapping[str, bytes]) -> str:
-    jinja = Environment(
-        loader=PackageLoader(__package__, "templates"),
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
-        undefined=StrictUndefined,
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -51,8 +51,8 @@ def render(results: Results, sections: Sequence[Section], sheets: Mapping[str, b
     versions = {
         f"{package} {version}"
         for section in sections
-        for entrant in section.contest.entrants
-        for result in entrant.results
+        for method in section.environment.methods
+        for result in method.results
         for package, version in result.run.record.versions.items()
         if version != "not installed"
     }

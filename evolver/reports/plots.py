@@ -1,13 +1,11 @@
 """A report's figures. A method keeps its colour, marker and dashes in all of them."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -16,7 +14,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatt
 from evolver.core.arrays import Floats
 from evolver.problems.base import has_failed
 from evolver.reports.curves import Chart, Curve
-from evolver.reports.results import Contest, Entrant
+from evolver.reports.results import Environment, Method
 from evolver.reports.statistics import mean_interval
 from evolver.reports.tables import Row
 
@@ -30,22 +28,6 @@ _DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
 _GREY, _WIDTH, _DPI = "#555555", 7.2, 200
 _PANELS_ACROSS, _MOST_IN_GREY = 4, 12
 _X_LABELS = {"generation": "Generation", "steps": "Environment steps", "seconds": "Seconds"}
-_STYLE = {
-    "text.parse_math": False,  # a label with dollar signs is not a formula
-    "svg.fonttype": "none",
-    "svg.hashsalt": "evolver",
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e8e8e8",
-    "legend.frameon": False,
-    "legend.fontsize": 8.5,
-    "figure.constrained_layout.use": True,
-}
 
 
 class Look(NamedTuple):
@@ -57,17 +39,12 @@ class Look(NamedTuple):
 Looks = Mapping[str, Look]
 
 
-def looks_for(contests: Sequence[Contest]) -> Looks:
-    labels = dict.fromkeys(entrant.label for contest in contests for entrant in contest.entrants)
+def looks_for(environments: Sequence[Environment]) -> Looks:
+    labels = dict.fromkeys(
+        method.label for environment in environments for method in environment.methods
+    )
     looks = map(Look, cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
     return dict(zip(labels, looks, strict=False))
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
-    with style.context(["default", _STYLE]):
-        yield
 
 
 def saved(figure: Figure) -> dict[str, bytes]:
@@ -79,27 +56,29 @@ def saved(figure: Figure) -> dict[str, bytes]:
     return {"png": png.getvalue(), "svg": svg.getvalue()}
 
 
-def learning_curves(contest: Contest, chart: Chart, looks: Looks) -> Figure:
-    fixed = [each for each in contest.entrants if not each.trained and chart.axis != "generation"]
-    figure, axes = _figure(contest, max(3.9, 0.8 + 0.21 * (len(chart.curves) + len(fixed))))
+def learning_curves(environment: Environment, chart: Chart, looks: Looks) -> Figure:
+    fixed = [
+        each for each in environment.methods if not each.trained and chart.axis != "generation"
+    ]
+    figure, axes = _figure(environment, max(3.9, 0.8 + 0.21 * (len(chart.curves) + len(fixed))))
     entries = []
     for index, curve in enumerate(chart.curves):
-        line = _draw_curve(axes, curve, looks[curve.entrant.label])
+        line = _draw_curve(axes, curve, looks[curve.method.label])
         # Staggered, so that markers show where lines coincide.
         line.set_markevery(_marked(curve.x, chart, (index + 0.5) / len(chart.curves)))
-        entries.append((curve.y.middle[-1], line, curve.entrant.name))
-    for entrant in fixed:
-        level, look = entrant.scores("training").mean(), looks[entrant.label]
+        entries.append((curve.y.middle[-1], line, curve.method.name))
+    for method in fixed:
+        level, look = method.scores("training").mean(), looks[method.label]
         line = axes.axhline(level, color=look.color, linewidth=1, dashes=(8, 3), zorder=1.5)
-        entries.append((level, line, entrant.name))
+        entries.append((level, line, method.name))
     entries.sort(key=lambda entry: -entry[0])
     _legend(axes, [entry[1] for entry in entries], [entry[2] for entry in entries])
-    _frame(axes, contest, chart, [entry[0] for entry in entries])
+    _frame(axes, environment, chart, [entry[0] for entry in entries])
     axes.set(xlabel=_X_LABELS[chart.axis], ylabel=_y_label(chart))
     return figure
 
 
-def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
+def curve_panels(environment: Environment, chart: Chart, looks: Looks) -> Figure:
     """Each method by itself, over others in grey, for when their bands would blur together."""
     rows = -(-len(chart.curves) // _PANELS_ACROSS)
     height = 0.7 + 1.5 * rows
@@ -112,37 +91,37 @@ def curve_panels(contest: Contest, chart: Chart, looks: Looks) -> Figure:
         axes = figure.add_subplot(grid[place - 1])
         for other in chart.curves[:: -(-len(chart.curves) // _MOST_IN_GREY)]:
             axes.plot(other.x, other.y.middle, color="#cccccc", linewidth=0.6)
-        _draw_curve(axes, curve, Look(looks[curve.entrant.label].color, "", ()), band=0.3)
-        _frame(axes, contest, chart, [])
+        _draw_curve(axes, curve, Look(looks[curve.method.label].color, "", ()), band=0.3)
+        _frame(axes, environment, chart, [])
         axes.locator_params(nbins=3)
-        axes.set_title(_cut(curve.entrant.name, 24), fontsize=8.5)
+        axes.set_title(_cut(curve.method.name, 24), fontsize=8.5)
         axes.tick_params(
             labelsize=8,
             labelleft=place % _PANELS_ACROSS == 1,
             labelbottom=place + _PANELS_ACROSS > len(chart.curves),
         )
-    figure.suptitle(contest.label, y=1 - 0.08 / height, fontsize=10)
+    figure.suptitle(environment.label, y=1 - 0.08 / height, fontsize=10)
     figure.supxlabel(_X_LABELS[chart.axis], y=0.08 / height, fontsize=9)
     figure.supylabel(_y_label(chart), x=0.01, fontsize=9)
     return figure
 
 
-def final_scores(contest: Contest, looks: Looks) -> Figure:
+def final_scores(environment: Environment, looks: Looks) -> Figure:
     """Every run's score, with the mean and its interval: in training, and on unseen seeds."""
-    measures = contest.measures[::-1]
-    figure, axes = _rows_figure(contest, contest.entrants, 0.2 + 0.13 * len(measures))
+    measures = environment.measures[::-1]
+    figure, axes = _rows_figure(environment, environment.methods, 0.2 + 0.13 * len(measures))
     offsets = (0,) if len(measures) == 1 else (-0.2, 0.2)
-    for row, entrant in enumerate(contest.entrants):
-        colour = looks[entrant.label].color
+    for row, method in enumerate(environment.methods):
+        colour = looks[method.label].color
         for measure, offset in zip(measures, offsets, strict=True):
-            scores = entrant.scores(measure)
+            scores = method.scores(measure)
             face = colour if measure == measures[-1] else "white"
             _strip(axes, scores, row + offset, colour)
             _estimate(axes, row + offset, mean_interval(scores), colour, face)
-    every = [entrant.scores(measure) for entrant in contest.entrants for measure in measures]
-    axes.set_xlim(_limits(np.concatenate([*every, [contest.goal] * bool(contest.goal)])))
-    if contest.goal is not None:
-        axes.axvline(contest.goal, color=_GREY, linewidth=0.7, dashes=(1, 2))
+    every = [method.scores(measure) for method in environment.methods for measure in measures]
+    axes.set_xlim(_limits(np.concatenate([*every, [environment.goal] * bool(environment.goal)])))
+    if environment.goal is not None:
+        axes.axvline(environment.goal, color=_GREY, linewidth=0.7, dashes=(1, 2))
     if len(measures) > 1:
         keys = [Line2D([], [], color=_GREY, marker="o", mfc=face) for face in ("white", _GREY)]
         _legend(axes, keys, measures)
@@ -150,14 +129,14 @@ def final_scores(contest: Contest, looks: Looks) -> Figure:
     return figure
 
 
-def solve_rates(contest: Contest, rows: Sequence[Row], looks: Looks) -> Figure | None:
-    pairs = zip(contest.entrants, rows, strict=True)
+def solve_rates(environment: Environment, rows: Sequence[Row], looks: Looks) -> Figure | None:
+    pairs = zip(environment.methods, rows, strict=True)
     shown = [(each, row) for each, row in pairs if each.trained and row["solved"] is not None]
     if not shown:
         return None
-    figure, axes = _rows_figure(contest, [entrant for entrant, _ in shown])
-    for place, (entrant, row) in enumerate(shown):
-        colour = looks[entrant.label].color
+    figure, axes = _rows_figure(environment, [method for method, _ in shown])
+    for place, (method, row) in enumerate(shown):
+        colour = looks[method.label].color
         rate = [row[name] for name in ("solve_rate", "solve_low", "solve_high")]
         _estimate(axes, place, rate, colour, colour)
         axes.text(1.04, place, f"{row['solved']} of {row['runs']}", va="center", color=_GREY)
@@ -166,13 +145,13 @@ def solve_rates(contest: Contest, rows: Sequence[Row], looks: Looks) -> Figure |
     return figure
 
 
-def program_sizes(contest: Contest, looks: Looks) -> Figure | None:
-    shown = [each for each in contest.entrants if all(result.size for result in each.results)]
+def program_sizes(environment: Environment, looks: Looks) -> Figure | None:
+    shown = [each for each in environment.methods if all(result.size for result in each.results)]
     if not shown:
         return None
-    figure, axes = _rows_figure(contest, shown)
-    for row, entrant in enumerate(shown):
-        sizes, colour = np.array([r.size for r in entrant.results]), looks[entrant.label].color
+    figure, axes = _rows_figure(environment, shown)
+    for row, method in enumerate(shown):
+        sizes, colour = np.array([r.size for r in method.results]), looks[method.label].color
         _strip(axes, sizes, row, colour)
         _estimate(axes, row, np.quantile(sizes, [0.5, 0.25, 0.75]), colour, colour)
     _log_x(axes)
@@ -180,20 +159,20 @@ def program_sizes(contest: Contest, looks: Looks) -> Figure | None:
     return figure
 
 
-def _figure(contest: Contest, height: float) -> tuple[Figure, Axes]:
+def _figure(environment: Environment, height: float) -> tuple[Figure, Axes]:
     figure = Figure((_WIDTH, height))
-    return figure, figure.add_subplot(title=contest.label)
+    return figure, figure.add_subplot(title=environment.label)
 
 
 def _rows_figure(
-    contest: Contest, entrants: Sequence[Entrant], row_height: float = 0.26
+    environment: Environment, methods: Sequence[Method], row_height: float = 0.26
 ) -> tuple[Figure, Axes]:
-    figure, axes = _figure(contest, 0.9 + row_height * len(entrants))
-    axes.set_yticks(range(len(entrants)), [_cut(entrant.name) for entrant in entrants])
-    axes.set_ylim(len(entrants) - 0.4, -0.6)
+    figure, axes = _figure(environment, 0.9 + row_height * len(methods))
+    axes.set_yticks(range(len(methods)), [_cut(method.name) for method in methods])
+    axes.set_ylim(len(methods) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")
-    for row in range(0, len(entrants), 2):
+    for row in range(0, len(methods), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f6f6f6", linewidth=0, zorder=0)
     return figure, axes
 
@@ -210,7 +189,7 @@ def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face
 
 
 def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:
-    if len(curve.entrant.results) > 2:  # the band of two runs would cover the whole figure
+    if len(curve.method.results) > 2:  # the band of two runs would cover the whole figure
         axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
     options: dict[str, Any] = {"linewidth": 1.3, "markersize": 6, "markeredgewidth": 0.5}
     (line,) = axes.plot(curve.x, curve.y.middle, mec="white", **look._asdict(), **options)
@@ -225,9 +204,9 @@ def _marked(x: Floats, chart: Chart, stagger: float) -> list[int]:
     return [*(int(share * len(x)) for share in shares), len(x) - 1]
 
 
-def _frame(axes: Axes, contest: Contest, chart: Chart, levels: Sequence[float]) -> None:
+def _frame(axes: Axes, environment: Environment, chart: Chart, levels: Sequence[float]) -> None:
     """Scale the axes to the means and the goal: a wide band of few runs may be cut off."""
-    goal = [] if contest.goal is None else [contest.goal * chart.cases]
+    goal = [] if environment.goal is None else [environment.goal * chart.cases]
     bands = [[curve.y.low[-1], curve.y.high[-1]] for curve in chart.curves]
     values = np.concatenate([*(curve.y.middle for curve in chart.curves), levels, goal])
     axes.set_ylim(_limits(values if goal else np.concatenate([values, *bands])))

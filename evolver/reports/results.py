@@ -5,20 +5,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from evolver import regression
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
 from evolver.core.files import explained, read_text
 from evolver.core.settings import flattened
 from evolver.methods.catalogue import is_self_play
-from evolver.runs.folder import BEST, HISTORY, RECORD, read_record
-from evolver.runs.record import Summary
+from evolver.problems.task import is_secret
+from evolver.runs.arguments import decoded, is_missing
+from evolver.runs.folder import read_record, refuse_file
+from evolver.runs.record import BEST, HISTORY, RECORD, Record, Summary
 from evolver.runs.result import Run
 from evolver.studies.design import Claim
 from evolver.studies.manifest import MANIFEST, read_manifest
@@ -26,7 +28,6 @@ from evolver.studies.manifest import MANIFEST, read_manifest
 Measure = Literal["training", "unseen"]
 
 _COLUMNS = ("generation", "best", "episodes", "steps", "seconds")
-_NOT_NODES = re.compile(r"\((?:cycle|network|team|argmax|clip|for \d+|n\d+)(?=\s)|[()]|;.*")
 _NO_EFFECT = ("cache",)
 _DEEPEST_SEARCH = 4
 
@@ -59,10 +60,9 @@ class Result:
             return self.run.summary.unseen
         return self.training if self.run.summary.stopped else np.nan
 
-    @cached_property
+    @property
     def size(self) -> int | None:
-        """The simplified program's nodes, counted in its text, which needs no environment."""
-        return len(_NOT_NODES.sub(" ", self.run.text).split()) or None
+        return self.run.summary.size
 
     @property
     def episodes_to_solve(self) -> float:
@@ -76,7 +76,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Method:
     """The runs of one method on one environment."""
 
     label: str
@@ -108,29 +108,32 @@ class Entrant:
 
 
 @dataclass
-class Contest:
+class Environment:
     """Every method on one environment."""
 
     label: str
-    entrants: list[Entrant]
+    methods: list[Method]
     claims: list[Claim] = field(default_factory=list)
 
     @property
     def measures(self) -> list[Measure]:
         """The scores that differ here, the more telling one first."""
-        results = [result for entrant in self.entrants for result in entrant.results]
+        results = [result for method in self.methods for result in method.results]
         tested = any(result.run.summary.unseen is not None for result in results)
         return ["unseen", "training"] if tested else ["training"]
 
     @property
     def goal(self) -> float | None:
-        goals = {entrant.goal for entrant in self.entrants} - {None}
+        goals = {method.goal for method in self.methods} - {None}
         return goals.pop() if len(goals) == 1 else None
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        records = [entrant.results[0].run.record for entrant in self.entrants]
-        plainest = min((_canonical(record.env_kwargs) for record in records), key=len)
+        """Equal for the same environment in two folders."""
+        records = [method.results[0].run.record for method in self.methods]
+        plainest = min(
+            (_canonical([r.env_kwargs, r.wrappers or [], r.env_function]) for r in records), key=len
+        )
         return self.label, records[0].env, plainest
 
 
@@ -139,14 +142,14 @@ class Results:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.title, self.description = "Runs", ""
-        self.contests: list[Contest] = []
+        self.environments: list[Environment] = []
         self.notes: list[str] = []
         found = {each.resolve(): each for folder in folders for each in _search(folder)}
         studies = [folder for folder in found.values() if (folder / MANIFEST).exists()]
         for study in studies:
             self._add_study(study, titled=len(studies) == 1)
         self._add_runs(folder for folder in found.values() if folder not in studies)
-        if not self.contests:
+        if not self.environments:
             raise EvolverError(f"no run in {', '.join(map(str, folders))} has a result yet")
 
     def _add_study(self, study: Path, titled: bool) -> None:
@@ -158,17 +161,17 @@ class Results:
                 f"This is the quick form of “{manifest.title}”: its runs are too few and too "
                 "short to draw conclusions from."
             )
-        entrants: dict[str, list[Entrant]] = defaultdict(list)
+        methods: dict[str, list[Method]] = defaultdict(list)
         for listing in manifest.listings:
             folders = [listing.run_folder(study, seed) for seed in listing.seeds]
             results = [result for folder in folders if (result := _read(folder))]
-            entrant = Entrant(listing.method, results, listing.sees_more)
-            entrants[listing.environment] += self._finished(
-                entrant, listing.environment, len(folders)
+            method = Method(listing.method, results, listing.sees_more)
+            methods[listing.environment] += self._finished(
+                method, listing.environment, len(folders)
             )
-        for label, listed in entrants.items():
+        for label, listed in methods.items():
             claims = [claim for claim in manifest.claims if claim.environment == label]
-            self._add(Contest(label, listed, claims))
+            self._add(Environment(label, listed, claims))
 
     def _add_runs(self, folders: Iterable[Path]) -> None:
         """Runs go together when all that differs is their seed."""
@@ -178,59 +181,69 @@ class Results:
                 self.notes.append(f"{folder.name} has no result yet and is left out.")
                 continue
             record = result.run.record
-            environment = _canonical([record.env, record.env_kwargs])
-            seeds = groups[environment][_canonical([record.method, _settings(result)])]
+            key = _canonical(
+                [record.env, record.env_kwargs, record.wrappers or [], record.env_function]
+            )
+            seeds = groups[key][_canonical([record.method, _settings(result)])]
             earlier = seeds.setdefault(record.seed, result)
             if earlier is not result:
                 seeds[record.seed] = max(earlier, result, key=lambda r: r.run.summary.episodes)
                 self.notes.append(
                     f"{record.method} on {record.env} has seed {record.seed} twice; it counts once."
                 )
-        for methods in groups.values():
-            lists = [list(seeds.values()) for seeds in methods.values()]
-            record, entrants = lists[0][0].run.record, []
-            label = _with_values(record.env, record.env_kwargs)
+        grouped = [[list(seeds.values()) for seeds in each.values()] for each in groups.values()]
+        records = [lists[0][0].run.record for lists in grouped]
+        for record, lists in zip(records, grouped, strict=True):
+            others = [_arguments(other) for other in records if other.env == record.env]
+            label, methods = _label(record.env, _arguments(record), others), []
             for results in lists:
-                entrant = Entrant(_method_label(results[0], [each[0] for each in lists]), results)
-                entrants += self._finished(entrant, label, len(results))
-            self._add(Contest(label, entrants))
+                method = Method(_method_label(results[0], [each[0] for each in lists]), results)
+                methods += self._finished(method, label, len(results))
+            self._add(Environment(label, methods))
 
-    def _finished(self, entrant: Entrant, environment: str, planned: int) -> list[Entrant]:
+    def _finished(self, method: Method, place: str, planned: int) -> list[Method]:
         """Unfinished runs would drag a method down, so they count only if there are no others."""
-        results = [result for result in entrant.results if result.run.summary.stopped]
+        results = [result for result in method.results if result.run.summary.stopped]
         results = [each for each in results if each.run.summary.unseen is not None] or results
         if len(results) < planned:
             self.notes.append(
-                f"{entrant.label} on {environment}: {len(results)} of {planned} runs have finished."
+                f"{method.label} on {place}: {len(results)} of {planned} runs have finished."
             )
         if not results:
-            results = list(entrant.results)
-            entrant = replace(entrant, label=f"{entrant.label} (unfinished)")
+            results = list(method.results)
+            method = replace(method, label=f"{method.label} (unfinished)")
         sees_more = any(result.run.summary.sees_more for result in results)
-        return [Entrant(entrant.label, results, entrant.sees_more or sees_more)] if results else []
+        return [Method(method.label, results, method.sees_more or sees_more)] if results else []
 
-    def _add(self, new: Contest) -> None:
-        if not new.entrants:
+    def _add(self, new: Environment) -> None:
+        if not new.methods:
             return
-        contest = next((each for each in self.contests if each.identity == new.identity), None)
-        if contest is None:
-            contest = Contest(_unused(new.label, [each.label for each in self.contests]), [])
-            self.contests.append(contest)
+        environment = next(
+            (each for each in self.environments if each.identity == new.identity), None
+        )
+        if environment is None:
+            environment = Environment(
+                _unused(new.label, [each.label for each in self.environments]), []
+            )
+            self.environments.append(environment)
         labels: dict[str, str] = {}
-        for entrant in new.entrants:
-            label = _unused(entrant.label, [each.label for each in contest.entrants])
-            contest.entrants.append(replace(entrant, label=labels.setdefault(entrant.label, label)))
+        for method in new.methods:
+            label = _unused(method.label, [each.label for each in environment.methods])
+            environment.methods.append(
+                replace(method, label=labels.setdefault(method.label, label))
+            )
         for claim in new.claims:
             sides = {"better": claim.better, "worse": claim.worse}
             update = {side: [labels.get(n, n) for n in names] for side, names in sides.items()}
-            contest.claims.append(claim.model_copy(update=update))
+            environment.claims.append(claim.model_copy(update=update))
 
 
 def _search(folder: Path, depth: int = 0) -> list[Path]:
     """The studies and the runs at or under a folder."""
+    refuse_file(folder)
     with explained("read", folder):
         if (folder / MANIFEST).exists() or (folder / RECORD).exists():
-            return [folder]
+            return [] if (folder / regression.MODEL).exists() else [folder]
         inside = [entry for entry in folder.iterdir() if entry.is_dir() and depth < _DEEPEST_SEARCH]
     inside.sort(key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry.name))
     found = [each for entry in inside for each in _search(entry, depth + 1)]
@@ -275,14 +288,23 @@ def _settings(result: Result) -> dict[str, Any]:
 
 def _method_label(result: Result, rivals: Sequence[Result]) -> str:
     """The method's name, with the settings that tell it from others of that name."""
-    method, own = result.run.record.method, _settings(result)
-    others = [_settings(rival) for rival in rivals if rival.run.record.method == method]
-    differing = {k: v for k, v in own.items() if any(other.get(k) != v for other in others)}
-    return _with_values(method, differing)
+    name, own = result.run.record.method, _settings(result)
+    others = [_settings(rival) for rival in rivals if rival.run.record.method == name]
+    return _label(name, own, others)
 
 
-def _with_values(name: str, values: Mapping[str, Any]) -> str:
-    text = " ".join([name, *(f"{key}={value!r:.20}" for key, value in values.items())])
+def _arguments(record: Record) -> dict[str, Any]:
+    stored = record.env_kwargs | (
+        {"wrappers": " ".join(record.wrappers)} if record.wrappers else {}
+    )
+    return {key: value for key, value in stored.items() if not is_missing(value)}
+
+
+def _label(name: str, own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> str:
+    """A name with only the values that tell it from others, and never a secret: reports are shared."""
+    differing = {k: decoded(v) for k, v in own.items() if any(o.get(k) != v for o in others)}
+    shown = (f"{k}={v!r:.20}" for k, v in differing.items() if not is_secret(k, v))
+    text = " ".join(" ".join([name, *shown]).split())
     return text if len(text) <= 80 else text[:79] + "…"
 
 

@@ -5,8 +5,8 @@ from math import inf
 
 from evolver.api.opening import open_policy
 from evolver.core.errors import EvolverError
-from evolver.languages.controller import BaseController
-from evolver.reports.results import Contest, Entrant, Result
+from evolver.languages.controller import Controller
+from evolver.reports.results import Environment, Method, Result
 from evolver.viewer.drawing import program_svg
 
 _ANIMATED = 2
@@ -16,7 +16,7 @@ _LARGEST_DRAWN = 400
 
 @dataclass
 class Exhibit:
-    entrant: Entrant
+    method: Method
     result: Result
     drawing: bytes | None = None
     animation: bytes | None = None
@@ -24,16 +24,16 @@ class Exhibit:
     """Why it is not drawn or not animated."""
 
 
-def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
+def exhibits(environment: Environment, animations: bool) -> list[Exhibit]:
     """Best first. The best programs play, and so does the best network that PPO made."""
     shown = [
-        Exhibit(entrant, _pick(entrant))
-        for entrant in contest.entrants
-        if entrant.trained or entrant.results[0].size
+        Exhibit(method, _pick(method))
+        for method in environment.methods
+        if method.trained or method.results[0].size
     ]
     shown.sort(key=lambda exhibit: _merit(exhibit.result), reverse=True)
-    evolved = [each for each in shown if each.entrant.evolved]
-    others = [each for each in shown if each.entrant.trained and not each.entrant.evolved]
+    evolved = [each for each in shown if each.method.evolved]
+    others = [each for each in shown if each.method.trained and not each.method.evolved]
     playing = [id(each) for each in evolved[:_ANIMATED] + others[:1] if animations]
     for exhibit in shown:
         try:
@@ -43,9 +43,9 @@ def exhibits(contest: Contest, animations: bool) -> list[Exhibit]:
     return [each for each in shown if each.result.size or id(each) in playing]
 
 
-def _pick(entrant: Entrant) -> Result:
+def _pick(method: Method) -> Result:
     """Self-play has no best run: to pick by the unseen score would let the opponent choose."""
-    return entrant.results[0] if entrant.self_play else max(entrant.results, key=_merit)
+    return method.results[0] if method.self_play else max(method.results, key=_merit)
 
 
 def _merit(result: Result) -> tuple[float, float, int]:
@@ -59,13 +59,12 @@ def _illustrate(exhibit: Exhibit, animate: bool) -> None:
     if not (run.folder and (draw or animate)):
         return
     try:
-        run.record.task()
+        policy, task = open_policy(run.folder)
     except EvolverError:
         raise EvolverError(f"its environment, {run.record.env}, cannot be made here") from None
-    policy, task = open_policy(run.folder)
-    if draw and isinstance(policy, BaseController):
+    if draw and isinstance(policy, Controller):
         exhibit.drawing = program_svg(policy.program, policy.language).encode()
     if animate:
         from evolver.viewer.api import episode_gif
 
-        exhibit.animation = episode_gif(policy, task, None, exhibit.entrant.name, _FRAMES)
+        exhibit.animation = episode_gif(policy, task, None, exhibit.method.name, _FRAMES)

@@ -11,7 +11,7 @@ import numpy as np
 from evolver.problems.base import has_failed
 from evolver.reports.comparisons import Comparison, Verdict
 from evolver.reports.curves import Chart
-from evolver.reports.results import Entrant
+from evolver.reports.results import Method
 from evolver.reports.statistics import koza_effort, mean_interval, rate_interval
 
 Row = dict[str, Any]
@@ -19,12 +19,12 @@ Row = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def summary_row(entrant: Entrant) -> Row:
-    results = entrant.results
+def summary_row(method: Method) -> Row:
+    results = method.results
     summaries = [result.run.summary for result in results]
-    row: Row = {"method": entrant.label, "sees_more": entrant.sees_more, "runs": len(results)}
+    row: Row = {"method": method.label, "sees_more": method.sees_more, "runs": len(results)}
     for measure in ("training", "unseen"):
-        scores = entrant.scores(measure)
+        scores = method.scores(measure)
         values = (*mean_interval(scores), np.median(scores), scores.min(), scores.max())
         names = (f"{measure}_{name}" for name in ("mean", "low", "high", "median", "min", "max"))
         row |= zip(names, map(float, values), strict=True)
@@ -32,12 +32,12 @@ def summary_row(entrant: Entrant) -> Row:
         known = _known(getattr(summary, name) for summary in summaries)
         row[name] = float(np.mean(known)) if known else None
 
-    solved = None if entrant.goal is None else sum(summary.solved for summary in summaries)
+    solved = None if method.goal is None else sum(summary.solved for summary in summaries)
     rates = (None,) * 3 if solved is None else rate_interval(solved, len(results))
     row |= zip(("solved", "solve_rate", "solve_low", "solve_high"), (solved, *rates), strict=True)
     episodes = np.array([result.episodes_to_solve for result in results])
     row["effort_episodes"], row["effort_candidates"] = koza_effort(episodes), None
-    if entrant.evolved:
+    if method.evolved:
         per_episode = np.array([each.candidates / max(each.episodes, 1) for each in summaries])
         row["effort_candidates"] = koza_effort((episodes * per_episode).round())
 
@@ -45,17 +45,17 @@ def summary_row(entrant: Entrant) -> Row:
     row["median_size"] = float(np.median(sizes)) if sizes else None
     for name in ("episodes", "steps", "seconds"):
         spent = [getattr(summary, name) for summary in summaries]
-        row[f"median_{name}"] = float(np.median(spent)) if entrant.trained else None
+        row[f"median_{name}"] = float(np.median(spent)) if method.trained else None
     return row
 
 
-def run_rows(entrant: Entrant) -> list[Row]:
+def run_rows(method: Method) -> list[Row]:
     counts = ("solved", "stopped", "generations", "candidates", "episodes", "steps", "seconds")
     return [
-        {"method": entrant.label, "seed": result.run.seed}
+        {"method": method.label, "seed": result.run.seed}
         | {name: getattr(result, name) for name in ("training", "unseen", "size")}
         | {name: getattr(result.run.summary, name) for name in counts}
-        for result in entrant.results
+        for result in method.results
     ]
 
 
@@ -86,7 +86,7 @@ def claim_rows(verdict: Verdict) -> list[Row]:
 
 def curve_rows(chart: Chart) -> list[Row]:
     return [
-        {"method": curve.entrant.label, "axis": chart.axis}
+        {"method": curve.method.label, "axis": chart.axis}
         | dict(zip(("x", "mean", "low", "high"), point, strict=True))
         for curve in chart.curves
         for point in np.column_stack([curve.x, *curve.y]).tolist()

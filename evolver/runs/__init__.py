@@ -1,1 +1,1 @@
-"""The loop that joins a search to a scorer, and the folder that a run is kept in."""
+"""The one loop that trains everything, its budgets, folders and executors."""

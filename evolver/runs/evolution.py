@@ -1,186 +1,127 @@
-"""One run in progress: its search, its budget, its history and its checkpoints."""
+"""A search as a trainer, and the planning of its runs."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from evolver.core.clock import working_seconds
+from evolver.core.arrays import Arrays
 from evolver.core.errors import EvolverError
-from evolver.core.files import read_arrays, scratch, write_arrays, write_atomically
-from evolver.methods.catalogue import Method
-from evolver.problems.base import Judge, Outcome, Request
-from evolver.problems.task import Task
-from evolver.runs.folder import BEST, CHECKPOINT, HISTORY, write_record
-from evolver.runs.record import Record, Summary
-from evolver.runs.result import Run
-from evolver.search.base import Search
-from evolver.search.settings import Settings
+from evolver.core.memory import check_memory
+from evolver.core.settings import Values, flattened
+from evolver.core.signals import deferred_interrupt
+from evolver.languages.controller import Controller
+from evolver.methods.catalogue import find_method
+from evolver.methods.memory import least_bytes
+from evolver.problems.base import Problem
+from evolver.problems.episodes import Episodes
+from evolver.problems.task import Task, unseen_seeds
+from evolver.runs.record import BEST, Record
+from evolver.runs.trainer import Job, Trainer
+from evolver.search.base import Asking, Search
 
-_HEADER = b"generation,best,mean,size,diversity,episodes,steps,seconds\n"
-_COUNTS = ("episodes", "steps", "simulated", "seconds")
-
-
-@dataclass(frozen=True)
-class Job:
-    """A run to start or, if its folder has a checkpoint, to go on with."""
-
-    task: Task
-    method: Method
-    """Itself, since a worker process does not know the names that a user has registered."""
-    settings: Settings
-    record: Record
-    folder: Path | None = None
-    revised: bool = False
-    """Whether the settings differ from those in the folder."""
-
-    def new_search(self) -> Search:
-        return self.method.search(self.task, self.settings, self.record.seed)
+KIND = "evolved"
+RUNS_TOGETHER = 32
+_BATCH_BYTES = 1 << 29
 
 
-class Progress(NamedTuple):
-    seed: int
-    generation: int
-    done: float
-    """The share of the budget that is spent; 1 once the run has ended."""
-    score: float
+def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
+    """Check a request whole, before anything is made. No name means the default method."""
+    name = task.languages[0].default_method if name is None else name
+    method = find_method(name)
+    settings = method.settings_for(task, flattened(given))
+    memory = least_bytes(settings, task.languages[0])
+    check_memory(memory, "lower population, cases or the programs' size")
+    episodes = settings.generations * getattr(settings, "population", 1) * settings.cases
+    return Job(
+        # The search itself, since a worker does not know the names that a user has registered.
+        partial(Evolution, search=method.search),
+        task,
+        settings,
+        Record.of(task, KIND, name, settings.model_dump()),
+        partial(Episodes, task, settings.cache),
+        memory,
+        cost=min(episodes, settings.max_episodes or episodes) * task.step_limit,
+        together=max(1, min(RUNS_TOGETHER, int(_BATCH_BYTES / memory))),
+    )
 
 
-class LiveRun:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.search = job.new_search()
-        self.episodes = self.steps = self.simulated = 0
-        self.seconds = 0.0
-        self.unseen: float | None = None
-        self.intact = True
-        """False after an error in the middle of `tell`, when the state must not be stored."""
-        self._history = bytearray(_HEADER)
-        self._between_generations = False
-        if job.folder and (job.record.summary or (job.folder / CHECKPOINT).exists()):
-            self._restore(job.folder / CHECKPOINT)
-        if job.folder and job.revised:  # before any checkpoint that depends on them
-            write_record(job.folder, job.record)
+class SearchTrainer(Trainer):
+    """A step is one generation of a search."""
 
-    def advance(self, outcome: Outcome, seconds: float) -> None:
-        """Tell the search an outcome. `seconds` is this run's share of the time that it took."""
-        self.intact, start = False, working_seconds()
-        generation = self.search.tell(outcome.returns, outcome.traces)
-        self.episodes += len(outcome.returns)
-        self.steps += int(outcome.lengths.sum())
-        self.simulated += outcome.simulated
-        self.seconds += seconds + working_seconds() - start
-        self._between_generations = generation is not None
-        if generation:
-            keys = np.sort(outcome.keys)
-            diversity = (1 + np.count_nonzero(keys[1:] != keys[:-1])) / len(keys)
-            self._history += b"%d,%r,%.6g,%.6g,%.4g,%d,%d,%.4f\n" % (
-                self.search.generation - 1,
-                float(generation.best),
-                generation.mean,
-                generation.size,
-                diversity,
-                self.episodes,
-                self.steps,
-                self.seconds,
-            )
-        self.intact = True
+    def __init__(
+        self, job: Job, problem: Problem, search: Callable[[Problem, Any, int], Search]
+    ) -> None:
+        super().__init__(job, problem)
+        self.search = search(problem, job.settings, job.record.seed)
+        self._take_note()
 
-    @property
-    def stopped(self) -> Literal["goal", "generations", "episodes", "time"] | None:
-        settings = self.job.settings
-        if not self._between_generations:
-            return None
-        if settings.stop_at_goal and self.search.solved:
-            return "goal"
-        if self.search.generation >= settings.generations:
-            return "generations"
-        if settings.max_episodes and self.episodes >= settings.max_episodes:
-            return "episodes"
-        if settings.max_seconds and self.seconds >= settings.max_seconds:
-            return "time"
-        return None
+    def step(self) -> Asking[None]:
+        episodes = steps = simulated = 0
+        while True:
+            outcome = yield self.search.ask()
+            episodes, steps = episodes + len(outcome.returns), steps + int(outcome.lengths.sum())
+            simulated += outcome.simulated
+            with deferred_interrupt:
+                if summary := self.search.tell(outcome):
+                    keys = np.sort(outcome.keys)
+                    diversity = (1 + np.count_nonzero(keys[1:] != keys[:-1])) / len(keys)
+                    best, mean, size = map(float, summary)
+                    self.commit(
+                        f"{best!r},{mean:.6g},{size:.6g},{diversity:.4g}",
+                        episodes,
+                        steps,
+                        simulated,
+                    )
+                    self._take_note()
+                    return
 
-    def progress(self) -> Progress:
-        settings, search = self.job.settings, self.search
-        spent = max(
-            search.generation / settings.generations,
-            self.episodes / (settings.max_episodes or np.inf),
-            self.seconds / (settings.max_seconds or np.inf),
-        )
-        done = 1.0 if self.stopped else min(spent, 1.0)
-        return Progress(self.job.record.seed, search.generation, done, search.score)
+    def state(self) -> Arrays:
+        return self.search.state()
 
-    def test(self, scorer: Judge) -> None:
-        """Score the best program on unseen seeds. This is no part of the search or its budget."""
-        if self.job.task.seed_matters:
-            seeds = np.array(self.job.task.unseen_seeds(self.job.settings.test_cases))
-            request = Request.every(self.search.forest, self.search.champion, seeds)
-            self.unseen = float(scorer.score([request])[0].returns.mean())
+    def restore(self, state: Arrays) -> None:
+        self.search.restore(state)
+        self._take_note()
 
-    def keep(self) -> Run | None:
-        """The results so far, if there are any, written to the run's folder if it has one."""
-        search, folder = self.search, self.job.folder
-        if not (search.generation and self.intact):
-            return None
-        summary = Summary(
-            score=search.score,
-            unseen=self.unseen,
-            solved=search.solved,
-            generations=search.generation,
-            candidates=search.candidates,
-            stopped=self.stopped,
-            **{name: getattr(self, name) for name in _COUNTS},
-        )
-        record = self.job.record.model_copy(update={"summary": summary})
-        best = search.forest.program(search.champion[0])
-        language = self.job.task.language
-        text = language.text(language.simplified(best)) + "\n"
-        if folder:
-            # The checkpoint comes first and stands alone: resuming writes the rest anew from it.
-            write_arrays(folder / CHECKPOINT, self._state())
-            with scratch():
-                write_atomically(folder / HISTORY, self._history)
-                write_atomically(folder / BEST, text)
-            write_record(folder, record)
-        return Run(record, summary, text, self._history.decode(), folder, self.job.task)
+    def _take_note(self) -> None:
+        """In the middle of a generation, the search's own attributes run ahead of its checkpoint."""
+        search = self.search
+        self.score, self.solved, self.candidates = search.score, search.solved, search.candidates
 
-    def _state(self) -> dict[str, np.ndarray]:
-        return {
-            **self.search.state(),
-            **{name: np.asarray(getattr(self, name)) for name in _COUNTS},
-            "between_generations": np.asarray(self._between_generations),
-            "history": np.frombuffer(bytes(self._history), np.uint8),
-            "language": np.array(self.search.forest.language.names),
-            "seed": np.asarray(self.job.record.seed),
-            "step_limit": np.asarray(self.job.task.step_limit),
-        }
 
-    def _restore(self, checkpoint: Path) -> None:
-        if not checkpoint.exists():
-            raise EvolverError(
-                f"cannot go on without {checkpoint}; a study keeps its finished runs' "
-                "checkpoints only with keep_everything = true"
-            )
-        state = read_arrays(checkpoint)
-        try:
-            if tuple(state["language"]) != self.search.forest.language.names:
-                raise EvolverError(f"{checkpoint} was made with other sensors or actions")
-            if state["seed"] != self.job.record.seed:
-                raise EvolverError(f"{checkpoint} belongs to another run, of seed {state['seed']}")
-            if (limit := state["step_limit"]) != self.job.task.step_limit:
-                raise EvolverError(f"{checkpoint} was made with a step limit of {limit}")
-            self.search.restore(state)
-            for name in _COUNTS:
-                setattr(self, name, type(getattr(self, name))(state[name]))
-            self._between_generations = bool(state["between_generations"])
-            self._history = bytearray(state["history"].astype(np.uint8, casting="no"))
-            *_, unfinished = rows = self._history.split(b"\n")
-            if unfinished or len(rows) != self.search.generation + 2:
-                raise ValueError("its history does not fit its generation")
-        except EvolverError:
-            raise
-        except (LookupError, TypeError, ValueError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise EvolverError(f"{checkpoint} is damaged: {cause}") from None
+class Evolution(SearchTrainer):
+    """Evolves programs for an environment."""
+
+    def test(self) -> Asking[dict[str, Any]]:
+        search, task = self.search, self.job.task
+        seeds = np.array(unseen_seeds(self.settings.test_cases))
+        (returns,) = yield from search.returns(search.champion, seeds)
+        if task.needs_one_episode(returns) and np.isclose(
+            returns[0] * self.settings.cases, self.score
+        ):
+            return {}
+        if self.solved and not (search.seed_matters or search.reaches_goal(returns.mean())):
+            if self.stopped != "goal":
+                return {"unseen": float(returns.mean()), "solved": False}
+            with deferred_interrupt:  # its one training episode was luck, so the search goes on
+                search.seed_matters, search.solved = True, False
+                search.settle()
+                self._take_note()
+        return {"unseen": float(returns.mean())}
+
+    def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
+        best = self.search.best
+        best = Controller(best.program.simplified(), best.language, trusted=True)
+        return {"candidates": self.candidates, "size": best.size}, {BEST: f"{best.text}\n".encode()}
+
+    def state(self) -> Arrays:
+        names, limit = self.search.forest.language.names, self.job.task.step_limit
+        return super().state() | {"language": np.array(names), "step_limit": np.asarray(limit)}
+
+    def restore(self, state: Arrays) -> None:
+        if tuple(state["language"]) != self.search.forest.language.names:
+            raise EvolverError("it was made with other sensors or actions")
+        if state["step_limit"] != self.job.task.step_limit:
+            raise EvolverError(f"it was made with a step limit of {state['step_limit']}")
+        super().restore(state)

@@ -1,35 +1,27 @@
 """The run folder: making one, holding it, and reading its record."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from os import PathLike
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
-from evolver import regression
 from evolver.core.errors import EvolverError
-from evolver.core.files import explained, read_text, write_atomically
-from evolver.runs.record import FORMAT, Record
+from evolver.core.files import explained, write_atomically
+from evolver.core.validation import read_stored
+from evolver.runs.migrations import FORMAT_1_REGRESSION, regression_record, upgraded_record
+from evolver.runs.record import CHECKPOINT, FORMAT, RECORD, Record
 
-RECORD, HISTORY, BEST, CHECKPOINT = "run.json", "history.csv", "best.lisp", "checkpoint.npz"
 _LOCK = ".lock"
 
-Location = str | PathLike[str]
+Files = Mapping[str, bytes]
+"""A run folder's content, by file name."""
 
 
 class _Taken(EvolverError):
     """The folder is another run's."""
-
-
-def checked_path(location: Location) -> Path:
-    if not isinstance(location, str | PathLike) or "\0" in str(location):
-        raise EvolverError(f"expected a path, not {location!r:.80}")
-    return Path(location)
 
 
 def new_folder(*words: object, parent: Path = Path("runs")) -> Path:
@@ -51,14 +43,14 @@ def start_folders(out: Path, records: Sequence[Record], nested: bool) -> list[Pa
     """Give each record a folder: `out` itself, or `out/seed-N` if `nested`. Never overwrites."""
     with explained("create", out):
         out.mkdir(parents=True, exist_ok=True)
-    refuse_if_used(out)
+    _refuse_if_used(out)
     with held(out):
-        refuse_if_used(out)
+        _refuse_if_used(out)
         folders = [out / f"seed-{record.seed}" if nested else out for record in records]
         for folder, record in zip(folders, records, strict=True):
             with explained("create", folder):
                 folder.mkdir(exist_ok=True)
-            write_record(folder, record)
+            write_files(folder, record_file(record))
     return folders
 
 
@@ -71,7 +63,7 @@ def undone_on_error(out: Path) -> Iterator[None]:
     with explained("create", out):
         missing = [folder for folder in (out, *out.parents) if not folder.exists()]
     if not missing:
-        refuse_if_used(out)
+        _refuse_if_used(out)
     try:
         yield
     except _Taken:
@@ -90,7 +82,7 @@ def undone_on_error(out: Path) -> Iterator[None]:
         raise
 
 
-def refuse_if_used(out: Path) -> None:
+def _refuse_if_used(out: Path) -> None:
     with explained("read", out):
         if any(entry.name != _LOCK for entry in out.iterdir()):
             raise _Taken(
@@ -114,45 +106,47 @@ def held(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_record(folder: Path, record: Record) -> None:
-    write_atomically(folder / RECORD, record.model_dump_json(indent=2) + "\n")
+def record_file(record: Record) -> Files:
+    return {RECORD: (record.model_dump_json(indent=2) + "\n").encode()}
+
+
+def write_files(folder: Path, files: Files) -> None:
+    """Replace each file whole. Resuming writes the others anew from the checkpoint, so it is first.
+
+    The record, which says how far the run got, is last.
+    """
+    for name in sorted(files, key=lambda name: (name != CHECKPOINT, name == RECORD)):
+        durable = name in (CHECKPOINT, RECORD) or CHECKPOINT not in files
+        write_atomically(folder / name, files[name], durable)
 
 
 def read_record(folder: Path) -> Record:
+    """The record of one run, in today's form whatever its format."""
     (only, *others) = run_folders(folder)
     if only != folder:
         raise EvolverError(f"{folder} holds {1 + len(others)} run(s); name one, such as {only}")
-    path = folder / RECORD
-    try:
-        fields = json.loads(read_text(path))
-        if fields["format"] > FORMAT:
-            raise EvolverError(
-                f"{folder} has format {fields['format']} and this version reads up to {FORMAT}; "
-                "upgrade gym-gridagents"
-            )
-        return Record.model_validate(fields)
-    except ValidationError as error:
-        cause = error.errors()[0]
-        place = ".".join(map(str, cause["loc"]))
-        raise EvolverError(f"{path} is damaged: {place}: {cause['msg']}") from None
-    except EvolverError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise EvolverError(f"{path} is damaged: {error}") from None
-    except (KeyError, TypeError):
-        raise EvolverError(f"{path} is damaged: it has no format number") from None
+    if not (folder / RECORD).exists():
+        return regression_record(folder)
+    record = read_stored(Record, folder / RECORD, FORMAT)
+    return record if record.format == FORMAT else upgraded_record(record, folder)
 
 
 def run_folders(folder: Path) -> list[Path]:
     """The folder itself if it is a run's, or else the run folders directly in it, by seed."""
+    refuse_file(folder)
     with explained("read", folder):
-        if (folder / RECORD).exists():
+        if (folder / RECORD).exists() or (folder / FORMAT_1_REGRESSION).exists():
             return [folder]
         inside = [entry for entry in folder.iterdir() if (entry / RECORD).exists()]
-    if not inside and (folder / regression.MODEL).exists():
-        raise EvolverError(
-            f"{folder} is a regression; `evolver predict` and `evolver resume` take it"
-        )
     if not inside:
         raise EvolverError(f"{folder} is not a run folder: it has no {RECORD}")
     return sorted(inside, key=lambda entry: (len(entry.name), entry.name))
+
+
+def refuse_file(folder: Path) -> None:
+    with explained("read", folder):
+        if folder.is_file():
+            raise EvolverError(
+                f"{folder} is a file, where a run's folder belongs; `evolver eval FILE --env ENV` "
+                "scores a program file"
+            )

@@ -1,100 +1,154 @@
-"""Drive many runs of one task together, so that they share each batch of lanes."""
+"""The loop that trains runs in this process: many together, so that they share each batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from math import inf
 
 from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError
-from evolver.core.signals import Interrupted, Shield, stoppable
-from evolver.methods.memory import most_in_a_batch
-from evolver.runs.evolution import Job, LiveRun, Progress
-from evolver.runs.folder import held
-from evolver.runs.pacing import Pacer
+from evolver.core.files import read_bytes
+from evolver.core.signals import Interrupted, deferred_interrupt, stoppable
+from evolver.problems.base import Outcome, Request
+from evolver.runs.folder import held, record_file, write_files
+from evolver.runs.record import CHECKPOINT
 from evolver.runs.result import Run
+from evolver.runs.trainer import Job, Listener, Trainer
 
-Listener = Callable[[Progress], None]
-
-RUNS_TOGETHER = 32
-_PROGRESS_SECONDS = 0.1
+CHECKPOINT_SECONDS = 5.0
+_MOST_TIME_ON_CHECKPOINTS = 0.02
 
 
-def drive(jobs: Sequence[Job], listener: Listener | None = None) -> list[Run]:
-    """Finish the jobs in this process. However that ends, each run's folder is up to date."""
-    batch = _Batch(jobs, listener)
-    with stoppable() as shield, closing(batch):
+def train(jobs: Sequence[Job], listener: Listener | None = None, seconds: float = inf) -> list[Run]:
+    """Train jobs of one kind and task, each to its end or to its first step after `seconds`.
+
+    However this ends, each run's folder is up to date, and every environment is closed.
+
+    Raises:
+        Interrupted: A signal came. This, like any other exception, has the results in `runs`.
+    """
+    loop = _Loop(jobs, listener, working_seconds() + seconds)
+    with stoppable():
         try:
-            try:
-                batch.finish(shield)
-            finally:
-                with shield:
-                    batch.keep_live_runs()
+            with ExitStack() as opened:
+                loop.run(opened)
         except (KeyboardInterrupt, Exception) as error:
             # Compiled code may hand a KeyboardInterrupt on as another error.
-            garbled = shield.signalled and not isinstance(error, EvolverError)
-            if garbled or isinstance(error, KeyboardInterrupt):
-                raise Interrupted(batch.results()) from None
+            is_garbled = deferred_interrupt.signalled_at and not isinstance(error, EvolverError)
+            if is_garbled or isinstance(error, KeyboardInterrupt):
+                raise Interrupted(loop.results()) from None
+            error.runs = loop.results()  # type: ignore[attr-defined]
             raise
-    return batch.results()
+    return loop.results()
 
 
-class _Batch:
-    def __init__(self, jobs: Sequence[Job], listener: Listener | None) -> None:
-        self._scorer = jobs[0].task.language.scorer(jobs[0].task, jobs[0].settings.cache)
-        self._together = min(
-            RUNS_TOGETHER, most_in_a_batch(jobs[0].settings, jobs[0].task.language)
-        )
-        self._listener = listener
-        self._waiting = list(enumerate(jobs))[::-1]
-        self._live: dict[int, LiveRun] = {}
-        self._locks: dict[int, ExitStack] = {}
-        self._results: dict[int, Run | None] = {}
+@dataclass(eq=False)
+class _Live:
+    index: int
+    trainer: Trainer
+    opened: ExitStack
+    request: Request | None = None
+
+
+class _Loop:
+    def __init__(self, jobs: Sequence[Job], listener: Listener | None, deadline: float) -> None:
+        self._jobs, self._listener, self._deadline = jobs, listener, deadline
+        self._live: list[_Live] = []
+        self._results: dict[int, Run] = {}
+        self._checkpoint_due = working_seconds() + CHECKPOINT_SECONDS
 
     def results(self) -> list[Run]:
-        return [run for _, run in sorted(self._results.items()) if run]
+        return [run for _, run in sorted(self._results.items())]
 
-    def close(self) -> None:
-        for lock in self._locks.values():
-            lock.close()
-        self._scorer.close()
+    def run(self, opened: ExitStack) -> None:
+        first, waiting = self._jobs[0], list(enumerate(self._jobs))[::-1]
+        problem = first.problem and opened.enter_context(closing(first.problem()))
+        try:
+            while waiting or self._live:
+                while waiting and len(self._live) < first.together:
+                    self._advance(self._start(*waiting.pop(), problem), None, 0.0)
+                if problem and (runs := list(self._live)):
+                    start = working_seconds()
+                    outcomes = problem.score([run.request for run in runs if run.request])
+                    share = (working_seconds() - start) / len(runs)
+                    for run, outcome in zip(runs, outcomes, strict=True):
+                        self._advance(run, outcome, share)
+        finally:
+            with deferred_interrupt, ExitStack() as stack:  # if one fails, the others still go
+                for run in list(self._live):
+                    stack.callback(self._retire, run)
 
-    def keep_live_runs(self) -> None:
-        self._results |= {index: run.keep() for index, run in self._live.items()}
+    def _start(self, index: int, job: Job, problem: object) -> _Live:
+        with ExitStack() as opened:
+            owns_folder = job.folder is not None and job.carried is None
+            if job.folder and owns_folder:
+                opened.enter_context(held(job.folder))
+            trainer = opened.enter_context(closing(job.trainer(job, problem)))
+            trainer.listener = self._listener
+            if job.folder and (checkpoint := _checkpoint_of(job)) is not None:
+                trainer.open(checkpoint, job.folder / CHECKPOINT)
+                if owns_folder:  # new limits are stored before any checkpoint that needs them
+                    write_files(job.folder, record_file(job.record))
+            with deferred_interrupt:
+                self._live.append(_Live(index, trainer, opened.pop_all()))
+        return self._live[-1]
 
-    def finish(self, shield: Shield) -> None:
-        next_report, pacer = 0.0, Pacer(self.keep_live_runs)
-        while self._turn_over(shield):
-            runs, start = list(self._live.values()), working_seconds()
-            outcomes = self._scorer.score([run.search.ask() for run in runs])
-            share = (working_seconds() - start) / len(runs)
-            for run, outcome in zip(runs, outcomes, strict=True):
-                with shield:
-                    run.advance(outcome, share)
-            now = working_seconds()
-            if self._listener and now >= next_report:
-                for run in runs:
-                    if run.search.generation:
-                        next_report = now + _PROGRESS_SECONDS
-                        self._listener(run.progress())
-            if runs[0].job.folder:
-                with shield:
-                    pacer.keep_if_due()
+    def _advance(self, run: _Live, outcome: Outcome | None, seconds: float) -> None:
+        """Take a run to its next request, or to its end. Between its steps, do what is due."""
+        trainer = run.trainer
+        while (request := trainer.advance(outcome, seconds)) is None:
+            outcome, seconds = None, 0.0
+            deferred_interrupt.check()
+            is_paused = working_seconds() > self._deadline and not trainer.stopped
+            if trainer.tested is not None or is_paused:
+                with deferred_interrupt:
+                    self._retire(run)
+            trainer.report()
+            deferred_interrupt.check()
+            if run not in self._live:
+                return
+            self._checkpoint_if_due()
+        run.request = request
 
-    def _turn_over(self, shield: Shield) -> bool:
-        """Retire the runs that have ended and start waiting ones. Returns whether any is live."""
-        while True:
-            shield.check()
-            for index in [index for index, run in self._live.items() if run.stopped]:
-                self._live[index].test(self._scorer)
-                with shield:
-                    run = self._live.pop(index)
-                    self._results[index] = run.keep()
-                    self._locks.pop(index).close()
-                if self._listener:
-                    self._listener(run.progress())
-            if not self._waiting or len(self._live) == self._together:
-                return bool(self._live)
-            index, job = self._waiting.pop()
-            self._locks[index] = ExitStack()
-            if job.folder:
-                self._locks[index].enter_context(held(job.folder))
-            self._live[index] = LiveRun(job)
+    def _checkpoint_if_due(self) -> None:
+        """Every few seconds of work, or less often if writing is slow."""
+        if (start := working_seconds()) >= self._checkpoint_due:
+            for run in self._live:
+                if run.trainer.job.folder and run.trainer.job.carried is None:
+                    with deferred_interrupt:
+                        self._keep(run, final=False)
+            took = working_seconds() - start
+            self._checkpoint_due = (
+                start + took + max(CHECKPOINT_SECONDS, took / _MOST_TIME_ON_CHECKPOINTS)
+            )
+
+    def _retire(self, run: _Live) -> None:
+        self._live.remove(run)
+        with run.opened:
+            self._keep(run, final=True)
+
+    def _keep(self, run: _Live, final: bool) -> None:
+        if not (result := run.trainer.result(final)):
+            return
+        if result.folder and run.trainer.job.carried is None:
+            # Until the write succeeds, the result is in no folder.
+            self._results[run.index] = replace(result, folder=None)
+            write_files(result.folder, result.files)
+            result = replace(
+                result, files={k: v for k, v in result.files.items() if k != CHECKPOINT}
+            )
+        self._results[run.index] = result
+
+
+def _checkpoint_of(job: Job) -> bytes | None:
+    assert job.folder
+    if job.carried is not None:
+        return job.carried.get(CHECKPOINT)
+    if (path := job.folder / CHECKPOINT).exists():
+        return read_bytes(path)
+    if job.record.summary:
+        raise EvolverError(
+            f"cannot go on without {path}; a study keeps its finished runs' "
+            "checkpoints only with keep_everything = true"
+        )
+    return None

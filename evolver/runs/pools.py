@@ -1,12 +1,12 @@
-"""Where jobs go: local processes, a Dask cluster, or the caller's own executor."""
+"""Where jobs go: the caller's own executor, or a Dask cluster. `workers` has local processes."""
 
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack, suppress
-from tempfile import TemporaryDirectory
+from contextlib import suppress
+from typing import Any
 
 from evolver.core.errors import EvolverError, missing_extra
-from evolver.runs.workers import Workers
 
 _CONNECT_SECONDS = 10
 
@@ -16,8 +16,6 @@ class Pool:
 
     queues = True
     """Whether to submit more jobs than there are slots."""
-    scratch: str | None = None
-    """Where jobs work, if not in their own machine's temporary folder."""
 
     def __init__(self, executor: Executor, count: int) -> None:
         self.executor, self._count = executor, count
@@ -26,42 +24,18 @@ class Pool:
         """How many jobs can run at once."""
         return self._count
 
-    def interrupt(self) -> bool:
-        """Ask the running jobs to deliver what they have. Returns whether they will."""
-        return False
+    def interrupt(self) -> None:
+        """Ask the running jobs to deliver what they have, if they can be reached."""
+
+    def messages(self) -> Iterator[Any]:
+        """What the jobs have sent since the last call, if they can send."""
+        return iter(())
 
     def restart(self, cause: BaseException) -> None:
         raise EvolverError(f"the executor broke ({cause}); run the study again to go on") from cause
 
     def close(self) -> None:
         pass
-
-
-class LocalPool(Pool):
-    queues = False
-
-    def __init__(self, count: int) -> None:
-        self._count, self._open = count, ExitStack()
-        # loky takes the import of torch for a leak, and renews the worker between two jobs.
-        warnings.filterwarnings("ignore", "A worker was restarted")
-        self._start()
-
-    def _start(self) -> None:
-        # Ours to remove, since a worker that is killed cannot.
-        self.scratch = self._open.enter_context(TemporaryDirectory(prefix="evolver-"))
-        self._workers = self._open.enter_context(Workers(self._count))
-        self.executor = self._workers.executor
-
-    def interrupt(self) -> bool:
-        self._workers.interrupt()
-        return True
-
-    def restart(self, cause: BaseException) -> None:
-        self.close()
-        self._start()
-
-    def close(self) -> None:
-        self._open.close()
 
 
 class ClusterPool(Pool):

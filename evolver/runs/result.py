@@ -1,7 +1,7 @@
 """A run's results, fresh or read back from its folder."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
@@ -11,26 +11,46 @@ import numpy as np
 
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
-from evolver.core.files import read_text
 from evolver.languages.brackets import without_comments
-from evolver.languages.controller import BaseController
+from evolver.languages.controller import Controller
 from evolver.problems.evaluation import parse
 from evolver.problems.task import EnvSource, Task
-from evolver.runs.folder import BEST, HISTORY, Location, checked_path, read_record
-from evolver.runs.record import Record, Summary
+from evolver.runs.folder import Files
+from evolver.runs.record import HISTORY, Record, Summary
+from evolver.runs.reopening import task_to_play
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """The fields of `Summary` (`score`, `unseen`, `episodes`, ...) are attributes too."""
+    """What `evolve`, `resume`, `load_run` and `train_ppo` return.
+
+    Attributes:
+        best: The best program, simplified, as a controller.
+        text: The same as text.
+        score: Its summed return over the training cases.
+        unseen: Its mean return on unseen seeds, once the run has ended and where seeds matter.
+        solved: Whether it reached the goal.
+        stopped: Why the run ended, or None if it has not.
+        history: Each column of history.csv.
+        folder: Where it is kept, or None if it is not.
+
+    `method`, `settings`, `seed`, `generations`, `candidates`, `episodes`, `steps`, `simulated`
+    and `seconds` are attributes too.
+
+    Example:
+        >>> run = evolver.evolve("SantaFe-v0", "gp", generations=2)
+        >>> run.generations, run.stopped
+        (2, 'generations')
+    """
 
     record: Record
     summary: Summary
     text: str
-    """The best program, simplified."""
     history_csv: str
     folder: Path | None = None
     env: "EnvSource | None" = None
+    files: Files = field(default_factory=dict, compare=False)
+    """The folder's other files, as far as they are in memory."""
 
     def __repr__(self) -> str:
         program = shorten(without_comments(self.text), 200, placeholder=" ...")
@@ -46,10 +66,12 @@ class Run:
 
     @cached_property
     def task(self) -> Task:
-        return self.env if isinstance(self.env, Task) else self.record.task(self.env)
+        if isinstance(self.env, Task):
+            return self.env
+        return task_to_play(self.folder or Path(), self.record, self.env, None)
 
     @cached_property
-    def best(self) -> BaseController:
+    def best(self) -> Controller:
         return parse(self.text, self.task)
 
     @cached_property
@@ -61,17 +83,3 @@ class Run:
             return dict(zip(header.strip().split(","), table.T, strict=True))
         except ValueError as error:
             raise EvolverError(f"{HISTORY} in {self.folder} is damaged: {error}") from None
-
-
-def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
-    """Open an evolved or a PPO run. `env` is needed only if its environment is not registered."""
-    path = checked_path(folder)
-    record = read_record(path)
-    if record.summary is None:
-        raise EvolverError(f"{path} has no result yet; `evolver resume` goes on with it")
-    if record.kind == "ppo":
-        from evolver.baselines.ppo.result import load_ppo_run
-
-        return load_ppo_run(path, record, env)
-    text, history = read_text(path / BEST), read_text(path / HISTORY)
-    return Run(record, record.summary, text, history, path, env)

@@ -1,171 +1,193 @@
-"""Hand groups of runs to a pool, a turn at a time, until each run has finished or failed."""
+"""Handing groups of runs to a pool, until each run has ended or failed."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, as_completed, wait
-from contextlib import suppress
+import pickle
+import threading
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, replace
-from pathlib import Path
-from statistics import fmean
+from itertools import count
+from math import inf
 from typing import NamedTuple
 
-from evolver.core.signals import Shield, stoppable
+from evolver.core.errors import EvolverError, one_line
+from evolver.core.signals import Interrupted, deferred_interrupt, stoppable
+from evolver.runs.loop import train
 from evolver.runs.pools import Pool
-from evolver.studies import store
-from evolver.studies.plan import Cell
-from evolver.studies.work import Delivery, described, final_score, work
+from evolver.runs.result import Run
+from evolver.runs.trainer import Job, Listener, Progress
+from evolver.runs.workers import POLL_SECONDS, send
 
-# A job comes back with its checkpoints after this long. That bounds what a kill can lose, and
-# lets idle workers share the last groups. The price is a score cache that starts empty again.
-TURN_SECONDS = 60.0
-_POLL_SECONDS = 0.5
-_GRACE_SECONDS = 10.0  # for stopped jobs to deliver; they usually need a fraction of it
+_QUEUE_POLL_SECONDS = 0.5
+# Threads would gain nothing, count each other's seconds and share torch's generator.
+_ONE_GROUP_A_PROCESS = threading.Lock()
 
 
-class Failure(NamedTuple):
-    environment: str
-    method: str
-    seed: int
-    cause: str
+class Delivery(NamedTuple):
+    runs: list[Run]
+    error: Exception | None = None
+    details: str = ""
+    """The error in one line, and then its traceback."""
 
 
-class StudyProgress(NamedTuple):
-    finished: int
-    failed: int
-    total: int
-    news: str
-    """What has just ended, if anything."""
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Runs that train together in one process."""
 
-
-@dataclass(frozen=True)
-class _Group:
-    """Runs of one cell that share a job."""
-
-    cell: Cell
-    seeds: Sequence[int]
+    jobs: Sequence[Job]
     alone: bool = False
     """It was running beside others when a worker died, so it has to show that it is harmless."""
 
     @property
     def cost(self) -> float:
-        return self.cell.trainer.cost * len(self.seeds)
+        return self.jobs[0].cost * len(self.jobs)
 
-    def halves(self) -> list["_Group"]:
-        return [replace(self, seeds=self.seeds[first::2]) for first in (0, 1)]
+    def halves(self) -> list["Group"]:
+        return [replace(self, jobs=self.jobs[first::2]) for first in (0, 1)]
+
+
+def work(jobs: Sequence[Job], seconds: float, ticket: int, reports: bool) -> Delivery:
+    """Train a group for about `seconds`, wherever the pool runs it."""
+    with _ONE_GROUP_A_PROCESS:
+        try:
+            send(ticket)
+            return Delivery(train(jobs, send if reports else None, seconds))
+        except KeyboardInterrupt as stop:  # the parent decides what comes next
+            return Delivery(getattr(stop, "runs", []))
+        except Exception as error:
+            return _failure(error)
+
+
+def _failure(error: Exception) -> Delivery:
+    runs = vars(error).pop("runs", [])
+    details = f"{one_line(error)}\n\n{''.join(traceback.format_exception(error))}"
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:  # an exception that cannot travel would break the whole pool
+        notes, error = getattr(error, "__notes__", []), RuntimeError(repr(error))
+        error.__notes__ = notes
+    return Delivery(runs, error, details)
 
 
 class Schedule:
-    def __init__(
-        self,
-        out: Path,
-        cells: Sequence[Cell],
-        keep_everything: bool,
-        listener: Callable[[StudyProgress], None] | None,
-    ) -> None:
-        self._out, self._keep_everything, self._listener = out, keep_everything, listener
-        self._waiting: list[_Group] = []
-        self._running: dict[Future[Delivery], _Group] = {}
-        self.failures: list[Failure] = []
-        self.total = self.finished = sum(len(cell.listing.seeds) for cell in cells)
-        for cell in cells:
-            seeds = [
-                seed
-                for seed in cell.listing.seeds
-                if final_score(cell.trainer, cell.listing.run_folder(out, seed)) is None
-            ]
-            self.finished -= len(seeds)
-            groups = -(-len(seeds) // cell.trainer.together)
-            self._waiting += [_Group(cell, seeds[first::groups]) for first in range(groups)]
+    """As it is, the first failure stops all the runs. A study overrides the public methods."""
+
+    turn_seconds = inf
+    """After this long a group comes back, and its unfinished runs wait for another turn."""
+
+    def __init__(self, groups: Sequence[Sequence[Job]], listener: Listener | None = None) -> None:
+        self._waiting, self._listener = [Group(jobs) for jobs in groups], listener
+        self._running: dict[Future[Delivery], tuple[int, Group]] = {}
+        self._tickets, self._begun = count(), set[int]()
+        self.runs: list[Run] = []
+
+    def prepare(self, job: Job) -> Job:
+        """The job as it is sent."""
+        return job
+
+    def receive(self, runs: list[Run]) -> None:
+        """Take a group's results, finished or not."""
+        self.runs += runs
+
+    def fail(self, group: Group, failure: Delivery) -> list[Group]:
+        """Deal with the unfinished runs of a group that failed. Returns the groups to try again."""
+        assert failure.error
+        if isinstance(failure.error, BrokenExecutor):
+            raise EvolverError(
+                "a worker process died, perhaps for lack of memory; a run that had reached "
+                "a checkpoint can be resumed"
+            ) from failure.error
+        raise failure.error from Exception(f"in a worker: {failure.details}")
 
     def finish(self, pool: Pool) -> None:
-        self._tell("")
-        with stoppable() as shield:
+        """Raises as `loop.train` does, after the running groups have delivered what they have."""
+        with stoppable():
             try:
                 while self._waiting or self._running:
-                    self._turn(pool, shield)
-                    shield.check()
-            except KeyboardInterrupt:
-                grace = _GRACE_SECONDS if pool.interrupt() else 0
-                with suppress(TimeoutError):
-                    for future in as_completed(self._running, grace):
-                        if not (future.cancelled() or future.exception()):
-                            self._keep(self._running[future], future.result())
+                    self._turn(pool)
+                    deferred_interrupt.check()
+            except (KeyboardInterrupt, Exception) as error:
+                self._wind_down(pool)
+                if isinstance(error, KeyboardInterrupt):
+                    raise Interrupted(self.runs) from None
+                error.runs = self.runs  # type: ignore[attr-defined]
                 raise
-            finally:
-                for future in self._running:
-                    future.cancel()
 
-    def _turn(self, pool: Pool, shield: Shield) -> None:
+    def _turn(self, pool: Pool) -> None:
         try:
             slots = pool.slots()
-            with shield:
+            with deferred_interrupt:
                 self._submit(pool, slots)
-            done, _ = wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
+            done, _ = wait(
+                self._running, _QUEUE_POLL_SECONDS if pool.queues else POLL_SECONDS, FIRST_COMPLETED
+            )
             pool.slots()  # fails if the pool has gone, which is no fault of the runs
+            self._listen(pool)
             for future in done:
-                with shield:
-                    self._receive(future)
+                with deferred_interrupt:
+                    self._collect(future)
         except BrokenExecutor as error:
+            suspects, self._running = (
+                [replace(g, alone=True) for _, g in self._running.values()],
+                {},
+            )
             pool.restart(error)
-            suspects, self._running = list(self._running.values()), {}
-            if len(suspects) == 1:
-                self._blame(replace(suspects[0], alone=True), described(error))
-            else:
-                self._waiting += [replace(group, alone=True) for group in suspects]
+            is_known = len(suspects) == 1
+            self._waiting += self.fail(suspects[0], _failure(error)) if is_known else suspects
 
     def _submit(self, pool: Pool, slots: int) -> None:
         while len(self._waiting) + len(self._running) < slots:
-            divisible = [group for group in self._waiting if len(group.seeds) > 1]
-            if not divisible:
+            if not (divisible := [group for group in self._waiting if len(group.jobs) > 1]):
                 break
-            longest = max(divisible, key=lambda group: group.cost)
-            self._waiting.remove(longest)
+            self._waiting.remove(longest := max(divisible, key=lambda group: group.cost))
             self._waiting += longest.halves()
         self._waiting.sort(key=lambda group: (not group.alone, -group.cost))
         while self._waiting and (pool.queues or len(self._running) < slots):
-            group = self._waiting[0]
-            if self._running and any(each.alone for each in (group, *self._running.values())):
+            group, ticket = self._waiting[0], next(self._tickets)
+            if self._running and (group.alone or any(g.alone for _, g in self._running.values())):
                 return
-            folders = {seed: store.fetch(self._folder(group, seed)) for seed in group.seeds}
-            job = (group.cell.trainer, folders, TURN_SECONDS, self._keep_everything, pool.scratch)
-            self._running[pool.executor.submit(work, *job)] = group
+            order = (
+                list(map(self.prepare, group.jobs)),
+                self.turn_seconds,
+                ticket,
+                bool(self._listener),
+            )
+            self._running[pool.executor.submit(work, *order)] = ticket, group
             del self._waiting[0]
 
-    def _receive(self, future: Future[Delivery]) -> None:
+    def _listen(self, pool: Pool) -> None:
+        for message in pool.messages():
+            if not isinstance(message, Progress):
+                self._begun.add(message)
+            elif self._listener:
+                self._listener(message)
+
+    def _collect(self, future: Future[Delivery]) -> None:
         try:
             delivery = future.result()
         except BrokenExecutor:
             raise
         except Exception as error:
-            delivery = Delivery({}, {}, described(error))
-        group = self._running.pop(future)
-        self._keep(group, delivery)
-        rest = _Group(group.cell, [seed for seed in group.seeds if seed not in delivery.scores])
-        if rest.seeds and delivery.error:
-            self._blame(rest, delivery.error)
-        elif rest.seeds:
+            delivery = _failure(error)
+        _, group = self._running.pop(future)
+        self.receive(delivery.runs)
+        ended = {(run.seed, run.folder) for run in delivery.runs if run.stopped}
+        rest = Group([job for job in group.jobs if (job.record.seed, job.folder) not in ended])
+        if delivery.error:
+            self._waiting += self.fail(rest, delivery)
+        elif rest.jobs:
             self._waiting.insert(0, rest)
 
-    def _keep(self, group: _Group, delivery: Delivery) -> None:
-        folders, scores = delivery.folders, delivery.scores
-        store.keep({self._folder(group, seed): folders[seed] for seed in folders if folders[seed]})
-        if scores:
-            self.finished += len(scores)
-            who = f"{len(scores)} runs average" if len(scores) > 1 else f"seed {min(scores)} scores"
-            self._tell(f"{group.cell}: {who} {fmean(scores.values()):.4g}")
-
-    def _blame(self, group: _Group, error: str) -> None:
-        """Halve a group that has failed, until the runs at fault stand alone."""
-        if len(group.seeds) > 1:
-            self._waiting += group.halves()
-            return
-        listing, (seed,), cause = group.cell.listing, group.seeds, error.partition("\n")[0]
-        store.keep_error(self._folder(group, seed), error)
-        self.failures.append(Failure(listing.environment, listing.method, seed, cause))
-        self._tell(f"{group.cell}: seed {seed} failed: {cause}")
-
-    def _folder(self, group: _Group, seed: int) -> Path:
-        return group.cell.listing.run_folder(self._out, seed)
-
-    def _tell(self, news: str) -> None:
-        if self._listener:
-            self._listener(StudyProgress(self.finished, len(self.failures), self.total, news))
+    def _wind_down(self, pool: Pool) -> None:
+        """Wait for the groups that have begun. One whose worker is still starting has nothing."""
+        pool.interrupt()
+        self._listener = None
+        self._listen(pool)
+        while busy := [
+            f for f, (t, _) in self._running.items() if t in self._begun and not f.done()
+        ]:
+            wait(busy, POLL_SECONDS)
+            self._listen(pool)
+        for future in self._running:
+            if not future.cancel() and future.done() and not future.exception():
+                self.receive(future.result().runs)

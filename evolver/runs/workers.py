@@ -6,74 +6,70 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from multiprocessing import resource_tracker
 from queue import Empty
-from typing import Any, Self
+from typing import Any
 
 import loky
 
 from evolver.core.signals import STOP_SIGNALS
+from evolver.runs.pools import Pool
 
 POLL_SECONDS = 0.05
 _ORPHAN_GRACE_SECONDS = 3.0
 _to_parent: Any = None
 
 
-class Workers:
-    """An executor whose jobs may be lambdas, or come from a script with no `__main__` guard."""
+class Workers(Pool):
+    """Jobs may be lambdas, or come from a script with no `__main__` guard."""
+
+    queues = False
 
     def __init__(self, count: int) -> None:
+        # loky takes the import of torch for a leak, and renews the worker between two jobs.
+        warnings.filterwarnings("ignore", "A worker was restarted")
         context = loky.backend.get_context()
         self._stop, self._messages = context.Event(), context.Queue()
-        self.executor: Executor = loky.ProcessPoolExecutor(
+        shared = self._stop, self._messages, os.getpid()
+        super().__init__(
+            loky.ProcessPoolExecutor(count, context=context, initializer=_start, initargs=shared),
             count,
-            context=context,
-            initializer=_start,
-            initargs=(self._stop, self._messages, os.getpid()),
         )
-
-    def __enter__(self) -> Self:
         if sys.platform != "win32":
             resource_tracker.ensure_running()  # now, since starting it lets held signals through
         try:
-            with _stop_signals_held():  # inherited, so Ctrl-C cannot crash a starting worker
+            _hold_stop_signals(True)  # inherited, so Ctrl-C cannot crash a starting worker
+            try:
                 self.executor.submit(int)
+            finally:
+                _hold_stop_signals(False)
         except BaseException:
-            self.__exit__()
+            self.close()
             raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
     def interrupt(self) -> None:
-        """Send Ctrl-C to every job that is inside `stoppable`, now or later."""
         self._stop.set()
 
-    def deliver(self, listener: Callable[[Any], None] | None) -> None:
-        """Hand over what the jobs have passed to `send`."""
+    def messages(self) -> Iterator[Any]:
         with suppress(Empty):
             while True:
-                message = self._messages.get_nowait()
-                if listener:
-                    listener(message)
+                yield self._messages.get_nowait()
+
+    def restart(self, cause: BaseException) -> None:
+        self.close()
+        Workers.__init__(self, self.slots())
+
+    def close(self) -> None:
+        self.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
 
 def send(message: object) -> None:
-    """In a worker, pass a message to the parent."""
-    _to_parent.put(message)
-
-
-@contextmanager
-def _stop_signals_held() -> Iterator[None]:
-    _hold_stop_signals(True)
-    try:
-        yield
-    finally:
-        _hold_stop_signals(False)
+    """In one of these workers, pass a message to the parent. Elsewhere it does nothing."""
+    if _to_parent is not None:
+        _to_parent.put(message)
 
 
 def _hold_stop_signals(hold: bool) -> None:

@@ -1,21 +1,24 @@
 """What every search has: ask and tell, the best so far, and a state that can be stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from collections.abc import Generator
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evolver.core import rng as chance
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Arrays, Floats, Ints
 from evolver.core.errors import EvolverError
+from evolver.core.rng import seeded
 from evolver.genomes.forest import Forest
-from evolver.genomes.tree import Combine
-from evolver.languages.controller import BaseController
-from evolver.problems.base import Request, Traces
-from evolver.problems.task import Task
-from evolver.search.settings import Settings
+from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.brackets import MAX_NODES
+from evolver.languages.controller import Controller
+from evolver.problems.base import Outcome, Problem, Request
+
+Result = TypeVar("Result")
+Asking: TypeAlias = Generator[Request, Outcome, Result]
+"""Work that yields requests, is sent the outcome of each, and then returns its result."""
 
 
 class Generation(NamedTuple):
@@ -26,86 +29,168 @@ class Generation(NamedTuple):
     size: float
 
 
-class Search(ABC):
-    """`ask` changes nothing, so a search can be stored at any time outside `tell`."""
+class Part:
+    """A search, or a piece of one, that names the attributes which a checkpoint holds."""
+
+    GENOMES: ClassVar[tuple[str, ...]] = ()
+    """Arrays of genomes. No two may share memory, as each is renumbered in place."""
+    STATE: ClassVar[tuple[str, ...]] = ()
+    """Other arrays, and numbers. Only an array's first dimension may change in length."""
+
+    def check(self) -> None:
+        """After a restore, raise ValueError if the attributes do not fit together."""
+
+
+class Search(Part, ABC):
+    """The base of all searches. A subclass writes `run_generation`, and names its state.
+
+    A checkpoint holds the state after the last whole generation, so an unfinished one is simply
+    played again on resuming.
+
+    Args:
+        problem: What scores the programs.
+        language: The one of `problem.languages` to search in.
+        seed: Fixes all that is drawn from `rng`.
+        goal: The mean return that solves the problem, if one is known.
+
+    Attributes:
+        max_size: The most nodes in one tree. A checkpoint with a larger one is refused.
+        forest: Holds all the search's trees.
+        parts: Pieces with state of their own, such as an archive. Names must not clash.
+        champion: The best genome so far, as an array of one. A subclass sets it at once.
+        score: The champion's score.
+        solved: Whether the champion reaches the goal.
+        generation: The number of finished generations.
+        candidates: The number of programs made for them.
+
+    Example:
+        docs/extending.md has a whole search.
+    """
 
     GENOMES: ClassVar[tuple[str, ...]] = ("champion",)
-    """The attributes that hold genomes."""
-    STATE: ClassVar[tuple[str, ...]] = ("rng", "generation", "candidates", "score", "solved")
-    """The other attributes that change: arrays and numbers."""
+    STATE: ClassVar[tuple[str, ...]] = (
+        "rng",
+        "generation",
+        "candidates",
+        "score",
+        "solved",
+        "seed_matters",
+    )
 
     champion: Ints
-    """The best genome so far, as an array of one."""
+    max_size = MAX_NODES
 
-    def __init__(self, task: Task, settings: Settings, seed: int, combine: Combine) -> None:
-        self.task = task
-        self.forest = Forest(task.language, combine)
-        self.rng = chance.seeded(seed)
-        self.cases = np.arange(settings.cases)
-        self.goal = settings.goal
-        self.generation = 0
-        self.candidates = 0
-        """The programs generated so far, not counting those that wait for their scores."""
-        self.score = -np.inf
-        self.solved = False
-
-    @abstractmethod
-    def ask(self) -> Request:
-        """The (genome, case) pairs to score next."""
-
-    def tell(self, returns: ArrayLike, traces: Traces | None = None) -> Generation | None:
-        """Take a return for each pair asked for. Gives a summary if that ends a generation.
-
-        A search that asks for traces also works without them, less well.
-        """
-        told, asked = np.asarray(returns, np.float64), len(self.ask().seeds)
-        if told.shape != (asked,) or not np.isfinite(told).all():
-            raise EvolverError(f"tell needs {asked} finite numbers, one for each pair asked for")
-        if traces is not None:
-            self._observe(traces)
-        summary = self._learn(told)
-        self.generation += summary is not None
-        self.forest.collect(self._living())
-        return summary
-
-    def _observe(self, traces: Traces) -> None:  # noqa: B027  (few searches ask for traces)
-        pass
+    def __init__(
+        self, problem: Problem, language: Vocabulary, seed: int, goal: float | None
+    ) -> None:
+        self.problem, self.goal = problem, goal
+        self.forest: Forest[Any] = Forest(language)
+        self.parts: list[Part] = [self]
+        self.rng = seeded(seed)
+        self.generation = self.candidates = 0
+        self.score, self.solved, self.seed_matters = -np.inf, False, problem.seed_matters
+        self._work: Asking[Generation] | None = None
+        self.settled: Arrays = {}
+        """The named state, as it was after the last whole generation."""
 
     @abstractmethod
-    def _learn(self, returns: Floats) -> Generation | None: ...
+    def run_generation(self) -> Asking[Generation]:
+        """Do one generation, with `yield` or `yield from self.returns(...)` for each score."""
 
-    @property
-    def best(self) -> BaseController:
-        """The best program so far."""
-        if self.score == -np.inf:
-            raise EvolverError("no program has been scored yet")
-        return self.task.language.controller(self.forest.program(self.champion[0]))
+    def returns(self, genomes: Ints, cases: Ints) -> Asking[Floats]:
+        """Ask for each genome's return on each case, in shape (genomes, cases)."""
+        outcome = yield Request.every(self.forest, genomes, cases)
+        return outcome.returns.reshape(len(genomes), len(cases))
+
+    def sizes(self, genomes: Ints) -> Ints:
+        """The number of nodes in each genome's program."""
+        return self.forest.sizes(genomes)
 
     def reaches_goal(self, mean_return: float) -> bool:
         # The tolerance forgives the rounding of a sum of returns.
-        return self.goal is not None and mean_return >= self.goal - 1e-12 * abs(self.goal)
+        return self.goal is not None and bool(mean_return >= self.goal - 1e-12 * abs(self.goal))
+
+    def ask(self) -> Request:
+        """The (program, case) pairs to score next. It gives the same until `tell` is called."""
+        if self._work is None:
+            if not self.settled:
+                self.settle()
+            work = self.run_generation()
+            self._request, self._work = next(work), work
+        return self._request
+
+    def tell(self, returns: ArrayLike | Outcome) -> Generation | None:
+        """Take the scores of the pairs that `ask` gave.
+
+        Args:
+            returns: A finite number for each pair, higher being better; or a problem's `Outcome`.
+
+        Returns:
+            `(best, mean, size)` if that ends a generation, and otherwise None.
+
+        Raises:
+            EvolverError: There are too few or too many numbers, or one is not finite.
+        """
+        request = self.ask()
+        if not isinstance(returns, Outcome):
+            told, asked = np.array(returns, np.float64), len(request.cases)
+            if told.shape != (asked,) or not np.isfinite(told).all():
+                raise EvolverError(
+                    f"tell needs {asked} finite numbers, one for each pair asked for"
+                )
+            returns = Outcome(told, np.zeros(asked, np.int64), np.arange(len(request.genomes)))
+        assert self._work
+        try:
+            self._request = self._work.send(returns)
+        except StopIteration as end:
+            summary: Generation = end.value
+            self._work, self.generation = None, self.generation + 1
+            self.settle()
+            return summary
+        return None
 
     @property
-    @abstractmethod
-    def max_tree_size(self) -> int: ...
+    def best(self) -> Controller:
+        """The best program of the finished generations."""
+        if not self.generation:
+            raise EvolverError("no program has been scored yet")
+        language = self.forest.language
+        program = language.program(self.forest, self.settled["champion"][0])
+        return Controller(program, language, trusted=True)
 
-    def state(self) -> dict[str, np.ndarray]:
-        self.forest.collect(self._living(), force=True)
-        state = {name: np.asarray(getattr(self, name)) for name in self.GENOMES + self.STATE}
-        return state | self.forest.state()
+    def settle(self) -> None:
+        """Between generations: drop unused trees, and note the state for the next checkpoint."""
+        self.forest.collect([getattr(part, name) for part in self.parts for name in part.GENOMES])
+        self.settled = {
+            name: np.array(getattr(part, name))
+            for part in self.parts
+            for name in part.GENOMES + part.STATE
+        }
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Continue from `state`. Raises KeyError or ValueError where it does not fit."""
+    def state(self) -> Arrays:
+        """The state after the last whole generation."""
+        if not self.settled:
+            self.settle()
+        genomes = {name: self.settled[name].copy() for p in self.parts for name in p.GENOMES}
+        return self.settled | self.forest.compacted(list(genomes.values())) | genomes
+
+    def restore(self, state: Arrays) -> None:
+        """Go on from `state`, in a new search. Raises KeyError or ValueError if it does not fit."""
         for name, fresh in self.state().items():
             stored = state[name]
-            same_kind = (stored.dtype, stored.ndim) == (fresh.dtype, fresh.ndim)
-            if not same_kind or stored.shape[1:] != fresh.shape[1:]:
+            if (stored.dtype, stored.ndim, stored.shape[1:]) != (
+                fresh.dtype,
+                fresh.ndim,
+                fresh.shape[1:],
+            ):
                 raise ValueError(f"its {name} does not fit the settings")
-            if name in self.GENOMES + self.STATE:
-                setattr(self, name, stored if stored.ndim else stored.item())
+        for part in self.parts:
+            for name in part.GENOMES + part.STATE:
+                setattr(part, name, state[name] if state[name].ndim else state[name].item())
         if self.rng.shape != (1,) or len(self.champion) != 1:
             raise ValueError("it is incomplete")
-        self.forest.restore(state["nodes"], self._living(), self.max_tree_size, state.get("values"))
-
-    def _living(self) -> list[Ints]:
-        return [getattr(self, name) for name in self.GENOMES]
+        living = [getattr(part, name) for part in self.parts for name in part.GENOMES]
+        self.forest.restore(state, living, self.max_size)
+        for part in self.parts:
+            part.check()
+        self.settle()

@@ -1,27 +1,21 @@
-"""A search's bounded memory of what it has tried, for spending no episode on a likely repeat.
+"""The record of what a search has tried, so that it spends no episode on a likely repeat.
 
 It has the key of each recent program and, where the seed changes nothing, a trie of recent
-episodes: what was read and earned after each sequence of actions. Replaying a program in the
+episodes: what was observed and earned after each sequence of actions. Replaying a program in the
 trie shows where it would first do something new. One that does so just after a reward is
 exploring from a good place; one that does so long after is lost, as others were before it.
 """
 
-from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evolver.core.arrays import Ints
+from evolver.core.arrays import Arrays, Ints
 from evolver.genomes.forest import Forest
-from evolver.languages.decisions.compiler import (
-    Compiler,
-    compile_genome,
-    link_genome,
-    most_words,
-    new_table,
-)
-from evolver.languages.decisions.interpreter import ACTION, act_lanes, new_machine, start_lanes
-from evolver.languages.decisions.language import of_sensors
-from evolver.problems.base import TRACE_ACTION, TRACE_READINGS, TRACE_REWARD, Traces
+from evolver.languages.batched import TRACE_ACTION, TRACE_INPUTS, TRACE_REWARD
+from evolver.languages.decisions.compiler import Compiler, compile_genome, most_words, new_table
+from evolver.languages.decisions.interpreter import ACTION, act_lanes, blank_state, start_lanes
+from evolver.problems.base import Traces
 from gym_gridagents.jit import inlined, kernel
 
 KNOWN = 1 << 30
@@ -29,111 +23,149 @@ KNOWN = 1 << 30
 
 _KEY_SLOTS = 1 << 16
 _TRIE_VALUES = 1 << 20
-_NO_REWARD_YET = 3  # the wait that an episode starts with
-# An episode's steps are consecutive rows. A row's link is the next row that has the same parent
-# (0 for none), or its complement if the row is the last that is known of its episode.
-_NO_SIBLING = 0
+_FIRST_WAIT = 3  # the steps without a reward that an episode counts as having had at its start
+_NONE = -1
+
+
+class Trie(NamedTuple):
+    """A node is a row, and row 0 is the reset. A node's first child is the row after it."""
+
+    steps: np.ndarray
+    """Shape (rows, columns of a trace): the action that leads to a node, and its results."""
+    siblings: np.ndarray
+    """The next child of the same parent, or `_NONE`."""
+    has_children: np.ndarray
+    """False where the episode ended, or its record does."""
 
 
 class Experience:
-    def __init__(self, forest: Forest, most_nodes: int, patience: int, traced: bool) -> None:
+    """It is too large to copy each generation, so change it only after a generation's last yield."""
+
+    def __init__(self, forest: Forest[Any], most_nodes: int, patience: int, traced: bool) -> None:
         """The trie drops an episode's steps from the `patience`-th without a reward."""
         self._forest, self._patience = forest, patience
-        language = of_sensors(forest.language)
-        self._compiler = Compiler.of(language)
-        self._table = new_table(language, most_words(most_nodes, 2))
-        self._machine = new_machine(1, len(language.sensors))
-        # Shaped as an environment's batch of one, so that both share one compiled `act_lanes`.
-        sensors = len(language.sensors)
+        self._compiler, sensors = Compiler.of(forest.language), len(forest.language.sensors)
+        self._table = new_table(forest.language, most_words(most_nodes, 2))
+        self._state = blank_state(1, sensors)
         self._readings = np.zeros((1, sensors) if sensors > 1 else 1, np.int64)
         self._tried = np.zeros(_KEY_SLOTS, np.int64)
-        width = TRACE_READINGS + len(language.sensors)
-        self._steps = np.zeros((_TRIE_VALUES // width if traced else 0, width), np.float32)
-        self._links = np.zeros(len(self._steps), np.int32)
-        self._used = 0
+        rows = _TRIE_VALUES // (TRACE_INPUTS + sensors) if traced else 0
+        steps = np.zeros((rows, TRACE_INPUTS + sensors), np.float32)
+        self._trie, self._used = Trie(steps, np.zeros(rows, np.int32), np.zeros(rows, bool)), 0
 
     def forget(self) -> None:
         self._tried[:] = self._used = 0
 
-    def screen(self, genomes: Ints) -> tuple[Ints, Ints]:
+    def screen(self, genomes: Ints, replay: bool) -> tuple[Ints, Ints]:
         """Each genome's key, and the steps from its last reward to its first new action."""
         keys, waits = np.empty((2, len(genomes)), np.int64)
         _screen(
-            self._compiler, self._forest.store.nodes, genomes, self._table, self._machine,
-            self._readings, self._readings.reshape(-1), self._tried, self._steps[: self._used],
-            self._links, keys, waits,
+            self._compiler, self._forest.store.nodes, genomes, self._table, self._state,
+            self._readings, self._tried, self._trie, replay and self._used > 0, keys, waits,
         )  # fmt: skip
         return keys, waits
 
-    def note_programs(self, keys: Ints) -> None:
+    def note(self, keys: Ints, traces: Traces | None) -> None:
+        """Record programs as tried, and their episodes if those were traced."""
         self._tried[keys % _KEY_SLOTS] = keys
+        if traces:
+            self._used = _insert_all(self._trie, self._used, self._patience, *traces)
 
-    def note_episodes(self, traces: Traces) -> None:
-        self._used = _remember(self._steps, self._links, self._used, self._patience, *traces)
-
-    def state(self) -> dict[str, np.ndarray]:
-        return {
-            "tried_keys": self._tried[self._tried != 0],
-            "trie_steps": self._steps[: self._used],
-            "trie_links": self._links[: self._used],
+    def state(self) -> Arrays:
+        trie = {
+            f"episodes.{name}": rows[: self._used] for name, rows in self._trie._asdict().items()
         }
+        return {"tried_keys": self._tried[self._tried != 0], **trie}
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        links = state["trie_links"]
-        siblings, rows = np.where(links < 0, ~links, links), np.arange(len(links))
-        forward = (siblings == _NO_SIBLING) | ((siblings > rows) & (siblings < len(links)))
-        if not forward.all() or (links[-1:] >= 0).any() or len(links) != len(state["trie_steps"]):
-            raise ValueError("its memory of episodes is malformed")
-        self.forget()
-        self.note_programs(state["tried_keys"])
-        self._used = len(links)
-        self._steps[: self._used], self._links[: self._used] = state["trie_steps"], links
+    def restore(self, state: Arrays) -> None:
+        trie = Trie(*(state[f"episodes.{name}"] for name in Trie._fields))
+        used, siblings = len(trie.steps), trie.siblings
+        if (
+            {len(rows) for rows in trie} != {used}
+            or trie.has_children[-1:].any()
+            or not ((siblings == _NONE) | ((siblings > np.arange(used)) & (siblings < used))).all()
+        ):
+            raise ValueError("its record of episodes is malformed")
+        self.note(state["tried_keys"], None)
+        self._used = used if len(self._trie.steps) else 0
+        for own, stored in zip(self._trie, trie, strict=True):
+            own[: self._used] = stored[: self._used]
 
 
 @inlined
-def _find_child(steps: np.ndarray, links: np.ndarray, row: int, action: np.float32) -> int:
-    """The child of a row for an action, or else the complement of its last child."""
-    row += 1
-    while steps[row, TRACE_ACTION] != action:
-        sibling = links[row] if links[row] >= 0 else ~links[row]
-        if sibling == _NO_SIBLING:
-            return ~row
-        row = sibling
-    return row
+def _find_child(trie: Trie, node: int, action: np.float32) -> tuple[int, bool]:
+    """A node's child for an action and True, or else its last child and False."""
+    child = node + 1
+    while trie.steps[child, TRACE_ACTION] != action:
+        if trie.siblings[child] == _NONE:
+            return child, False
+        child = trie.siblings[child]
+    return child, True
+
+
+@inlined
+def _follow_known(trie: Trie, episode: np.ndarray, length: int) -> tuple[int, int, int]:
+    """Follow an episode to its first new action.
+
+    Returns that step, the steps since a reward, and the node that the step is to be a sibling of:
+    `_NONE` if the episode adds nothing.
+    """
+    node = step = waited = 0
+    while step < length and trie.has_children[node]:
+        step += 1
+        node, is_known = _find_child(trie, node, episode[step, TRACE_ACTION])
+        waited = 0 if episode[step, TRACE_REWARD] > 0 else waited + 1
+        if not is_known:
+            return step, waited, node
+    return step, waited, _NONE
+
+
+@inlined
+def _append(trie: Trie, used: int, steps: np.ndarray, waited: int, patience: int) -> int:
+    """Add steps as a chain of nodes, until `patience` of them have passed without a reward."""
+    for step in range(len(steps)):
+        if step:
+            waited = 0 if steps[step, TRACE_REWARD] > 0 else waited + 1
+        for column in range(steps.shape[1]):
+            trie.steps[used, column] = steps[step, column]
+        trie.siblings[used] = _NONE
+        trie.has_children[used] = step + 1 < len(steps) and waited < patience
+        used += 1
+        if waited >= patience:
+            break
+    return used
 
 
 @kernel
-def _remember(
-    steps: np.ndarray,
-    links: np.ndarray,
-    used: int,
-    patience: int,
-    episodes: np.ndarray,
-    lengths: Ints,
-) -> int:
-    for index, episode in enumerate(episodes):
-        if used + len(episode) > len(steps):
+def _insert_all(trie: Trie, used: int, patience: int, episodes: np.ndarray, lengths: Ints) -> int:
+    """Add traced episodes, and return the number of rows in use. A full trie starts again."""
+    for index in range(len(episodes)):
+        episode, step, waited = episodes[index], 0, 0
+        if used + len(episode) > len(trie.steps):
             used = 0
-        row = step = waited = 0
         if used:
-            while step < lengths[index] and row >= 0 and links[row] >= 0:
-                step += 1
-                row = _find_child(steps, links, row, episode[step, TRACE_ACTION])
-                waited = 0 if episode[step, TRACE_REWARD] > 0 else waited + 1
-            if row >= 0:
+            step, waited, sibling = _follow_known(trie, episode, lengths[index])
+            if sibling == _NONE:
                 continue
-            links[~row] = used if links[~row] >= 0 else ~used
-        while True:
-            for column in range(steps.shape[1]):
-                steps[used, column] = episode[step, column]
-            last = step == lengths[index] or waited >= patience
-            links[used] = ~_NO_SIBLING if last else _NO_SIBLING
-            used += 1
-            if last:
-                break
-            step += 1
-            waited = 0 if episode[step, TRACE_REWARD] > 0 else waited + 1
+            trie.siblings[sibling] = used
+        used = _append(trie, used, episode[step : lengths[index] + 1], waited, patience)
     return used
+
+
+@inlined
+def _replay(trie: Trie, table: Ints, start: int, state: Ints, readings: Ints) -> int:
+    """Run a compiled program on the recorded observations. Returns its wait, or `KNOWN`."""
+    start_lanes(state, table, (start,))  # type: ignore[arg-type]
+    node, waited = 0, _FIRST_WAIT
+    while trie.has_children[node]:
+        waited = 0 if trie.steps[node, TRACE_REWARD] > 0 else waited + (node > 0)
+        for sensor in range(readings.size):
+            readings.flat[sensor] = trie.steps[node, TRACE_INPUTS + sensor]
+        act_lanes(state, table, readings)
+        node, is_known = _find_child(trie, node, np.float32(state[ACTION, 0]))
+        if not is_known:
+            return waited
+    return KNOWN
 
 
 @kernel
@@ -142,31 +174,18 @@ def _screen(
     nodes: Ints,
     genomes: Ints,
     table: Ints,
-    machine: Ints,
+    state: Ints,
     readings: Ints,
-    values: Ints,
     tried: Ints,
-    steps: np.ndarray,
-    links: np.ndarray,
+    trie: Trie,
+    replay: bool,
     keys: Ints,
     waits: Ints,
 ) -> None:
-    """`values` is a flat view of `readings`."""
-    start = len(values)
     for index in range(len(genomes)):
-        genome = genomes[index]  # `enumerate` would hide that it is contiguous
-        key, top = compile_genome(compiler, nodes, genome, table, start)
+        key, _ = compile_genome(compiler, nodes, genomes[index], False, table, readings.size)
         keys[index], waits[index] = key, 0
         if tried[key & (len(tried) - 1)] == key:
             waits[index] = KNOWN
-        elif len(steps):
-            values[0] = link_genome(genome, table, start, top)
-            start_lanes(machine, table, values[:1])
-            row, waited = 0, _NO_REWARD_YET
-            while row >= 0 and links[row] >= 0:
-                waited = 0 if steps[row, TRACE_REWARD] > 0 else waited + (row > 0)
-                for sensor in range(start):
-                    values[sensor] = steps[row, TRACE_READINGS + sensor]
-                act_lanes(machine, table, readings)
-                row = _find_child(steps, links, row, np.float32(machine[ACTION, 0]))
-            waits[index] = waited if row < 0 else KNOWN
+        elif replay:
+            waits[index] = _replay(trie, table, readings.size, state, readings)

@@ -2,30 +2,30 @@
 
 A generation edits many children, drops those that act like a program already tried, and races
 the rest on more and more of the training seeds. The parents are the best programs for their size.
-Now and then the leader plays the validation seeds, which decide the champion and the goal.
+Each new leader meets the champion on a few validation seeds, and now and then on all of them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from evolver.core import rng as chance
 from evolver.core.arrays import Floats, Ints
-from evolver.expressions.settings import FormulaSettings
+from evolver.core.rng import integers
 from evolver.genomes.nodes import ROOT
-from evolver.genomes.tree import Program, number_leaf
+from evolver.genomes.tree import Tree
 from evolver.languages.expressions import edits
+from evolver.languages.expressions.formulas import number_leaf
 from evolver.languages.expressions.functions import function_symbols
 from evolver.languages.expressions.interpreter import genome_keys
-from evolver.languages.expressions.policy_language import PolicyLanguage
+from evolver.languages.expressions.language import Formulas
 from evolver.languages.expressions.simplify import simplified
-from evolver.problems.base import FAILED, has_failed
-from evolver.problems.task import Task
-from evolver.search.base import Generation
-from evolver.search.fingerprints import Probes
-from evolver.search.pareto import front_numbers
-from evolver.search.racing import RETRAIN, RacingSearch
-from evolver.search.selection import tournament
+from evolver.problems.base import FAILED, Problem, has_failed
+from evolver.search.archives import Archive, ParetoArchive
+from evolver.search.base import Asking, Generation, Search
+from evolver.search.fingerprints import Fingerprints
+from evolver.search.formula_settings import FormulaSettings
+from evolver.search.racing import fresh_seeds, race, score_of_one_episode
+from evolver.search.scales import Centring, observed_scales
 
 _EDITS = edits.kinds_of(
     {
@@ -42,196 +42,196 @@ _EDITS = edits.kinds_of(
 )
 _FIRST_EDITS = edits.kinds_of({edits.ADD_TERM: 3, edits.WRAP: 1})
 _ANOTHER_EDIT, _ANOTHER_FIRST_EDIT, _WEIGHTED, _DIGITS = 0.35, 0.6, 0.6, 3
-_SCREENED, _FIRST_BROODS = 4, 6
-_ENTRANTS = 3
+_SCREENED, _FIRST_CHILDREN = 4, 6
 _REMEMBERED = 1 << 15
 _MOST_TRAINING = 64
-# Validation takes at most one episode in so many: with no goal in sight, and with one.
+_QUICK_SEEDS = 8
+# Full validation takes at most one episode in so many: with no goal in sight, and with one.
 _VALIDATE_EVERY, _VALIDATE_NEAR_GOAL = 12, 2
 _PROGRESS, _PATIENCE_GROWTH = 0.1, 1.15
 
 
-class FormulaSearch(RacingSearch):
-    GENOMES = (*RacingSearch.GENOMES, "parents")
+class FormulaSearch(Search):
     STATE = (
-        *RacingSearch.STATE,
-        *("validation", "champion_returns", "validated", "credit"),
+        *Search.STATE,
+        *("validation", "champion_returns", "compared", "validated", "credit"),
         *("tried", "lead", "stalled", "patience"),
     )
-    SEEDS = ("training", "validation")
-    SEED_STRIDE = 1
 
     lead: float
     """The leader's mean return when it last made real progress."""
     stalled: int
 
-    def __init__(self, task: Task, settings: FormulaSettings, seed: int) -> None:
-        language = task.language
-        assert isinstance(language, PolicyLanguage)
-        super().__init__(task, settings, seed, language.combine)
-        self.settings = settings
+    def __init__(
+        self,
+        problem: Problem,
+        settings: FormulaSettings,
+        seed: int,
+        archive: Callable[[Search, Ints, int], Archive] = ParetoArchive,
+    ) -> None:
+        super().__init__(problem, language := problem.language(Formulas), seed, settings.goal)
+        self.settings, self.max_size = settings, settings.max_size
         functions = function_symbols(settings.functions)
         self._grammar = edits.expression_grammar(self.forest, functions, settings.max_size)
-        self._probes = Probes(language, self.rng)
-        self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, self._probes.factors)
-        trees = len(language.outputs)
-        self._blank = Program(language.combine, (number_leaf(0),) * trees, (0,) * trees)
-        self.validation = self._fresh_seeds(settings.validation * task.seed_matters)
-        self.champion_returns = np.zeros(len(self.validation))
-        """On the validation seeds. NaN where the seed joined after the champion had played."""
-        self.validated = self.credit = 0
-        """The key of the last leader that was validated, and the episodes raced since."""
+        scales = observed_scales(language.interface.inputs.space, problem.typical_inputs())
+        self._centring = Centring(language.inputs, scales)
+        self._fingerprints = Fingerprints(language, scales, self.rng)
+        self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, self._fingerprints.factors)
+        self.champion = self._blanks(1)
+        self.validation = fresh_seeds(self, settings.validation)
+        self.champion_returns = np.full(settings.validation, np.nan)
+        """On the validation seeds. NaN for those that the champion has not played."""
+        self.compared = self.validated = 0
+        """The keys of the last leaders that played a few validation seeds, and all of them."""
+        self.credit = 0
+        """The episodes raced since the last full validation."""
         self.patience = float(settings.patience)
-        self._start_attempt()
-        self.champion = self.brood[:1].copy()
+        self.archive = archive(self, self.validation, settings.population)
+        self.parts.append(self.archive)
+        self._restart()
 
-    @property
-    def max_tree_size(self) -> int:
-        return self.settings.max_size
+    def run_generation(self) -> Asking[Generation]:
+        archive, children = self.archive, self._propose()
 
-    def _summary(self) -> Generation:
-        means = self._table().mean(axis=1)
-        mean = FAILED if has_failed(means[0]) else means[~has_failed(means)].mean()
-        sizes = self.forest.sizes(self.parents)
-        return Generation(self.score, mean * len(self.cases), sizes.mean())
+        def better_half(rows: Ints, totals: Floats, places: Ints) -> Ints:
+            """None goes on that is behind the median parent."""
+            self.credit += len(rows) * (len(places) - len(places) // 2)
+            going = np.lexsort((self.sizes(children[rows]), -totals))[: -(-len(rows) // 2)]
+            parents = archive.table[:, places].sum(axis=1)
+            return going[totals[going] >= np.median(parents)] if len(parents) else going
 
-    def _move_on(self) -> None:
-        leading = float(self._table().mean(axis=1)[0])
+        order = np.roll(np.arange(len(archive.training)), -self.generation)
+        rows, returns, _ = yield from race(
+            self, children, archive.training, order, lambda played: max(1, 2 * played), better_half
+        )
+        self.credit += returns.size // 2
+        archive.add(children[rows], returns)
+        yield from self._challenge(archive.archive[[archive.leader]])
+
+        means, leading = archive.means, float(archive.means.max())
+        mean = FAILED if has_failed(leading) else means[~has_failed(means)].mean()
+        summary = Generation(self.score, mean * self.settings.cases, archive.sizes.mean())
         self.stalled += 1
         if leading - self.lead > _PROGRESS * abs(leading):
             self.lead, self.stalled = leading, 0
         if self.stalled >= self.patience:
             self.patience *= _PATIENCE_GROWTH
-            self._start_attempt()
-        else:
-            self._propose()
+            self._restart()
+        return summary
 
-    def _start_attempt(self) -> None:
-        count = self.settings.brood * _FIRST_BROODS
-        blanks = self.forest.plant(self._blank)[None].repeat(count * _SCREENED, axis=0)
-        self.training = self._fresh_seeds(self.settings.training if len(self.validation) else 1)
-        self.parents, self.returns = blanks[:0].copy(), np.zeros(0)
-        self.tried = np.zeros(0, np.int64)
-        self.lead, self.stalled = 2 * FAILED, 0
-        style = self._style._replace(kinds=_FIRST_EDITS, another=_ANOTHER_FIRST_EDIT)
-        children = edits.edited(self.forest, self._grammar, style, self.rng, blanks, blanks)
-        self._enter(children, np.zeros(len(children), np.int64), count)
+    def check(self) -> None:
+        if len(self.champion_returns) != len(self.validation) or (self.validation < 0).any():
+            raise ValueError("its returns do not fit its seeds")
 
-    def _propose(self) -> None:
-        count = self.settings.brood * _SCREENED
-        picks = tournament(self._table().mean(axis=1), count, _ENTRANTS, self.rng)
-        parents = self.parents[picks]
-        mates = self.parents[chance.integers(self.rng, len(self.parents), count)]
-        children = edits.edited(self.forest, self._grammar, self._style, self.rng, parents, mates)
-        self._enter(children, self.forest.sizes(parents), self.settings.brood)
-
-    def _enter(self, children: Ints, parents_sizes: Ints, wanted: int) -> None:
-        """Race children that act in a new way, or in a known way with fewer nodes."""
-        behaviours, sizes = (
-            self._probes.behaviours(self.forest, children),
-            self.forest.sizes(children),
+    def _restart(self) -> None:
+        self.archive.training = fresh_seeds(
+            self, self.settings.training if self.seed_matters else 1
         )
+        self.archive.clear()
+        self.tried, self.stalled = np.zeros(0, np.int64), 0
+        self.lead = 2 * FAILED
+
+    def _blanks(self, count: int) -> Ints:
+        return np.full(
+            (count, len(self.forest.language.outputs), 1), self.forest.plant(number_leaf(0))
+        )
+
+    def _rewritten(self, genomes: Ints, rewrite: Callable[[Tree], Tree]) -> Ints:
+        """Genomes with each tree rewritten. One that then passes a cap becomes 0."""
+        roots, places = np.unique(genomes[..., ROOT], return_inverse=True)
+        trees = (rewrite(self.forest.tree(root)) for root in roots)
+        fit = (t if t.size <= self.max_size else number_leaf(0) for t in trees)
+        return np.array([self.forest.plant(tree) for tree in fit])[places].reshape(genomes.shape)
+
+    def _propose(self) -> Ints:
+        """Children that act in a new way, or in a known way with fewer nodes."""
+        archive, centring, wanted, style = (
+            self.archive,
+            self._centring,
+            self.settings.brood,
+            self._style,
+        )
+        if len(archive.archive):
+            picks = archive.select(wanted * _SCREENED)
+            pool = (
+                self._rewritten(archive.archive, centring.centred) if centring else archive.archive
+            )
+            parents, mates = pool[picks], pool[integers(self.rng, len(pool), len(picks))]
+            parents_sizes = archive.sizes[picks]
+        else:
+            wanted *= _FIRST_CHILDREN
+            parents = mates = self._blanks(wanted * _SCREENED)
+            style = style._replace(kinds=_FIRST_EDITS, another=_ANOTHER_FIRST_EDIT)
+            parents_sizes = np.zeros(len(parents), np.int64)
+        children = edits.edited(self.forest, self._grammar, style, self.rng, parents, mates)
+        plain = self._rewritten(children, centring.plain) if centring else children
+        behaviours, sizes = self._fingerprints.of(self.forest, plain), self.sizes(plain)
         keys = behaviours + 2 * sizes * (sizes < parents_sizes)
         firsts = np.sort(np.unique(keys, return_index=True)[1])
         new = firsts[(behaviours[firsts] != 0) & ~np.isin(keys[firsts], self.tried)]
         chosen = new[:wanted] if len(new) else firsts[:1]
         self.tried = np.concatenate([self.tried, keys[chosen], behaviours[chosen]])[-_REMEMBERED:]
         self.candidates += len(children)
-        self._start_race(children[chosen])
-        for genome in self.brood:
-            genome[:, ROOT] = [self._tidied(root) for root in genome[:, ROOT]]
+        return self._rewritten(children[chosen], self._tidied)
 
-    def _tidied(self, root: int) -> int:
-        """What is raced is what will be printed."""
-        tree = simplified(self.forest.tree(root), _DIGITS)
-        fits = tree.size <= self._grammar.max_size and tree.depth <= self._grammar.max_depth
-        return self.forest.plant_tree(tree) if fits else root
+    def _tidied(self, tree: Tree) -> Tree:
+        """The tree as it will be printed, so that the program that races is the one reported."""
+        tidy = self._centring.plain(simplified(tree, _DIGITS))
+        fits = tidy.size <= self.max_size and tidy.depth <= self._grammar.max_depth
+        return tidy if fits else self._centring.plain(tree)
 
-    def _race(self, heat: Floats) -> bool:
-        self.credit += heat.size
-        return super()._race(heat)
+    def _challenge(self, leader: Ints) -> Asking[None]:
+        """Keep the champion up to date with the leader, at the least cost in episodes."""
+        key, trained = int(genome_keys(self.forest, leader)[0]), float(self.archive.means.max())
+        cases, saving = self.settings.cases, (self.sizes(self.champion) - self.sizes(leader))[0]
+        if not self.seed_matters and (trained * cases, saving) > (self.score, 0):
+            self.score = yield from score_of_one_episode(self, leader, trained, cases)
+            self.champion, self.solved = leader.copy(), self.reaches_goal(trained)
+        if not self.seed_matters or key == self.validated:
+            return
+        rate = _VALIDATE_NEAR_GOAL if self.reaches_goal(trained) else _VALIDATE_EVERY
+        is_last = self.stalled + 1 >= self.patience
+        if self.credit >= rate * len(self.validation) or is_last or not self.generation:
+            self.validated, self.compared, self.credit = key, key, 0
+            yield from self._validate(leader, trained)
+        elif key != self.compared:
+            self.compared = key
+            returns, gains = yield from self._compare(leader, _QUICK_SEEDS)
+            if gains.mean() > _standard_error(gains) and not self.solved:
+                yield from self._crown(leader, returns, solves=False)
 
-    def _heat_end(self, played: int) -> int:
-        return max(1, 2 * played)
+    def _compare(self, leader: Ints, count: int) -> Asking[tuple[Floats, Floats]]:
+        """The leader's returns on the first validation seeds, and its gains over the champion's."""
+        seeds, known = self.validation[:count], self.champion_returns[:count]
+        (returns,) = yield from self.returns(leader, seeds)
+        if self.score == -np.inf:
+            return returns, np.full(len(seeds), np.inf)
+        if (unplayed := np.isnan(known)).any():
+            (known[unplayed],) = yield from self.returns(self.champion, seeds[unplayed])
+        return returns, returns - known
 
-    def _qualify(self, totals: Floats, places: Ints) -> Ints:
-        """The better half goes on, but none that is behind the median parent."""
-        going = np.lexsort((self.forest.sizes(self.brood), -totals))[: -(-len(totals) // 2)]
-        if len(self.parents):
-            going = going[totals[going] >= np.median(self._table()[:, places].sum(axis=1))]
-        return going
+    def _crown(self, leader: Ints, returns: Floats, solves: bool) -> Asking[None]:
+        on_cases = yield from self.returns(leader, np.arange(self.settings.cases))
+        self.champion, self.score, self.solved = leader.copy(), float(on_cases.sum()), solves
+        self.champion_returns[:], self.champion_returns[: len(returns)] = np.nan, returns
 
-    def _admit(self, returns: Floats) -> None:
-        table = np.vstack([self._table(), returns])
-        self._keep_best(np.concatenate([self.parents, self.brood]), table)
-
-    def _keep_best(self, genomes: Ints, table: Floats) -> None:
-        """Keep the best fronts of return against size, with the leader first."""
-        losses, sizes = -table.mean(axis=1), self.forest.sizes(genomes)
-        kept = np.lexsort((losses, front_numbers(losses, sizes)))[: self.settings.population]
-        self.parents, self.returns = genomes[kept], table[kept].ravel()
-
-    def _challenge(self) -> bool:
-        """Whether the leader is new, and its validation is worth the episodes."""
-        key = int(genome_keys(self.forest, self.parents[:1])[0])
-        near_goal = self.reaches_goal(self._table()[0].mean())
-        price = len(self.validation) * (_VALIDATE_NEAR_GOAL if near_goal else _VALIDATE_EVERY)
-        last = self.stalled + 1 >= self.patience
-        if key == self.validated or (self.generation and self.credit < price and not last):
-            return False
-        self.validated, self.credit = key, 0
-        return True
-
-    def _to_validate(self) -> tuple[Ints, Ints]:
-        return self.parents[:1], np.concatenate([self.cases, self.validation])
-
-    def _validate(self, returns: Floats) -> bool:
-        """Take the leader's returns. Returns whether the training seeds misled, and must grow."""
-        on_cases, returns = np.split(returns, [len(self.cases)])
-        leader = self.parents[:1]
-        if len(returns):
-            gain = np.nanmean(returns - self.champion_returns)
-            error = returns.std(ddof=1) / np.sqrt(len(returns))
-            # The margin makes it likely that other seeds will pass the goal too.
-            solves = self.reaches_goal(returns.mean() - 2 * error)
-        else:
-            gain, solves = on_cases.sum() - self.score, self.reaches_goal(on_cases.mean())
-        saving = self.forest.sizes(self.champion)[0] - self.forest.sizes(leader)[0]
-        if not self.generation or (solves, gain, saving) > (self.solved, 0, 0):
-            self.champion, self.champion_returns = leader.copy(), returns.copy()
-            self.score, self.solved = float(on_cases.sum()), bool(solves)
-        trained = self._table()[0].mean()
-        if solves or not len(returns) or len(self.training) >= _MOST_TRAINING:
-            return False
-        if trained <= returns.mean() + 2 * error and not self.reaches_goal(trained):
-            return False
-        worst = returns.argmin()
-        more = self._fresh_seeds(1 + len(self.training) // 4)
-        if np.isnan(self.champion_returns).mean() < 0.25:  # most must stay, to compare rivals on
+    def _validate(self, leader: Ints, trained: float) -> Asking[None]:
+        """Compare on all the validation seeds, and grow the training set if it has misled."""
+        archive = self.archive
+        returns, gains = yield from self._compare(leader, len(self.validation))
+        margin = 2 * _standard_error(returns)  # so that other seeds are likely to pass the goal too
+        solves = self.reaches_goal(returns.mean() - margin)
+        saving = (self.sizes(self.champion) - self.sizes(leader))[0]
+        if (solves, gains.mean(), saving) > (self.solved, 0, 0):
+            yield from self._crown(leader, returns, solves)
+        misled = trained > returns.mean() + margin or self.reaches_goal(trained)
+        if misled and not solves and len(archive.training) < _MOST_TRAINING:
+            worst, more = returns.argmin(), fresh_seeds(self, 1 + len(archive.training) // 4)
             more[0], self.validation[worst] = self.validation[worst], more[0]
-            self.champion_returns[worst] = np.nan
-        self.phase, self.training = RETRAIN, np.concatenate([self.training, more])
-        return True
+            self.champion_returns[worst], row = np.nan, archive.leader
+            yield from archive.add_seeds(more)
+            self.lead += archive.means[row] - trained
 
-    def _to_retrain(self) -> tuple[Ints, Ints]:
-        return self.parents, self.training[self._table().shape[1] :]
 
-    def _retrain(self, returns: Floats) -> None:
-        table = np.hstack([self._table(), returns.reshape(len(self.parents), -1)])
-        self.lead += table[0].mean() - self._table()[0].mean()
-        self._keep_best(self.parents, table)
-
-    def _table(self) -> Floats:
-        """The parents' returns, with a column for each training seed that they have played."""
-        columns = (
-            len(self.returns) // len(self.parents) if len(self.parents) else len(self.training)
-        )
-        return self.returns.reshape(len(self.parents), columns)
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        super().restore(state)
-        played = self._table().shape[1]
-        if len(self.champion_returns) != len(self.validation) or (
-            played != len(self.training) and self.phase != RETRAIN
-        ):
-            raise ValueError("its returns do not fit its seeds")
+def _standard_error(values: Floats) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))

@@ -1,251 +1,188 @@
-"""The default method: edit the smallest program known for each level of score.
+"""The method `frontier`: edit the smallest program known for each level of score.
 
-A generation proposes many children, screens them by experience, and races the chosen ones
-against their parents on more and more of the training seeds. Where seeds matter, a new leader
-then meets the champion on fresh ones, and an overfitted leader makes the training set grow.
-The size cap rises as an attempt goes on, and an attempt that stalls makes way for a new one.
+A generation proposes many children, screens them by the record of what was tried, and races the
+chosen ones against their parents. Where seeds matter, a new leader then meets the champion on
+fresh seeds, and an overfitted leader makes the training set grow. The size cap rises over time,
+and the search restarts when it stalls.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Arrays, Floats, Ints
 from evolver.genomes.creation import Grammar, random_genomes
-from evolver.genomes.nodes import PERIOD
-from evolver.languages.decisions.language import of_sensors
-from evolver.languages.trees.edits import edited
-from evolver.problems.base import Request, Traces
-from evolver.problems.task import Task
-from evolver.search.archives import climb
-from evolver.search.base import Generation
+from evolver.languages.decisions.words import FOREVER, PERIOD
+from evolver.languages.trees.language import Trees, with_periods
+from evolver.languages.trees.variation import edited
+from evolver.problems.base import Problem
+from evolver.search.archives import Archive, CellArchive
+from evolver.search.base import Asking, Generation, Search
 from evolver.search.experience import KNOWN, Experience
-from evolver.search.racing import RACE, RETRAIN, RacingSearch
-from evolver.search.selection import roulette
+from evolver.search.racing import Finishers, fresh_seeds, race, score_of_one_episode
 from evolver.search.settings import FrontierSettings
 
-_FIRST_BROOD, _TRIED_PER_CHILD = 32, 128
+_FIRST_CHILDREN, _TRIED_PER_CHILD = 32, 128
 _OPENING_SHARE = 10
 _LEAST_PATIENCE = 32
 _FIRST_CAP = 10
 _PATIENCE_GROWTH = 1.5
 _MOST_TRAINING = 1024
-_RACE_GROWTH = 4
+_RACE_GROWTH, _SEED_STRIDE = 4, 3
 _OVERFIT_ERRORS = 3
 _CONFIRMATION = 4
 _TURN_EDITS = 0.1
 
 
-class FrontierSearch(RacingSearch):
-    GENOMES = (*RacingSearch.GENOMES, "archive")
-    STATE = (
-        *RacingSearch.STATE,
-        *("openings", "fresh", "parents", "lead", "tried", "tried_at_lead", "attempt"),
-    )
-    SEEDS = ("training", "fresh")
-    SEED_STRIDE = 3
+class FrontierSearch(Search):
+    """Its genomes are cycles of two trees, most of which stand for a lone tree."""
 
-    def __init__(self, task: Task, settings: FrontierSettings, seed: int) -> None:
-        super().__init__(task, settings, seed, "cycle")
-        self.settings = settings
-        language = self.forest.language
-        self.grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
-        self._widest = int(language.arities[self.grammar.functions].max())
-        self._opening = max(1, task.step_limit // _OPENING_SHARE)
-        self._traced = not task.seed_matters
+    STATE = (*Search.STATE, "lead", "tried", "tried_at_lead", "restarts")
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: FrontierSettings,
+        seed: int,
+        archive: Callable[[Search, Ints], Archive] = CellArchive,
+    ) -> None:
+        super().__init__(problem, language := problem.language(Trees), seed, settings.goal)
+        self.settings, self.max_size = settings, settings.max_size
+        self._grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
+        self._opening = max(1, problem.step_limit // _OPENING_SHARE)
         patience = max(_LEAST_PATIENCE, self._opening)
-        self._experience = Experience(self.forest, 2 * settings.max_size, patience, self._traced)
-        self._traces: Traces | None = None
-        self.training = (
-            self._fresh_seeds(settings.training) if task.seed_matters else self.cases[:1]
+        self._experience = Experience(
+            self.forest, 2 * self.max_size, patience, not self.seed_matters
         )
-        self.fresh = self.cases[:0]
-        self.attempt = 0
-        self._start_attempt()
-        self.champion = self.brood[:1].copy()
-
-    @property
-    def max_tree_size(self) -> int:
-        return self.settings.max_size
-
-    def ask(self) -> Request:
-        return super().ask()._replace(traced=self._traced and self.phase == RACE)
-
-    def _observe(self, traces: Traces) -> None:
-        self._traces = traces
-        self._experience.note_episodes(traces)
-
-    def _summary(self) -> Generation:
-        mean = self._means().mean() * len(self.cases)
-        return Generation(self.score, mean, self._sizes(self.archive).mean())
-
-    def _move_on(self) -> None:
-        stalled = self.tried - self.tried_at_lead
-        if stalled > max(
-            self.tried_at_lead, self.settings.patience * _PATIENCE_GROWTH**self.attempt
-        ):
-            self.attempt += 1
-            self._start_attempt()
-        else:
-            self._propose()
-
-    def _start_attempt(self) -> None:
-        self._experience.forget()
-        self.tried = self.tried_at_lead = 0
+        self.champion = self._random(1)
+        training = fresh_seeds(self, settings.training) if self.seed_matters else np.arange(1)
+        self.archive = archive(self, training)
+        self.parts.append(self.archive)
+        self.restarts = self.tried = self.tried_at_lead = 0
         self.lead = np.array([-np.inf, 0])
-        """The mean return and the negated size of this attempt's best."""
-        first = random_genomes(
-            self.forest, self.grammar, self.rng, _FIRST_BROOD, 2, "grow", range(1, 2)
+        """The mean return and the negated size of the best program since the last restart."""
+
+    def run_generation(self) -> Asking[Generation]:
+        archive = self.archive
+        children, parents, keys = self._propose()
+        finishers = yield from self._race(children, parents)
+        traces = finishers.traces
+        archive.add(
+            children[finishers.rows], finishers.returns, traces and traces.total(self._opening)
         )
-        self.archive, self.returns, self.openings = first[:0].copy(), np.zeros(0), np.zeros(0)
-        self._enter(first, np.zeros(0, np.int64))
-        self.candidates += len(first)
+        yield from self._challenge()
+        summary = Generation(
+            self.score, archive.means.mean() * self.settings.cases, archive.sizes.mean()
+        )
+        self._experience.note(keys, traces)
+        self._restart_if_stalled()
+        return summary
 
-    def _enter(self, brood: Ints, parents: Ints) -> None:
-        self._start_race(brood)
-        self.parents = parents
-        self.tried += len(brood)
+    def sizes(self, genomes: Ints) -> Ints:
+        trees = self.forest.sizes(genomes.reshape(-1, 1, 2)).reshape(-1, 2)
+        sizes: Ints = trees[:, 1] + trees[:, 0] * (genomes[:, 0, PERIOD] > 0)
+        return sizes
 
-    def _propose(self) -> None:
-        """Thin out the archive, and choose the children to try next."""
-        settings, rng = self.settings, self.rng
-        sizes, measures = self._sizes(self.archive), [self._means(), self.openings]
-        kept, weights = climb(self._niches(), np.array(measures[: 1 + self._traced]), sizes)
-        self.archive, self.openings = self.archive[kept], self.openings[kept]
-        self.returns = self._table()[kept].ravel()
+    def state(self) -> Arrays:
+        return super().state() | self._experience.state()
 
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._experience.restore(state)
+
+    def check(self) -> None:
+        if len(self.lead) != 2:
+            raise ValueError("it is incomplete")
+
+    def _random(self, count: int) -> Ints:
+        trees = random_genomes(self.forest, self._grammar, self.rng, count, 2, "grow", range(1, 2))
+        return with_periods(trees, (0, FOREVER))
+
+    def _propose(self) -> tuple[Ints, Ints, Ints]:
+        """The children to race, their parents' rows in the archive, and their keys."""
+        settings, archive, none = self.settings, self.archive, np.zeros(0, np.int64)
+        if not len(archive.archive):
+            self.candidates, self.tried = self.candidates + _FIRST_CHILDREN, _FIRST_CHILDREN
+            return self._random(_FIRST_CHILDREN), none, none
         wanted, count = settings.brood, 2 * settings.brood
-        if self._traced:  # small broods at first, since each episode informs the next screening
-            wanted = min(wanted, max(_FIRST_BROOD, self.tried // _TRIED_PER_CHILD))
+        if not self.seed_matters:  # few at first, since each episode informs the next screening
+            wanted = min(wanted, max(_FIRST_CHILDREN, self.tried // _TRIED_PER_CHILD))
             count = wanted * settings.screening
-        parents = roulette(weights, count, rng)
-        cap = _FIRST_CAP + self._widest * (2 + self.tried / settings.growth)
-        cycles = settings.cycles and (self.attempt + 1) % settings.cycles == 0
-        turns = _TURN_EDITS if cycles else 0.0
-        children = edited(
-            self.forest,
-            self.grammar,
-            rng,
-            self.archive[parents],
-            int(cap),
-            self.task.step_limit,
-            turns,
-        )
-        keys, waits = self._experience.screen(children)
-        self.candidates += count
+        parents = archive.select(count)
+        widest = self._grammar.arities[self._grammar.functions].max()
+        cap = int(_FIRST_CAP + widest * (2 + self.tried / settings.growth))
+        cycles = settings.cycles and (self.restarts + 1) % settings.cycles == 0
+        limit, turns = self.problem.step_limit, _TURN_EDITS if cycles else 0.0
+        genomes = archive.archive[parents]
+        children = edited(self.forest, self._grammar, self.rng, genomes, cap, limit, turns)
+        keys, waits = self._experience.screen(children, replay=not self.seed_matters)
 
         order = np.argsort(waits, kind="stable")
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])][:wanted]
         chosen = order[: max(1, np.count_nonzero(waits[order] < KNOWN))]
-        self._experience.note_programs(keys[chosen])
-        self._enter(children[chosen], parents[chosen])
-        self.tried += wanted - len(chosen)  # so that an exhausted cap still rises
+        self.candidates += count
+        self.tried += wanted  # even if fewer are new, so that an exhausted cap still rises
+        return children[chosen], parents[chosen], keys[chosen]
 
-    def _heat_end(self, played: int) -> int:
-        total = len(self.training)
-        return max(2, total // 8, played * _RACE_GROWTH) if len(self.parents) else total
+    def _race(self, children: Ints, parents: Ints) -> Asking[Finishers]:
+        archive, total = self.archive, len(self.archive.training)
+        first_round = max(2, total // 8) if len(parents) else total
 
-    def _qualify(self, totals: Floats, places: Ints) -> Ints:
-        """Children that beat their parents go on. After the first heat, a tie takes no growth."""
-        gain = totals - self._table()[self.parents][:, places].sum(axis=1)
-        no_larger = self._sizes(self.brood) <= self._sizes(self.archive)[self.parents]
-        first_heat = not len(self.brood_returns)
-        going = np.flatnonzero((gain > 0) | ((gain == 0) & (no_larger | first_heat)))
-        self.parents = self.parents[going]
-        return going
+        def beat_their_parents(rows: Ints, totals: Floats, places: Ints) -> Ints:
+            """A tie is enough in the first round, and later only for a child that is no larger."""
+            gain = totals - archive.table[parents[rows]][:, places].sum(axis=1)
+            no_larger = self.sizes(children[rows]) <= archive.sizes[parents[rows]]
+            tie_will_do = no_larger | (len(places) == first_round)
+            return np.flatnonzero((gain > 0) | ((gain == 0) & tie_will_do))
 
-    def _admit(self, returns: Floats) -> None:
-        openings = np.zeros(len(returns))
-        if self._traces is not None:
-            openings = self._traces.total(self._opening)
-            self._traces = None
-        self.archive = np.concatenate([self.archive, self.brood])
-        self.returns = np.concatenate([self.returns, returns.ravel()])
-        self.openings = np.concatenate([self.openings, openings])
+        order = (np.arange(total) + _SEED_STRIDE * self.generation) % total
+        return race(
+            self, children, archive.training, order,
+            lambda played: max(first_round, played * _RACE_GROWTH),
+            beat_their_parents, traced=not self.seed_matters,
+        )  # fmt: skip
 
-    def _challenge(self) -> bool:
-        leader = self._leader()
-        lead = self._means()[leader], -self._sizes(self.archive)[leader]
+    def _challenge(self) -> Asking[None]:
+        """If the archive has a new leader, see whether it beats the champion."""
+        archive, cases, row = self.archive, self.settings.cases, self.archive.leader
+        leader, lead = archive.archive[[row]], (archive.means[row], -archive.sizes[row])
         if lead <= tuple(self.lead):
-            return False
+            return
         if lead[0] > self.lead[0]:
             self.tried_at_lead = self.tried
         self.lead = np.array(lead)
-        if self.task.seed_matters:
-            self.fresh = self._fresh_seeds(self.settings.validation)
-        elif (lead[0] * len(self.cases), lead[1]) > (self.score, -self._sizes(self.champion)[0]):
-            self._crown(lead[0] * len(self.cases))
-            self.solved = bool(self.reaches_goal(lead[0]))
-        return self.task.seed_matters
+        holder = self.score, -self.sizes(self.champion)[0]
+        if not self.seed_matters and (lead[0] * cases, lead[1]) > holder:
+            self.score = yield from score_of_one_episode(self, leader, float(lead[0]), cases)
+            self.champion, self.solved = leader, self.reaches_goal(lead[0])
+        if self.seed_matters:
+            yield from self._validate(leader)
 
-    def _to_validate(self) -> tuple[Ints, Ints]:
-        rivals = np.concatenate([self.archive[[self._leader()]], self.champion])
-        return rivals, np.concatenate([self.cases, self.fresh])
+    def _validate(self, leader: Ints) -> Asking[None]:
+        """The leader and the champion play fresh seeds, and more of them to confirm the goal."""
+        settings, archive = self.settings, self.archive
+        for count in settings.validation, _CONFIRMATION * settings.validation:
+            seeds, rivals = fresh_seeds(self, count), np.concatenate([leader, self.champion])
+            returns = yield from self.returns(rivals, np.append(np.arange(settings.cases), seeds))
+            on_cases, (leaders, champions) = np.hsplit(returns, [settings.cases])
+            holder = champions.mean(), -self.sizes(self.champion)[0]
+            if self.score == -np.inf or (leaders.mean(), self.lead[1]) >= holder:
+                self.champion, self.score = leader.copy(), float(on_cases[0].sum())
+            self.solved = self.reaches_goal(max(leaders.mean(), champions.mean()))
+            if not self.solved:
+                break
+        count = len(archive.training)
+        overfitted = self.lead[0] - leaders.mean() > _OVERFIT_ERRORS * leaders.std() / count**0.5
+        misled = self.reaches_goal(self.lead[0]) and not self.solved
+        if (overfitted or misled) and count < _MOST_TRAINING:
+            worst = seeds[np.argsort(leaders, kind="stable")[:2]]
+            yield from archive.add_seeds(np.append(worst, fresh_seeds(self, count // 4)))
+            self.lead = np.array([archive.means.max(), -np.inf])  # so that it is validated again
 
-    def _validate(self, returns: Floats) -> bool:
-        on_cases, (leaders, champions) = np.hsplit(returns.reshape(2, -1), [len(self.cases)])
-        holder = champions.mean(), -self._sizes(self.champion)[0]
-        if self.score == -np.inf or (leaders.mean(), self.lead[1]) >= holder:
-            self._crown(on_cases[0].sum())
-        at_goal = bool(self.reaches_goal(max(leaders.mean(), champions.mean())))
-        if at_goal and len(self.fresh) == self.settings.validation:
-            self.fresh = self._fresh_seeds(_CONFIRMATION * len(self.fresh))
-            return True
-        self.solved = at_goal
-        count = len(self.training)
-        error = leaders.std() / np.sqrt(count)
-        overfitted = self.lead[0] - leaders.mean() > _OVERFIT_ERRORS * error
-        misled = self.reaches_goal(self.lead[0]) and not at_goal
-        if not (overfitted or misled) or count >= _MOST_TRAINING:
-            return False
-        worst = self.fresh[np.argsort(leaders, kind="stable")[:2]]
-        self.phase, self.fresh = RETRAIN, np.concatenate([worst, self._fresh_seeds(count // 4)])
-        return True
-
-    def _to_retrain(self) -> tuple[Ints, Ints]:
-        return self.archive, self.fresh
-
-    def _retrain(self, returns: Floats) -> None:
-        self.returns = np.hstack([self._table(), returns.reshape(len(self.archive), -1)]).ravel()
-        self.training = np.concatenate([self.training, self.fresh])
-        self.lead = np.array([self._means().max(), -np.inf])  # the leader has yet to be validated
-
-    def _crown(self, score: float) -> None:
-        self.champion, self.score = self.archive[[self._leader()]], float(score)
-
-    def _leader(self) -> int:
-        return int(np.lexsort((self._sizes(self.archive), -self._means()))[0])
-
-    def _table(self) -> Floats:
-        return self.returns.reshape(-1, len(self.training))
-
-    def _means(self) -> Floats:
-        means: Floats = self._table().mean(axis=1)
-        return means
-
-    def _sizes(self, genomes: Ints) -> Ints:
-        trees = self.forest.sizes(genomes.reshape(-1, 1, 2)).reshape(-1, 2)
-        sizes: Ints = trees[:, 1] + trees[:, 0] * (genomes[:, 1, PERIOD] > 0)
-        return sizes
-
-    def _niches(self) -> Ints:
-        """The sensor at a program's root, which small edits seldom change for the better."""
-        language = of_sensors(self.forest.language)
-        sensor = self.forest.root_symbols(self.archive[:, 1]) - len(language.actions)
-        chosen = (sensor >= 0) & (sensor < len(language.sensors)) & (len(language.sensors) > 1)
-        return np.where(chosen, sensor + 1, 0)
-
-    def state(self) -> dict[str, np.ndarray]:
-        return super().state() | self._experience.state()
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        super().restore(state)
-        self._experience.restore(state)
-        entries = len(self.archive)
-        if (
-            (len(self.returns), len(self.openings)) != (entries * len(self.training), entries)
-            or len(self.parents) not in (0, len(self.brood))
-            or not np.isin(self.parents, np.arange(entries)).all()
-            or len(self.lead) != 2
-        ):
-            raise ValueError("its archive is incomplete")
+    def _restart_if_stalled(self) -> None:
+        patience = self.settings.patience * _PATIENCE_GROWTH**self.restarts
+        if self.tried - self.tried_at_lead > max(self.tried_at_lead, patience):
+            self.restarts, self.tried_at_lead = self.restarts + 1, 0
+            self.lead = np.array([-np.inf, 0])
+            self.archive.clear()
+            self._experience.forget()

@@ -3,32 +3,32 @@
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.languages.decisions.language import of_sensors
+from evolver.languages.networks.language import Networks
 from evolver.languages.networks.variation import cross_networks, random_networks, rewire
-from evolver.problems.task import Task
-from evolver.search.population import PopulationSearch
+from evolver.search.base import Search
+from evolver.search.population import Breeder
 from evolver.search.selection import fittest
 from evolver.search.settings import NetworkSettings
 
 
-class GNPSearch(PopulationSearch):
+class NetworkBreeder(Breeder):
+    LANGUAGE = Networks
     settings: NetworkSettings
 
-    def __init__(self, task: Task, settings: NetworkSettings, seed: int) -> None:
-        super().__init__(task, settings, seed, "network")
-        period = max(1, task.step_limit // settings.controls)
+    def __init__(self, search: Search, settings: NetworkSettings) -> None:
+        super().__init__(search, settings)
+        self.max_size = 1 + max(search.forest.language.sensor_values)
+
+    def first(self) -> Ints:
+        search, settings = self.search, self.settings
+        period = max(1, search.problem.step_limit // settings.controls)
         shape = settings.population, settings.nodes, settings.controls
-        self._start(random_networks(self.forest, self.rng, *shape, period))
+        return random_networks(search.forest, search.rng, *shape, period)
 
-    @property
-    def max_tree_size(self) -> int:
-        return 1 + max(of_sensors(self.forest.language).sensor_values)
-
-    def _offspring(self, fitness: Floats, count: int, elites: bool) -> Ints:
-        settings = self.settings
-        kept = self.population[fittest(fitness, settings.elites if elites else 0)]
-        count -= len(kept)
-        children = self._select(settings, self.population, fitness, count + count % 2)
-        cross_networks(children, settings.nodes, settings.crossover, self.rng)
-        rewire(self.forest, children, settings.nodes, float(settings.mutation), self.rng)
-        return np.concatenate([kept, children[:count]])
+    def offspring(self, genomes: Ints, fitness: Floats, count: int, elites: bool) -> Ints:
+        search, settings = self.search, self.settings
+        kept = genomes[fittest(fitness, settings.elites if elites else 0)]
+        children = self.parents(settings, genomes, fitness, count - len(kept))
+        cross_networks(children, settings.nodes, settings.crossover, search.rng)
+        rewire(search.forest, children, settings.nodes, float(settings.mutation), search.rng)
+        return np.concatenate([kept, children])[:count]

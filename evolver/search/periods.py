@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evolver.core import rng as chance
 from evolver.core.arrays import Ints
-from evolver.genomes.nodes import PERIOD
+from evolver.core.rng import integers, uniforms
+from evolver.languages.decisions.words import PERIOD
 from evolver.search.settings import Periods
 
 
@@ -15,6 +15,6 @@ def gamma(how: Periods, generation: int) -> int:
 
 def mutate_periods(genomes: Ints, how: Periods, generation: int, limit: int, rng: Ints) -> None:
     periods, reach = genomes[..., PERIOD], gamma(how, generation)
-    moving = chance.uniforms(rng, *periods.shape) < how.mutation
-    moves = chance.integers(rng, 2 * reach + 1, int(np.count_nonzero(moving))) - reach
+    moving = uniforms(rng, *periods.shape) < how.mutation
+    moves = integers(rng, 2 * reach + 1, int(np.count_nonzero(moving))) - reach
     periods[moving] = np.minimum(np.maximum(periods[moving] + moves, 1), limit)

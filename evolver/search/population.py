@@ -1,77 +1,112 @@
-"""The loop that all population methods share: score, keep the best, select, replace."""
+"""The generation that population methods share: score, keep the best, select, replace."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.genomes.tree import Combine
-from evolver.problems.base import Request
-from evolver.problems.task import Task
-from evolver.search.base import Generation, Search
+from evolver.genomes.vocabulary import Vocabulary
+from evolver.problems.base import Problem
+from evolver.search.base import Asking, Generation, Part, Search
 from evolver.search.selection import fittest, select
 from evolver.search.settings import PopulationSettings, Selection
 
 
-class PopulationSearch(Search):
-    """Generational or steady-state evolution. Subclasses create and breed the genomes."""
+class Breeder(Part, ABC):
+    """Makes the genomes of a population search, in its forest and from its generator.
 
-    GENOMES = (*Search.GENOMES, "population", "brood")
-    STATE = (*Search.STATE, "scores")
+    Attributes:
+        LANGUAGE: The class of language that it breeds programs in.
+        max_size: The most nodes in one of its trees.
+    """
 
-    settings: PopulationSettings
+    LANGUAGE: ClassVar[type[Vocabulary]]
+    max_size: int
 
-    def __init__(
-        self, task: Task, settings: PopulationSettings, seed: int, combine: Combine
-    ) -> None:
-        super().__init__(task, settings, seed, combine)
-        self.settings = settings
-        self._is_steady = settings.replacement == "steady-state"
-        self._request: Request | None = None
-
-    def _start(self, brood: Ints) -> None:
-        self.brood = brood
-        """The genomes that wait for their scores."""
-        self.population = brood[:0].copy()
-        self.scores = np.zeros(0)
-        self.champion = brood[:1].copy()
+    def __init__(self, search: Search, settings: Any) -> None:
+        self.search, self.settings = search, settings
 
     @abstractmethod
-    def _offspring(self, fitness: Floats, count: int, elites: bool) -> Ints:
-        """`count` genomes bred from the population, starting with its elites if asked."""
+    def first(self) -> Ints:
+        """The first population."""
 
-    def ask(self) -> Request:
-        if self._request is None or len(self._request.genomes) != len(self.brood):
-            self._request = Request.every(self.forest, self.brood, self.cases)
-        return self._request._replace(genomes=self.brood)
+    @abstractmethod
+    def offspring(self, genomes: Ints, fitness: Floats, count: int, elites: bool) -> Ints:
+        """`count` genomes bred from a population, starting with its elites if asked."""
 
-    def _learn(self, returns: Floats) -> Generation | None:
+    def parents(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
+        """Copies of `count` selected genomes, or one more so that neighbours can mate."""
+        goal = self.search.goal
+        ideal = None if goal is None else goal * self.settings.cases
+        return genomes.take(select(how, fitness, count + count % 2, ideal, self.search.rng), axis=0)
+
+
+class PopulationSearch(Search):
+    """Generational or steady-state evolution, with the genomes that a breeder makes.
+
+    Args:
+        problem: What scores the programs.
+        settings: The method's settings.
+        seed: Fixes the run.
+        breeder: A class of `Breeder`.
+
+    Example:
+        >>> Method("my own", {}, partial(PopulationSearch, breeder=MyBreeder))  # doctest: +SKIP
+    """
+
+    GENOMES = (*Search.GENOMES, "population", "unscored")
+    STATE = (*Search.STATE, "scores")
+
+    def __init__(
+        self, problem: Problem, settings: PopulationSettings, seed: int, breeder: type[Breeder]
+    ) -> None:
+        super().__init__(problem, problem.language(breeder.LANGUAGE), seed, settings.goal)
+        self.settings, self.breeder = settings, breeder(self, settings)
+        self.parts.append(self.breeder)
+        self.max_size, self.unscored = self.breeder.max_size, self.breeder.first()
+        self.population, self.scores = self.unscored[:0].copy(), np.zeros(0)
+        self.champion = self.unscored[:1].copy()
+        self._is_steady = settings.replacement == "steady-state"
+
+    def run_generation(self) -> Asking[Generation]:
         settings = self.settings
-        table = returns.reshape(len(self.brood), -1)
-        scores = table.sum(axis=1) if len(self.cases) > 1 else returns.copy()
-        if self._is_steady and self.candidates:
-            worst = fittest(self._fitness(), settings.population)[-len(scores) :]
-            self.population[worst], self.scores[worst] = self.brood, scores
-        else:
-            self.population, self.scores = self.brood, scores
-        self.candidates += len(scores)
-        sizes = self.forest.sizes(self.population)
-        best = self._crown(sizes)
-        summary = Generation(best, self.scores.sum() / len(sizes), sizes.sum() / len(sizes))
-        self.brood = self._offspring(self._fitness(), self._brood_size(), not self._is_steady)
-        return summary if self.candidates >= (self.generation + 1) * settings.population else None
+        while True:
+            returns = yield from self.returns(self.unscored, np.arange(settings.cases))
+            scores = returns.sum(axis=1)
+            if self._is_steady and self.candidates:
+                worst = fittest(self.fitness(), settings.population)[-len(scores) :]
+                self.population[worst], self.scores[worst] = self.unscored, scores
+            else:
+                self.population, self.scores = self.unscored, scores
+            self.candidates += len(scores)
+            sizes = self.forest.sizes(self.population)
+            best = self._keep_best(sizes)
+            self.unscored = self.breeder.offspring(
+                self.population, self.fitness(), self._batch_size(), not self._is_steady
+            )
+            if self.candidates >= (self.generation + 1) * settings.population:
+                return Generation(best, self.scores.sum() / len(sizes), sizes.sum() / len(sizes))
 
-    def _brood_size(self) -> int:
-        steady = self._is_steady and len(self.population)
-        return self.settings.offspring if steady else self.settings.population
-
-    def _fitness(self) -> Floats:
+    def fitness(self) -> Floats:
+        """What selection goes by: the scores, less any parsimony."""
         if not self.settings.parsimony:
             return self.scores
         return self.scores - self.settings.parsimony * self.forest.sizes(self.population)
 
-    def _crown(self, sizes: Ints) -> float:
+    def check(self) -> None:
+        if (
+            len(self.population) not in (0, self.settings.population)
+            or len(self.scores) != len(self.population)
+            or len(self.unscored) != self._batch_size()
+        ):
+            raise ValueError("its population does not fit the settings")
+
+    def _batch_size(self) -> int:
+        steady = self._is_steady and len(self.population)
+        return self.settings.offspring if steady else self.settings.population
+
+    def _keep_best(self, sizes: Ints) -> float:
         """Keep the best program ever seen, of equals the smallest. Returns today's best score."""
         best = float(self.scores.max())
         if best >= self.score:
@@ -79,18 +114,5 @@ class PopulationSearch(Search):
             leader = leaders[sizes[leaders].argmin()]
             if best > self.score or sizes[leader] < self.forest.sizes(self.champion)[0]:
                 self.champion, self.score = self.population[[leader]], best
-                self.solved = self.reaches_goal(best / len(self.cases))
+                self.solved = self.reaches_goal(best / self.settings.cases)
         return best
-
-    def _select(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
-        ideal = None if self.goal is None else self.goal * len(self.cases)
-        return genomes.take(select(how, fitness, count, ideal, self.rng), axis=0)
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        super().restore(state)
-        if (
-            len(self.population) not in (0, self.settings.population)
-            or len(self.scores) != len(self.population)
-            or len(self.brood) != self._brood_size()
-        ):
-            raise ValueError("its population does not fit the settings")

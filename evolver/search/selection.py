@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from evolver.core import rng as chance
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
-from evolver.core.rng import below
+from evolver.core.rng import below, numpy_generator, uniforms
 from evolver.search.settings import Selection
 from gym_gridagents.jit import kernel
 
@@ -16,7 +15,7 @@ _FAVOURED_COUNT, _FAVOURED_SHARE = 320, 0.32
 def select(how: Selection, fitness: Floats, count: int, ideal: float | None, rng: Ints) -> Ints:
     """Pick `count` parents as the settings say. `ideal` is the fitness of a solution."""
     if callable(how.selection):
-        picks: Ints = np.asarray(how.selection(fitness.copy(), count, chance.numpy_generator(rng)))
+        picks: Ints = np.asarray(how.selection(fitness.copy(), count, numpy_generator(rng)))
         whole = picks.shape == (count,) and picks.dtype.kind in "iu"
         if not whole or ((picks < 0) | (picks >= len(fitness))).any():
             raise EvolverError(
@@ -29,9 +28,9 @@ def select(how: Selection, fitness: Floats, count: int, ideal: float | None, rng
     return scheme(fitness, count, ideal, rng)
 
 
-def tournament(fitness: Floats, count: int, entrants: int, rng: Ints) -> Ints:
+def tournament(fitness: Floats, count: int, size: int, rng: Ints) -> Ints:
     winners = np.empty(count, np.int64)
-    _hold_tournaments(fitness, entrants, rng, winners)
+    _hold_tournaments(fitness, size, rng, winners)
     return winners
 
 
@@ -42,8 +41,9 @@ def proportionate(fitness: Floats, count: int, ideal: float | None, rng: Ints) -
 
 
 def roulette(weights: Floats, count: int, rng: Ints) -> Ints:
+    """`count` indices, each drawn in proportion to its weight."""
     wheel = weights.cumsum()
-    picks: Ints = wheel[:-1].searchsorted(chance.uniforms(rng, count) * wheel[-1], side="right")
+    picks: Ints = wheel[:-1].searchsorted(uniforms(rng, count) * wheel[-1], side="right")
     return picks
 
 
@@ -55,7 +55,7 @@ def over_selection(fitness: Floats, count: int, ideal: float | None, rng: Ints) 
         group[proportionate(fitness[group], count, ideal, rng)]
         for group in (best, rest if len(rest) else best)
     )
-    return np.where(chance.uniforms(rng, count) < _OVER_SELECTED, from_best, from_rest)
+    return np.where(uniforms(rng, count) < _OVER_SELECTED, from_best, from_rest)
 
 
 def fittest(fitness: Floats, count: int) -> Ints:
@@ -66,10 +66,10 @@ def fittest(fitness: Floats, count: int) -> Ints:
 
 
 @kernel
-def _hold_tournaments(fitness: Floats, entrants: int, rng: Ints, winners: Ints) -> None:
+def _hold_tournaments(fitness: Floats, size: int, rng: Ints, winners: Ints) -> None:
     for index in range(len(winners)):
         winner = below(rng, len(fitness))
-        for _ in range(entrants - 1):
+        for _ in range(size - 1):
             rival = below(rng, len(fitness))
             winner = rival if fitness[rival] > fitness[winner] else winner
         winners[index] = winner

@@ -1,25 +1,14 @@
-"""Every setting of a search, documented where it is declared."""
+"""The settings of the searches for decision trees, and those that all searches have."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-Chance = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=10**9)]
+from evolver.core.settings import Chance, Count, Group
+
 Depth = Annotated[int, Field(ge=1, le=200)]
 Operator = Callable[..., Any]
-
-
-class Group(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        strict=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
 
 
 class Settings(Group):
@@ -58,7 +47,7 @@ class Selection(Group):
     selection: Literal["tournament", "proportionate", "over-selection"] | Operator = "tournament"
     """How parents are picked; in Python also a function (fitness, count, rng) -> indices."""
     tournament: Annotated[int, Field(ge=1, le=10_000)] = 2
-    """The entrants in each tournament."""
+    """The tournament size."""
     elites: Annotated[int, Field(ge=0)] = 1
     """How many of the best pass on unchanged."""
 
@@ -185,15 +174,15 @@ class NetworkSettings(PopulationSettings):
 
 class FrontierSettings(TreeSettings):
     brood: Annotated[int, Field(ge=1, le=10_000)] = 256
-    """The most children tried in a generation. An attempt starts with 32."""
+    """The most children tried in a generation. After each restart it begins at 32."""
     screening: Annotated[int, Field(ge=1, le=100)] = 20
     """The children proposed for each one tried, where past episodes can screen them."""
     growth: Count = 5000
-    """The size cap rises by the widest node's number of children for each so many tried."""
+    """After this many children, the size cap has risen by the widest node's arity."""
     patience: Count = 10_000
-    """Start anew after so many tried with no gain. Each new attempt waits half as long again."""
+    """Restart after this many children with no gain. Each restart waits 1.5 times as long."""
     cycles: Annotated[int, Field(ge=0)] = 3
-    """Every so-manyth attempt may make cycles of two trees; 0 for never."""
+    """One restart in this many may make cycles of two trees; 0 for never."""
     training: Annotated[int, Field(ge=1, le=1024)] = 16
     """The training seeds at the start, where seeds matter."""
     validation: Annotated[int, Field(ge=2, le=100_000)] = 256

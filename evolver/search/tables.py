@@ -4,6 +4,8 @@ There is a table for each tree position. Its columns are symbols; row 0 is the r
 (parent symbol, edge) has a row of its own.
 """
 
+from typing import Any
+
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
@@ -26,7 +28,7 @@ def empty_tables(grammar: Grammar, trees: int) -> Floats:
 
 
 def update_tables(
-    frequencies: Floats, forest: Forest, grammar: Grammar, elite: Ints, alpha: float
+    frequencies: Floats, forest: Forest[Any], grammar: Grammar, elite: Ints, alpha: float
 ) -> None:
     """Equation 1: F ← (1 − α)·F + α·counts."""
     frequencies *= 1 - alpha
@@ -34,10 +36,10 @@ def update_tables(
 
 
 def sample_genomes(
-    frequencies: Floats, forest: Forest, grammar: Grammar, rng: Ints, count: int
+    frequencies: Floats, forest: Forest[Any], grammar: Grammar, rng: Ints, count: int
 ) -> Ints:
-    """New genomes drawn top-down from the tables, with periods of 0."""
-    genomes = np.zeros((count, len(frequencies), 2), np.int64)
+    """New genomes drawn top-down from the tables, of shape (count, trees, 1)."""
+    genomes = np.zeros((count, len(frequencies), 1), np.int64)
     symbols = np.concatenate([grammar.terminals, grammar.functions])
     room = len(frequencies) * grammar.max_size
     forest.build(_sample, genomes, room, grammar, frequencies, first_rows(grammar), symbols, rng)

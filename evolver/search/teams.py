@@ -8,187 +8,149 @@ A population soon plays in one style, and never learns what other styles would p
 split into divisions, which meet in matches and never mate.
 """
 
-from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
-from evolver.core import rng as chance
 from evolver.core.arrays import Floats, Ints
-from evolver.languages.teams.language import TEAM
-from evolver.problems.base import Request
-from evolver.problems.task import FIRST_UNSEEN_SEED, Task
-from evolver.search.base import Generation
-from evolver.search.gp import GPSearch
+from evolver.core.rng import integers, uniforms
+from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.teams.language import Teams
+from evolver.languages.trees.language import Trees
+from evolver.problems.base import Problem, Request
+from evolver.problems.task import FIRST_UNSEEN_SEED
+from evolver.search.base import Asking, Generation, Part
+from evolver.search.gp import TreeBreeder
+from evolver.search.population import PopulationSearch
 from evolver.search.selection import fittest
 from evolver.search.settings import Selection
-from evolver.teams.settings import SelfPlaySettings, TeamSettings
+from evolver.search.team_settings import SelfPlaySettings, TeamSettings
 
 
-class TeamSearch(GPSearch):
+class TeamBreeder(TreeBreeder):
     """Crossover is between players of the same number, so that each evolves for its own place."""
 
-    STATE = (*GPSearch.STATE, "cases", "finalists")
-    COMBINE = TEAM
-
+    LANGUAGE: ClassVar[type[Vocabulary]] = Teams
+    TAKE_TURNS = False
     settings: TeamSettings
 
-    def __init__(self, task: Task, settings: TeamSettings, seed: int) -> None:
-        super().__init__(task, settings, seed)
-        self.divisions = np.array_split(np.arange(settings.population), settings.divisions)
-        """The rows of each division. Its first is its title holder."""
-        self.finalists = np.zeros(0, np.int64)
-        """Rows of the brood; none during the league."""
-        self._draw_cases(settings.cases)
-
-    def _random(self, count: int) -> Ints:
-        """A team starts with its players alike: they are rarely all of use by chance."""
-        genomes = super()._random(count)
+    def random(self, count: int) -> Ints:
+        """A team starts with its players alike, as random ones are rarely all of use."""
+        genomes = super().random(count)
         genomes[:, 1:] = genomes[:, :1]
         return genomes
 
-    def _draw_cases(self, count: int) -> None:
-        self.cases = chance.integers(self.rng, FIRST_UNSEEN_SEED, count)
+    def parents(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
+        """Some neighbours exchange a whole player before they mate."""
+        parents, rng = super().parents(how, genomes, fitness, count), self.search.rng
+        if parents.shape[1] > 1:
+            rows = 2 * np.flatnonzero(uniforms(rng, len(parents) // 2) < self.settings.player_swap)
+            who = integers(rng, parents.shape[1], len(rows))
+            parents[rows, who], parents[rows + 1, who] = parents[rows + 1, who], parents[rows, who]
+        return parents
 
-    def ask(self) -> Request:
-        rows = self.finalists if len(self.finalists) else np.arange(len(self.brood))
-        seeds = np.tile(self.cases, len(rows))
-        return Request(self.forest, self.brood, rows.repeat(len(self.cases)), seeds)
 
-    def _learn(self, returns: Floats) -> Generation | None:
-        results = returns.reshape(-1, len(self.cases))
-        if len(self.finalists):
-            return self._close_final(results)
-        self._close_league(results)
-        return None
+class HomogeneousBreeder(TeamBreeder):
+    """Breeds the one tree that all the players run."""
 
-    def _close_league(self, results: Floats) -> None:
-        self.population, self.scores = self.brood, results.sum(axis=1)
-        self.candidates += len(results)
-        fitness = self._fitness()
-        self.finalists = np.concatenate(
-            [rows[self._qualifiers(results[rows], fitness[rows])] for rows in self.divisions]
+    LANGUAGE = Trees
+
+
+class HallOfFame(Part):
+    """The rivals of self-play: teams of today, and past title holders of each division in turn.
+
+    A division's league is against its own teams, so in the final it meets rivals that it was not
+    bred to beat. That picks the team that copes with strangers.
+    """
+
+    GENOMES = ("hall",)
+
+    def __init__(self, search: "TeamSearch", settings: SelfPlaySettings) -> None:
+        self._search, self._settings, self.hall = search, settings, search.unscored[:0].copy()
+
+    def league_rivals(self) -> Ints:
+        """For each division in turn, a rival for each case."""
+        search, cases, drawn = self._search, self._settings.cases, []
+        for number, rows in enumerate(search.divisions):
+            past = self.hall[number :: len(search.divisions)]
+            famous = round(self._settings.hall_share * cases) if len(past) else 0
+            drawn += [self._draw(past, famous), self._draw(search.unscored[rows], cases - famous)]
+        return np.concatenate(drawn)
+
+    def final_rivals(self) -> Ints:
+        """The whole population has more styles, and more odd ones, than the hall of fame."""
+        return self._draw(self._search.unscored, self._settings.final_cases)
+
+    def admit(self, holders: Ints) -> None:
+        self.hall = np.concatenate([self.hall, holders])[-self._settings.hall * len(holders) :]
+
+    def check(self) -> None:
+        if len(self.hall) % self._settings.divisions:
+            raise ValueError("its hall of fame does not fit its divisions")
+
+    def _draw(self, teams: Ints, count: int) -> Ints:
+        return teams[integers(self._search.rng, len(teams), count)]
+
+
+class TeamSearch(PopulationSearch):
+    """With the settings of self-play, the rivals come from a `HallOfFame`."""
+
+    settings: TeamSettings
+
+    def __init__(self, problem: Problem, settings: TeamSettings, seed: int) -> None:
+        breeder = TeamBreeder if settings.trees > 1 else HomogeneousBreeder
+        super().__init__(problem, settings, seed, breeder)
+        self.divisions = np.array_split(np.arange(settings.population), settings.divisions)
+        """The rows of each division. Its first is its title holder."""
+        self.rivals = HallOfFame(self, settings) if isinstance(settings, SelfPlaySettings) else None
+        self.parts += [self.rivals] if self.rivals else []
+
+    def run_generation(self) -> Asking[Generation]:
+        settings, divisions, teams = self.settings, self.divisions, self.unscored
+        own_division = np.arange(len(divisions)).repeat([len(rows) for rows in divisions])
+        league = yield from self._play(np.arange(len(teams)), settings.cases, own_division)
+        self.population, self.scores = teams, league.sum(axis=1)
+        self.candidates += len(teams)
+        fitness = self.fitness()
+
+        finalists = np.concatenate([r[self._qualifiers(league[r], fitness[r])] for r in divisions])
+        final = yield from self._play(finalists, settings.final_cases, None)
+        # In self-play, routs of weak rivals would hide a team's flaws: its worst third counts.
+        counted = np.sort(final)[:, : max(1, final.shape[1] // 3)] if self.rivals else final
+        merits = np.full(len(teams), -np.inf)
+        merits[finalists] = counted.mean(axis=1)
+        winner = merits[finalists].argmax()
+        self.champion, mean = teams[[finalists[winner]]], float(final[winner].mean())
+        self.score, self.solved = mean * settings.cases, self.reaches_goal(mean)
+
+        holders = teams[[rows[merits[rows].argmax()] for rows in divisions]]
+        if self.rivals:
+            self.rivals.admit(holders)
+        self.unscored = np.concatenate(
+            [self.breeder.offspring(teams[r], fitness[r], len(r), elites=True) for r in divisions]
         )
-        self._draw_cases(self.settings.final_cases)
+        if settings.elites:
+            self.unscored[[rows[0] for rows in divisions]] = holders
+        return Generation(self.score, self.scores.mean(), self.forest.sizes(teams).mean())
+
+    def _play(self, rows: Ints, cases: int, divisions: Ints | None) -> Asking[Floats]:
+        """Some teams' returns on new seeds: in the league of their `divisions`, or in the final."""
+        seeds = np.tile(integers(self.rng, FIRST_UNSEEN_SEED, cases), len(rows))
+        request = Request(self.forest, self.unscored, rows.repeat(cases), seeds)
+        if self.rivals:
+            rivals = (
+                self.rivals.final_rivals() if divisions is None else self.rivals.league_rivals()
+            )
+            groups = np.zeros_like(rows) if divisions is None else divisions
+            meets = (groups[:, None] * cases + np.arange(cases)).ravel()
+            request = request._replace(rivals=Request(self.forest, rivals, meets, seeds))
+        return (yield request).returns.reshape(len(rows), cases)
 
     def _qualifiers(self, results: Floats, fitness: Floats) -> Ints:
+        """The rows of one division that go to the final."""
         order = fittest(fitness, len(fitness))
         if self.generation and self.settings.elites:  # the holder defends its title
             order = np.append(0, order)
         # Teams with the same result in every match are most likely alike: one stands for them.
         _, firsts = np.unique(results[order], return_index=True, axis=0)
         return np.sort(order[np.sort(firsts)[: self.settings.finalists]])
-
-    def _close_final(self, results: Floats) -> Generation:
-        settings = self.settings
-        merits = np.full(settings.population, -np.inf)
-        merits[self.finalists] = self._merits(results)
-        holders = self.population[[rows[merits[rows].argmax()] for rows in self.divisions]]
-        self._honour(holders)
-        winner = merits[self.finalists].argmax()
-        self.champion, mean = self.population[[self.finalists[winner]]], results[winner].mean()
-        self.score, self.solved = float(mean) * settings.cases, self.reaches_goal(float(mean))
-        sizes = self.forest.sizes(self.population)
-        self.finalists, self.cases = self.finalists[:0], self.cases[: settings.cases]
-        self.brood = self._offspring(self._fitness(), settings.population, elites=True)
-        if settings.elites:
-            self.brood[[rows[0] for rows in self.divisions]] = holders
-        self._draw_cases(settings.cases)
-        return Generation(self.score, float(self.scores.mean()), float(sizes.mean()))
-
-    def _merits(self, results: Floats) -> Floats:
-        """What ranks the finalists."""
-        means: Floats = results.mean(axis=1)
-        return means
-
-    def _honour(self, holders: Ints) -> None:
-        """Take note of each division's best team."""
-
-    def _offspring(self, fitness: Floats, count: int, elites: bool) -> Ints:
-        settings, genomes = self.settings, self.population
-        return np.concatenate(
-            [
-                self._breed(settings, genomes[rows], fitness[rows], len(rows), elites, 0.0)
-                for rows in self.divisions
-            ]
-        )
-
-    def _select(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
-        """Parents, of which neighbours mate, after some have exchanged a whole player."""
-        parents = super()._select(how, genomes, fitness, count)
-        if parents.shape[1] > 1:
-            swaps = chance.uniforms(self.rng, count // 2) < self.settings.player_swap
-            rows = 2 * np.flatnonzero(swaps)
-            who = chance.integers(self.rng, parents.shape[1], len(rows))
-            parents[rows, who], parents[rows + 1, who] = parents[rows + 1, who], parents[rows, who]
-        return parents
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        super().restore(state)
-        settings, in_final = self.settings, len(self.finalists) > 0
-        if (
-            len(self.cases) != (settings.final_cases if in_final else settings.cases)
-            or (self.cases < 0).any()
-            or not np.isin(self.finalists, np.arange(len(self.population))).all()
-        ):
-            raise ValueError("its matches do not fit the settings")
-
-
-class SelfPlaySearch(TeamSearch):
-    """Competitive fitness: a case is a seed and a rival, from the brood or the hall of fame.
-
-    A division's league is against its own teams, so in the final it meets rivals that it was not
-    bred to beat. That picks the team that copes with strangers.
-    """
-
-    GENOMES = (*TeamSearch.GENOMES, "hall", "rivals")
-
-    settings: SelfPlaySettings
-
-    def _start(self, brood: Ints) -> None:
-        super()._start(brood)
-        self.hall = brood[:0].copy()
-        """Past title holders: one of each division in turn."""
-
-    def _draw_cases(self, count: int) -> None:
-        super()._draw_cases(count)
-        if len(self.finalists):
-            # The whole brood has more styles, and more odd ones, than the hall of fame.
-            self.rivals = self._draw_rivals(self.hall[:0], self.brood)
-            return
-        self.rivals = np.concatenate(
-            [
-                self._draw_rivals(self.hall[number :: len(self.divisions)], self.brood[rows])
-                for number, rows in enumerate(self.divisions)
-            ]
-        )
-
-    def _draw_rivals(self, past: Ints, present: Ints) -> Ints:
-        famous = round(self.settings.hall_share * len(self.cases)) if len(past) else 0
-        counts = famous, len(self.cases) - famous
-        return np.concatenate(
-            [
-                teams[chance.integers(self.rng, len(teams), count)]
-                for teams, count in zip((past, present), counts, strict=True)
-            ]
-        )
-
-    def ask(self) -> Request:
-        request = super().ask()
-        opponents = np.arange(len(request.seeds)) % len(self.cases)
-        if not len(self.finalists):
-            firsts = np.arange(len(self.divisions)) * len(self.cases)
-            opponents += firsts.repeat([len(rows) * len(self.cases) for rows in self.divisions])
-        return request._replace(rivals=self.rivals, opponents=opponents)
-
-    def _merits(self, results: Floats) -> Floats:
-        """The mean of the worst third: routs of weak rivals would hide a team's flaws."""
-        return super()._merits(np.sort(results)[:, : max(1, results.shape[1] // 3)])
-
-    def _honour(self, holders: Ints) -> None:
-        self.hall = np.concatenate([self.hall, holders])[-self.settings.hall * len(holders) :]
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        super().restore(state)
-        groups = 1 if len(self.finalists) else len(self.divisions)
-        if len(self.rivals) != groups * len(self.cases) or len(self.hall) % len(self.divisions):
-            raise ValueError("its rivals do not fit its matches")

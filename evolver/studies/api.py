@@ -8,18 +8,17 @@ from pathlib import Path
 
 import loky
 
-from evolver.api.training import check_workers
+from evolver.api.training import WORKER_BYTES, check_workers
 from evolver.core.errors import EvolverError, check_progress
-from evolver.methods.memory import machine_bytes
-from evolver.runs.folder import Location, checked_path
-from evolver.runs.pools import ClusterPool, LocalPool, Pool
-from evolver.runs.schedule import Failure, Schedule, StudyProgress
+from evolver.core.files import Location, checked_path
+from evolver.core.memory import machine_bytes
+from evolver.runs.pools import ClusterPool, Pool
+from evolver.runs.workers import Workers
 from evolver.studies import store
 from evolver.studies.design import Design, StudySource, read_design
 from evolver.studies.manifest import Manifest, file_name
 from evolver.studies.plan import Cell, plan_cells
-
-_IDLE_WORKER_BYTES = 200 << 20
+from evolver.studies.running import Failure, StudyProgress, StudySchedule
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,28 @@ def study(
     executor: Executor | None = None,
     progress: Callable[[StudyProgress], None] | None = None,
 ) -> Study:
-    """Make the runs of a study that `out` does not have yet.
+    """Run environments × methods × seeds, leaving out the runs that `out` has already.
 
-    `source` is a built-in study's name, a TOML file, or the same content as a dict. Jobs go to
-    `workers` local processes (by default one a core, if memory allows), to the Dask scheduler at
-    `cluster`, or to `executor`, with `workers` then saying how many jobs it runs at once.
+    Args:
+        source: A built-in study's name, a TOML file, or the same content as a dict.
+        out: The study's folder; by default one under runs/.
+        quick: Run the study's short form.
+        workers: The local processes, by default one a core if memory allows. With `executor`,
+            how many jobs that runs at once.
+        cluster: The address of a Dask scheduler to send the jobs to.
+        executor: A `concurrent.futures.Executor` to send them to.
+        progress: Is given `(finished, failed, total, news)` as runs end.
+
+    Returns:
+        The folder, the number of finished runs, and the failures. A failed run stops no other.
+
+    Raises:
+        EvolverError: The study is malformed, or has changed since the runs in `out` were made.
+
+    Example:
+        >>> design = {"seeds": 1, "environments": ["SantaFe-v0"], "methods": ["scripted"]}
+        >>> evolver.study(design, "runs/tiny", workers=1).finished  # doctest: +SKIP
+        1
     """
     if cluster is not None and (workers is not None or executor is not None):
         raise EvolverError("a cluster has its own workers; give the one or the other")
@@ -68,16 +84,16 @@ def study(
     elif executor is not None:
         pool = Pool(executor, workers or loky.cpu_count())
     else:
-        pool = LocalPool(_local_workers(cells, workers))
-    with closing(pool), store.opened(folder, manifest, cells):
-        schedule = Schedule(folder, cells, design.keep_everything, progress)
+        pool = Workers(_local_workers(cells, workers))
+    with closing(pool), store.opened(folder, manifest, cells) as continued:
+        schedule = StudySchedule(folder, continued, design.keep_everything, progress)
         schedule.finish(pool)
     return Study(folder, schedule.finished, sorted(schedule.failures))
 
 
 def _local_workers(cells: Sequence[Cell], wanted: int | None) -> int:
-    largest = max(cells, key=lambda cell: cell.trainer.memory)
-    each = largest.trainer.memory + _IDLE_WORKER_BYTES
+    largest = max(cells, key=lambda cell: cell.job.memory)
+    each = largest.job.memory + WORKER_BYTES
     fitting = max(1, int(machine_bytes() / each))
     runs = sum(len(cell.listing.seeds) for cell in cells)
     count = min(runs, wanted or min(loky.cpu_count(), fitting))

@@ -13,13 +13,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.files import read_toml
-from evolver.runs.folder import Location, checked_path
+from evolver.core.files import Location, checked_path, read_toml
+from evolver.core.validation import Fault, validated
 
 MAX_SEEDS = 10_000
 MAX_ENTRIES = 100
@@ -74,6 +73,8 @@ Values = dict[str, Any]
 
 
 class Table(BaseModel):
+    """A table of the TOML file."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -211,13 +212,9 @@ def read_design(source: StudySource) -> Design:
 
 
 def _validated(content: Mapping[str, Any], name: str) -> Design:
-    try:
-        return Design.model_validate(content)
-    except ValidationError as error:
-        cause = error.errors()[0]
-        place = " ".join(
-            f"#{part + 1}" if type(part) is int else str(part) for part in cause["loc"]
-        )
-        message = cause["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        message = _IN_TOMLS_WORDS.get(cause["type"], message)
-        raise EvolverError(": ".join(filter(None, [name, place, message]))) from None
+    def describe(fault: Fault) -> str:
+        place = " ".join(f"#{part + 1}" if type(part) is int else str(part) for part in fault.place)
+        message = _IN_TOMLS_WORDS.get(fault.kind, fault.message)
+        return ": ".join(filter(None, [name, place, message]))
+
+    return validated(Design, content, describe)

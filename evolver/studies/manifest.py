@@ -4,10 +4,9 @@ import hashlib
 import re
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel
 
-from evolver.core.errors import EvolverError
-from evolver.core.files import read_text
+from evolver.core.validation import read_stored
 from evolver.studies.design import Claim
 
 MANIFEST, REPORT = "study.json", "report"
@@ -39,7 +38,7 @@ class Listing(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel, frozen=True):
-    format: int = Field(default=FORMAT, le=FORMAT)
+    format: int = FORMAT
     title: str
     description: str
     quick: bool
@@ -48,11 +47,4 @@ class Manifest(BaseModel, frozen=True):
 
 
 def read_manifest(study: Path) -> Manifest:
-    try:
-        return Manifest.model_validate_json(read_text(study / MANIFEST))
-    except ValidationError as error:
-        cause = error.errors()[0]
-    if (cause["loc"], cause["type"]) == (("format",), "less_than_equal"):
-        raise EvolverError(f"{study} comes from a newer version; upgrade gym-gridagents")
-    place = "".join(f"{part}: " for part in cause["loc"])
-    raise EvolverError(f"{study / MANIFEST} is damaged: {place}{cause['msg']}")
+    return read_stored(Manifest, study / MANIFEST, FORMAT)

@@ -5,13 +5,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolver.api.training import MAX_RUNS
+from evolver.baselines import untrained
+from evolver.baselines.ppo.planning import plan_ppo
+from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.settings import flattened
+from evolver.core.settings import Values, flattened
 from evolver.methods.catalogue import METHODS, is_self_play
 from evolver.problems.task import Task
+from evolver.runs.evolution import plan_evolution
+from evolver.runs.trainer import Job
 from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Options, Quick
 from evolver.studies.manifest import Listing
-from evolver.studies.trainers import BASELINES, Evolution, Trainer
+
+_BASELINES = dict.fromkeys(PPO_METHODS, plan_ppo) | dict.fromkeys(
+    untrained.UNTRAINED, untrained.plan_untrained
+)
+
+
+def plan_job(task: Task, method: str, given: Values) -> Job:
+    return _BASELINES.get(method, plan_evolution)(task, method, given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +31,10 @@ class Cell:
     """One method on one environment."""
 
     listing: Listing
-    trainer: Trainer
+    job: Job
+    """Each run's job, but for its seed and its folder."""
+    given: Values
+    """The settings that the study names."""
 
     def __str__(self) -> str:
         return f"{self.listing.method} on {self.listing.environment}"
@@ -76,8 +91,8 @@ def _keywords(args: dict[str, object]) -> dict[str, object]:
 def _cell(
     design: Design, quick: bool, environment: EnvironmentEntry, task: Task, entry: MethodEntry
 ) -> Cell:
-    if entry.method not in METHODS and entry.method not in BASELINES:
-        raise EvolverError(unknown("method", entry.method, [*METHODS, *BASELINES]))
+    if entry.method not in METHODS and entry.method not in _BASELINES:
+        raise EvolverError(unknown("method", entry.method, [*METHODS, *_BASELINES]))
     here = entry.on.get(environment.name, Options())
     shortcut = (quick and design.quick) or Quick()
     layers = [entry.settings, here.settings]
@@ -87,12 +102,12 @@ def _cell(
         layers.append(entry.quick)
     settings = {name: value for layer in layers for name, value in flattened(layer).items()}
     args = _keywords(entry.args) | _keywords(here.args)
-    trainer = BASELINES.get(entry.method, Evolution)(Task.of(task, args), entry.method, settings)
+    job = plan_job(Task.of(task, args), entry.method, settings)
     seeds = shortcut.seeds or entry.seeds or design.seeds
     listing = Listing(
         environment=environment.name,
         method=entry.name,
-        seeds=seeds if trainer.seed_matters else seeds[:1],
+        seeds=seeds[:1] if job.record.kind == untrained.KIND else seeds,
         sees_more=entry.sees_more,
     )
-    return Cell(listing, trainer)
+    return Cell(listing, job, settings)

@@ -1,6 +1,5 @@
 """One policy playing one rendered environment, a step at a time."""
 
-import inspect
 import os
 from collections.abc import Sequence
 from itertools import chain
@@ -8,19 +7,43 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
 from evolver.core.errors import EvolverError
-from evolver.drivers import Policy
+from evolver.languages.controller import Controller
 from evolver.problems.evaluation import is_greedy, ready_for
 from evolver.problems.matches import Match
-from evolver.problems.policies import Player
+from evolver.problems.policies import Player, Policy
 from evolver.problems.task import Task
-from evolver.viewer.tracing import tracers
+from evolver.spaces.inputs import stacked
 
 # Environments load pygame to render, and it would greet the user.
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+
+class Tracer:
+    """Follows which node of one player's program takes the next action."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.program, self.language = controller.program, controller.language
+        policy = self.language.labelling_policy()
+        self._labelled = policy and Controller(self.program, self.language, True, policy)
+        self.reset()
+
+    @property
+    def is_looping(self) -> bool:
+        return bool(self._labelled) and self.node is None
+
+    def reset(self) -> None:
+        self.node: int | None = None
+        """The acting node's number. None in a formula, or if a network's walk finds no action."""
+        if self._labelled:
+            self._labelled.reset()
+
+    def follow(self, observation: Any) -> int | None:
+        label = self._labelled.act(observation) if self._labelled else 0
+        self.node = label - 1 if label else None
+        return self.node
 
 
 class Actor:
@@ -32,7 +55,7 @@ class Actor:
         self.policy = sides[0] if len(sides) == 1 else Match(sides[0], sides[1], task)
         self.names = names
         self.task = self.policy.task if isinstance(self.policy, Player) else task
-        self.tracers = [tracers(side) for side in sides]
+        self.tracers = [list(map(Tracer, getattr(side, "members", ()))) for side in sides]
         """Each side's, one for each player that runs a program."""
         self._env = _rendering(self.task)
         self.steps, self.score, self.done = 0, 0.0, True
@@ -76,9 +99,7 @@ class Actor:
         self._env.close()
 
     def _choose(self, observation: Any) -> None:
-        space = self.task.observation_space
-        empty: Any = create_empty_array(space, 1)
-        batch = concatenate(space, [observation], empty)
+        batch = stacked(self.task.observation_space, [observation])
         starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
         actions, self._state = self.policy.predict(batch, self._state, starts, greedy)
         self._action = actions[0]
@@ -95,13 +116,8 @@ def _shares(observation: Any, count: int) -> list[Any]:
 def _rendering(task: Task) -> gym.Env[Any, Any]:
     if "rgb_array" not in task.metadata.get("render_modes", ()):
         raise _cannot_render(task, "its metadata lists no 'rgb_array' among its render_modes")
-    keywords = {"render_mode": "rgb_array"}
-    if callable(task.source):
-        try:
-            inspect.signature(task.source).bind_partial(**keywords)
-        except TypeError:
-            keywords = {}
-    env = task.make(**keywords)
+    keywords = {"render_mode": "rgb_array"} if task.takes_render_mode else {}
+    env = task.guarded(True, **keywords)
     if not keywords and env.render_mode != "rgb_array":
         env.close()
         raise _cannot_render(task, "the function that makes it must take render_mode=")

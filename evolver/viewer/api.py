@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from evolver.api.opening import open_policy
 from evolver.core.errors import EvolverError, NoDisplayError
-from evolver.core.files import write_atomically
-from evolver.drivers import Policy
+from evolver.core.files import Location, write_atomically
 from evolver.problems.evaluation import check_policy, checked_seeds
+from evolver.problems.policies import Policy
 from evolver.problems.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
-from evolver.runs.folder import RECORD, Location, read_record
+from evolver.runs.folder import read_record
+from evolver.runs.record import RECORD
+from evolver.runs.reopening import named_task, task_to_play
 from evolver.runs.result import Run
 from evolver.viewer.actor import Actor
 from evolver.viewer.gif import MOST_FRAMES, record
@@ -41,11 +43,23 @@ def watch(
     save: Location | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Show policies side by side on one seed, each beside its program; or `save` that as a GIF.
+    """Show policies side by side on one seed, each beside its program. Two teams play a match.
 
-    A policy is a run, a run folder, a program file, a controller, or anything with
-    Stable-Baselines3's `predict`. Runs know their environment; the others play in
-    the first run's, or need `env`. Two teams of one game play each other.
+    Args:
+        *policies: Runs, run folders, program files, controllers, or anything with `predict`.
+        env: The environment. Runs know their own, and other policies play in the first run's.
+        env_kwargs: Arguments for it.
+        seed: The episode; by default one that no search trains on.
+        names: A caption for each policy.
+        save: A .gif file to write, in place of opening a window.
+        overwrite: Whether `save` may replace a file.
+
+    Raises:
+        NoDisplayError: No window can open here.
+        EvolverError: The environment cannot render, or a policy does not fit it.
+
+    Example:
+        >>> evolver.watch("scripted", env="SantaFe-v0", save="koza.gif")  # doctest: +SKIP
     """
     if not 0 < len(policies) <= MAX_POLICIES:
         raise EvolverError(f"give between 1 and {MAX_POLICIES} policies to watch")
@@ -81,7 +95,25 @@ def episode_gif(
     name: str | None = None,
     most_frames: int = MOST_FRAMES,
 ) -> bytes:
-    """One episode as a GIF. Raises EvolverError if the environment cannot render."""
+    """Record one episode, with the program beside it.
+
+    Args:
+        policy: A controller, or anything with `predict`.
+        env: The environment.
+        seed: The episode; by default one that no search trains on.
+        name: The caption.
+        most_frames: A longer episode shows every so many steps.
+
+    Returns:
+        The bytes of a GIF.
+
+    Raises:
+        EvolverError: The environment cannot render.
+
+    Example:
+        >>> episode_gif(evolver.load("scripted", "SantaFe-v0"), "SantaFe-v0", most_frames=2)[:3]
+        b'GIF'
+    """
     entry = _entry(policy, env, None)
     with _staged([entry._replace(name=name or entry.name)], seed) as stage:
         return record(stage, most_frames)
@@ -91,9 +123,10 @@ def _own_task(policy: Watchable, env_kwargs: dict[str, Any]) -> Task | None:
     """The environment of a run, of a run folder, or of a file in one."""
     if isinstance(policy, str | os.PathLike):
         folder = Path(policy).parent if Path(policy).is_file() else Path(policy)
-        return read_record(folder).task(None, env_kwargs) if (folder / RECORD).exists() else None
+        is_run = (folder / RECORD).exists()
+        return task_to_play(folder, read_record(folder), None, env_kwargs) if is_run else None
     if isinstance(policy, Run):
-        return policy.record.task(policy.task.source, policy.task.kwargs | env_kwargs)
+        return named_task(policy.record, policy.task.source, policy.task.kwargs | env_kwargs)
     return None
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 
 from evolver.core.errors import EvolverError
-from evolver.genomes.tree import Program
-from evolver.languages.base import BaseLanguage
+from evolver.languages.base import Language
+from evolver.languages.program import Kind, Program
 from evolver.viewer.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
-from evolver.viewer.outline import Kind, Outline
+from evolver.viewer.outline import Outline
 
 INK = "#262a33"
 GREY = "#666c78"
@@ -43,8 +43,20 @@ _STYLES: dict[Kind, _Style] = {
 }
 
 
-def program_svg(program: Program, language: BaseLanguage | None = None) -> str:
-    """A program as an `<svg>` element, which is also a whole SVG file."""
+def program_svg(program: Program, language: Language | None = None) -> str:
+    """Draw a program.
+
+    Args:
+        program: A controller's `program`.
+        language: The controller's `language`, so that edges allow for a space's `start`.
+
+    Returns:
+        An `<svg>` element, which is also a whole SVG file.
+
+    Example:
+        >>> program_svg(evolver.parse("move", "SantaFe-v0").program)[:4]
+        '<svg'
+    """
     diagram = lay_out(Outline(program, language).parts())
     width, height = diagram.width, diagram.height
     lines = [
@@ -73,7 +85,7 @@ def program_svg(program: Program, language: BaseLanguage | None = None) -> str:
     return "\n".join([*lines, "</svg>\n"])
 
 
-def program_png(program: Program, language: BaseLanguage | None = None) -> bytes:
+def program_png(program: Program, language: Language | None = None) -> bytes:
     """A program as a PNG file, at up to three times the SVG's size."""
     diagram = lay_out(Outline(program, language).parts())
     area = diagram.width * diagram.height

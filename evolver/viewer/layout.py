@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from PIL import ImageFont
 
-from evolver.viewer.outline import Item, Kind
+from evolver.languages.program import Item, Kind
 
 BOX_HEIGHT = 20
 MARGIN = 12

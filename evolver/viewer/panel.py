@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from PIL import Image
 
+from evolver.languages.program import Item
 from evolver.viewer.drawing import paint
 from evolver.viewer.layout import MARGIN, Diagram, Point, lay_out
-from evolver.viewer.outline import MOST_LEVELS, Item, Outline
+from evolver.viewer.outline import MOST_LEVELS, Outline
 
 _SCALES = (1, 11 / 12, 10 / 12)  # whole font sizes, down to the least that is easy to read
 _FOLDED_WIDTH = 640

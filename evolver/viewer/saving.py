@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evolver.core.errors import EvolverError
-from evolver.core.files import explained, write_atomically
-from evolver.languages.controller import BaseController
-from evolver.languages.decisions.export import export
-from evolver.runs.folder import Location, checked_path
+from evolver.core.files import Location, checked_path, explained, write_atomically
+from evolver.languages.controller import Controller, export
 from evolver.viewer.drawing import program_png, program_svg
 
 PROGRAM_SUFFIXES = (".svg", ".png", ".py")
@@ -32,9 +30,25 @@ def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -
     return path
 
 
-def save_program(controller: BaseController, target: Location, overwrite: bool = False) -> Path:
-    """Write a drawing (.svg, .png) or a standalone module (.py)."""
-    if not isinstance(controller, BaseController):
+def save_program(controller: Controller, target: Location, overwrite: bool = False) -> Path:
+    """Write a program to a file.
+
+    Args:
+        controller: The program.
+        target: A name that ends in .svg or .png for a drawing, or in .py for a standalone module.
+        overwrite: Whether to replace a file that exists.
+
+    Returns:
+        The file's path.
+
+    Raises:
+        EvolverError: The policy is no program, or the file exists or cannot be written.
+
+    Example:
+        >>> evolver.save_program(evolver.load("scripted", "SantaFe-v0"), "koza.svg").name
+        'koza.svg'
+    """
+    if not isinstance(controller, Controller):
         raise EvolverError(f"only programs can be saved, not {type(controller).__name__}")
     path = checked_target(target, PROGRAM_SUFFIXES, overwrite)
     if path.suffix.lower() == ".py":

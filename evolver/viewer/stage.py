@@ -8,12 +8,11 @@ from functools import lru_cache
 from PIL import Image, ImageDraw
 
 from evolver.problems.evaluation import is_greedy
-from evolver.viewer.actor import Actor
+from evolver.viewer.actor import Actor, Tracer
 from evolver.viewer.drawing import GREY, INK, PAPER
 from evolver.viewer.layout import MARGIN, Point, font, printable
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
-from evolver.viewer.tracing import Tracer
 
 CAPTION_HEIGHT = 28
 _GAP = 10

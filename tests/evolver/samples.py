@@ -2,15 +2,20 @@
 
 from gymnasium import spaces
 
-from evolver.languages.brackets import read_program
-from evolver.languages.decisions.language import Language
-from evolver.languages.decisions.policy import Controller
+from evolver.genomes.forest import Forest
+from evolver.languages.registry import languages_for, read_controller
+from evolver.languages.trees.language import Trees
+from evolver.spaces.interface import Interface
 
 KINDS = ("tree", "cycle", "network")
 
 
+def trees_for(observations, actions, metadata):
+    return Trees.of(Interface.of(observations, actions, metadata))
+
+
 def language_of(actions, *sensor_values):
-    return Language.of(spaces.MultiDiscrete(sensor_values), spaces.Discrete(actions), {})
+    return trees_for(spaces.MultiDiscrete(sensor_values), spaces.Discrete(actions), {})
 
 
 # Few symbols make repeated sensors, equal arms and loops common.
@@ -22,7 +27,24 @@ LANGUAGES = {
 
 
 def controller_of(text, language):
-    return Controller(read_program(text, language), language)
+    """In whichever language of the same environment the text is written."""
+    return read_controller(text, languages_for(language.interface))
+
+
+def read_program(text, language):
+    return controller_of(text, language).program
+
+
+def forest_for(text, language):
+    return Forest(controller_of(text, language).language)
+
+
+def genome_of(forest, program):
+    return forest.language.genome(forest, program)
+
+
+def program_of(forest, genome):
+    return forest.language.program(forest, genome)
 
 
 def random_branch(rng, language, child):

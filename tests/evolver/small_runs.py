@@ -1,10 +1,11 @@
 """Runs that take milliseconds, and what must be equal between two of them."""
 
-from evolver.languages.decisions.language import Language
+import numpy as np
+
 from evolver.methods import catalogue
 
 # The methods for decision trees. Those of other languages are tested with their language.
-METHODS = {name: each for name, each in catalogue.METHODS.items() if Language.kind in each.kinds}
+METHODS = {name: each for name, each in catalogue.METHODS.items() if each.kind == "decision trees"}
 
 SHORT = {"max_episode_steps": 60}
 STEADY = {"replacement": "steady-state", "offspring": 7}
@@ -35,3 +36,12 @@ def result(run):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def read_arrays(path):
+    with np.load(path) as file:
+        return dict(file)
+
+
+def write_arrays(path, arrays):
+    np.savez(path, **arrays)

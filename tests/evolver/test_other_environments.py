@@ -44,7 +44,7 @@ def looped(controller, env, seeds, limit=None):
 def test_every_space_scores_as_the_reference_does(spaces, autoreset):
     rng, spec, seeds = random.Random(0), witness(*spaces, autoreset, longest=12), [4, 0, 9]
     task, env = Task.of(spec), gym.make(spec)
-    language = task.language
+    language = task.languages[0]
     assert task.has_native_lanes == bool(autoreset)
     for kind in KINDS:
         text, expected = random_text(rng, language, kind), []

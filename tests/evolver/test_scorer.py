@@ -11,13 +11,19 @@ import numpy as np
 import pytest
 
 import evolver
-from evolver.genomes.forest import Forest
-from evolver.languages.brackets import read_program
 from evolver.problems.base import Request
-from evolver.problems.episodes import Scorer
+from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
 from tests.evolver.reference import Interpreter, actions_of, play
-from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
+from tests.evolver.samples import (
+    KINDS,
+    LANGUAGES,
+    forest_for,
+    genome_of,
+    random_readings,
+    random_text,
+    read_program,
+)
 from tests.evolver.worlds import witness_for
 
 
@@ -28,9 +34,9 @@ def requests_for(texts, language, seeds):
         program = read_program(text, language)
         shapes[program.combine, len(program.trees), program.periods.count(0)].append(program)
     requests = []
-    for (combine, *_), programs in shapes.items():
-        forest = Forest(language, combine)
-        genomes = np.stack([forest.plant(program) for program in programs])
+    for programs in shapes.values():
+        forest = forest_for(str(programs[0]), language)
+        genomes = np.stack([genome_of(forest, program) for program in programs])
         requests.append(Request.every(forest, genomes, np.array(seeds)))
     return requests, [str(program) for programs in shapes.values() for program in programs]
 
@@ -46,7 +52,7 @@ def reference_episode(text, language, env, seed):
 
 def keys_of(texts, language):
     requests, ordered = requests_for(texts, language, [0])
-    outcomes = Scorer(Task.of(witness_for(language, longest=2))).score(requests)
+    outcomes = Episodes(Task.of(witness_for(language, longest=2))).score(requests)
     return dict(zip(ordered, np.concatenate([each.keys for each in outcomes]), strict=True))
 
 
@@ -58,7 +64,7 @@ def test_mixed_requests_equal_the_reference_with_and_without_the_cache(name):
     requests, texts = requests_for(texts, language, [3, 8])
     env = gym.make(spec)
     expected = [reference_episode(text, language, env, seed) for text in texts for seed in (3, 8)]
-    cached, uncached = Scorer(Task.of(spec)), Scorer(Task.of(spec), cache=False)
+    cached, uncached = Episodes(Task.of(spec)), Episodes(Task.of(spec), cache=False)
     assert episodes(uncached.score(requests)) == expected
     assert episodes(cached.score(requests)) == expected
     again = cached.score(requests[::-1])[::-1]
@@ -69,21 +75,23 @@ def test_mixed_requests_equal_the_reference_with_and_without_the_cache(name):
 @pytest.mark.parametrize("env_id", ["SantaFe-v0", "RandomTrail-v0", "GarbageCollection-v0"])
 def test_native_lanes_equal_the_reference(env_id):
     rng, task = random.Random(1), Task.of(env_id, {"max_episode_steps": 80})
-    texts = [random_text(rng, task.language, kind) for kind in KINDS * 25]
-    requests, texts = requests_for(texts, task.language, [0, 5])
+    texts = [random_text(rng, task.languages[0], kind) for kind in KINDS * 25]
+    requests, texts = requests_for(texts, task.languages[0], [0, 5])
     env = gym.make(env_id, max_episode_steps=80)
-    expected = [reference_episode(t, task.language, env, seed) for t in texts for seed in (0, 5)]
-    assert episodes(Scorer(task).score(requests)) == expected
+    expected = [
+        reference_episode(t, task.languages[0], env, seed) for t in texts for seed in (0, 5)
+    ]
+    assert episodes(Episodes(task).score(requests)) == expected
 
 
 def test_a_large_batch_equals_its_parts():
     rng, task = random.Random(2), Task.of("GarbageCollection-v0", {"max_episode_steps": 40})
-    texts = [random_text(rng, task.language, "tree") for _ in range(300)]
-    (whole,), _ = requests_for(texts, task.language, range(30))
+    texts = [random_text(rng, task.languages[0], "tree") for _ in range(300)]
+    (whole,), _ = requests_for(texts, task.languages[0], range(30))
     parts = [Request.every(whole.forest, row[None], np.arange(30)) for row in whole.genomes]
-    plain = Scorer(task, cache=False)
+    plain = Episodes(task, cache=False)
     expected = [pair for part in parts for pair in episodes(plain.score([part]))]
-    assert episodes(Scorer(task).score([whole])) == expected
+    assert episodes(Episodes(task).score([whole])) == expected
     assert episodes(plain.score([whole] * 3)) == expected * 3
 
 
@@ -92,11 +100,11 @@ def test_each_genome_may_have_its_own_seeds():
     spec = witness_for(language)
     (every,), texts = requests_for(["act0", "(if-obs0 act1 act2)", "act2"], language, [0])
     players, seeds = [0, 1, 1, 1, 2], [4, 9, 2, 9, 2**40]
-    request = every._replace(players=np.array(players), seeds=np.array(seeds))
+    request = every._replace(rows=np.array(players), cases=np.array(seeds))
     env = gym.make(spec)
     pairs = zip(players, seeds, strict=True)
     expected = [reference_episode(texts[player], language, env, seed) for player, seed in pairs]
-    assert episodes(Scorer(Task.of(spec)).score([request])) == expected
+    assert episodes(Episodes(Task.of(spec)).score([request])) == expected
 
 
 @cache
@@ -163,7 +171,7 @@ def test_redundant_code_leaves_the_key_alone(texts):
 
 def test_a_nondeterministic_environment_is_never_cached():
     language = LANGUAGES["ant"]
-    scorer = Scorer(Task.of(dataclasses.replace(witness_for(language), nondeterministic=True)))
+    scorer = Episodes(Task.of(dataclasses.replace(witness_for(language), nondeterministic=True)))
     requests, _ = requests_for(["act0", "act0"], language, [0])
     assert [scorer.score(requests)[0].simulated for _ in range(2)] == [2, 2]
 
@@ -174,7 +182,7 @@ def test_a_failed_batch_leaves_nothing_wrong_in_the_cache():
     task = Task.of(
         lambda: gym.wrappers.TransformReward(gym.make(spec), lambda reward: reward + rewards[0])
     )
-    scorer = Scorer(task)
+    scorer = Episodes(task)
     requests, texts = requests_for(["act0", "act1"], language, [0])
     with pytest.raises(evolver.EvolverError, match="NaN"):
         scorer.score(requests)

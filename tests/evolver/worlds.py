@@ -80,7 +80,9 @@ def witness(observation_space, action_space, autoreset=None, longest=40):
 
 
 def witness_for(language, **options):
-    return witness(language.observation_space, spaces.Discrete(len(language.actions)), **options)
+    return witness(
+        language.interface.inputs.space, spaces.Discrete(len(language.actions)), **options
+    )
 
 
 class Echo(gym.Env):

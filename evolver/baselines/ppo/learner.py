@@ -1,7 +1,8 @@
 """Stock PPO or RecurrentPPO on a task's lanes, trained a round at a time."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,16 @@ from evolver.baselines.ppo.policy import (
     CLIP_OBS,
     EPSILON,
     NETWORK,
-    Actions,
     architecture,
     input_space,
     load_network,
-    under,
 )
-from evolver.baselines.ppo.result import Arrays
 from evolver.baselines.ppo.settings import PPOSettings
-from evolver.core.errors import EvolverError
+from evolver.core.arrays import Arrays, under
+from evolver.core.errors import EvolverError, environment_blamed
 from evolver.problems.task import Task
-from evolver.spaces.inputs import Encoder, Rows
+from evolver.spaces.actions import FlatActions
+from evolver.spaces.inputs import Inputs
 from gym_gridagents.sb3 import VecEnvAdapter
 
 _PASSED_ON = {
@@ -137,12 +137,13 @@ class _TrainingLanes(VecEnvWrapper):
 
     def __init__(self, task: Task, lanes: int) -> None:
         self._name = task.name
-        self._encode = Encoder(task.observation_space)
-        self._actions = Actions(task.action_space)
+        self._inputs = Inputs(task.observation_space)
+        self._encode = partial(self._inputs.one_hot, dtype=np.float32)
+        self._actions = FlatActions(task.action_space)
         envs = VecEnvAdapter(_vector_env(task, lanes))
-        super().__init__(envs, input_space(self._encode), self._actions.space)
+        super().__init__(envs, input_space(self._inputs), self._actions.space)
 
-    def reset(self) -> Rows:
+    def reset(self) -> np.ndarray:
         self._running = np.zeros(self.num_envs)
         self.finished: list[float] = []
         return self._encode(self.venv.reset(), self.num_envs)
@@ -151,7 +152,8 @@ class _TrainingLanes(VecEnvWrapper):
         self.venv.step_async(self._actions.for_env(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self.venv.step_wait()
+        with environment_blamed(self._name):
+            observations, rewards, dones, infos = self.venv.step_wait()
         rows = self._encode(observations, self.num_envs)
         if not (np.isfinite(rewards).all() and np.isfinite(rows).all()):
             raise EvolverError(
@@ -172,4 +174,8 @@ def _vector_env(task: Task, lanes: int) -> VectorEnv[Any, Any, Any]:
     if task.has_native_lanes:
         with suppress(TypeError):  # Someone else's native form need not take these keywords.
             return task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
-    return SyncVectorEnv([lambda: TimeLimit(task.make(), limit)] * lanes, autoreset_mode=mode)
+    with ExitStack() as made:  # closes the earlier copies if a later one cannot be made
+        copies = [lambda: TimeLimit(made.enter_context(task.guarded()), task.cutoff)] * lanes
+        envs = SyncVectorEnv(copies, autoreset_mode=mode)
+        made.pop_all()
+    return envs

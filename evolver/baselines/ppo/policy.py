@@ -1,6 +1,5 @@
 """A trained network as a policy, built from plain arrays."""
 
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,13 +12,15 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import set_random_seed
 from torch.distributions import Distribution
 
-from evolver.baselines.ppo.result import Arrays
 from evolver.baselines.ppo.settings import PPOSettings
+from evolver.core.arrays import Arrays, under
 from evolver.core.errors import EvolverError
 from evolver.problems.evaluation import TORCH_LOCK
 from evolver.problems.policies import Player
+from evolver.problems.probing import global_generators_kept
 from evolver.problems.task import Task
-from evolver.spaces.inputs import Encoder
+from evolver.spaces.actions import FlatActions
+from evolver.spaces.inputs import Inputs
 
 NETWORK = "network."
 CLIP_OBS, EPSILON = 10.0, 1e-8
@@ -31,15 +32,15 @@ class NeuralPolicy(Player):
     def __init__(self, task: Task, method: str, settings: PPOSettings, weights: Arrays) -> None:
         super().__init__(settings.observed(task))
         self.method, self.settings, self.weights = method, settings, weights
-        self._encoder = Encoder(self.task.observation_space)
-        self._actions = Actions(task.action_space)
+        self._inputs = Inputs(self.task.observation_space)
+        self._actions = FlatActions(task.action_space)
         self.seed(0)
         kind = ActorCriticPolicy if method == "ppo" else RecurrentActorCriticPolicy
         # Making a real optimiser would import torch's compiler, which takes seconds.
         idle: dict[str, Any] = {"ortho_init": False, "optimizer_class": lambda *_, **__: None}
         with TORCH_LOCK, torch.random.fork_rng([]):
             self.network = kind(
-                input_space(self._encoder),
+                input_space(self._inputs),
                 self._actions.space,
                 lambda _: 0.0,
                 **architecture(method, settings),
@@ -49,12 +50,12 @@ class NeuralPolicy(Player):
             load_network(self.network, weights)
             self.greedy = bool(weights["greedy"])
             if settings.normalize_obs:
-                self._mean = weights["inputs.mean"].reshape(self._encoder.width)
+                self._mean = weights["inputs.mean"].reshape(self._inputs.width)
                 self._spread = np.sqrt(weights["inputs.var"].reshape(self._mean.shape) + EPSILON)
         except (RuntimeError, KeyError, TypeError, ValueError):
             raise EvolverError(
                 f"the PPO policy's weights do not fit {task.name}, which has "
-                f"{self._encoder.width:,} inputs and the actions {task.action_space}"
+                f"{self._inputs.width:,} inputs and the actions {task.action_space}"
             ) from None
 
     def __repr__(self) -> str:
@@ -73,10 +74,10 @@ class NeuralPolicy(Player):
         self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
     ) -> tuple[np.ndarray, Any]:
         try:
-            rows = self._encoder(observations, lanes)
-        except (ValueError, TypeError, LookupError):
+            rows = self._inputs.one_hot(observations, lanes, np.float32)
+        except EvolverError:
             raise EvolverError(
-                f"the policy reads observations from {self._encoder.space}; "
+                f"the policy reads observations from {self._inputs.space}; "
                 "policy.task.make() gives an environment that has them"
             ) from None
         if self.settings.normalize_obs:
@@ -92,33 +93,8 @@ class NeuralPolicy(Player):
         return self._actions.for_env(actions), state
 
 
-class Actions:
-    """An action space as Stable-Baselines3 needs it: flat, and numbered from 0."""
-
-    def __init__(self, space: spaces.Space[Any]) -> None:
-        self._shape, self._dtype = space.shape or (), space.dtype
-        self._start = getattr(space, "start", 0)
-        self.space: spaces.Space[Any]
-        if isinstance(space, spaces.Discrete):
-            self.space = spaces.Discrete(int(space.n))
-        elif isinstance(space, spaces.MultiDiscrete):
-            self.space = spaces.MultiDiscrete(space.nvec.ravel())
-        elif isinstance(space, spaces.MultiBinary):
-            self.space = spaces.MultiBinary(spaces.flatdim(space))
-        elif isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f":
-            self.space = spaces.flatten_space(space)
-        else:
-            raise EvolverError(
-                "PPO needs Discrete, MultiDiscrete, MultiBinary or bounded floating-point Box "
-                f"actions, not {space}; wrap the environment in gymnasium.wrappers.TransformAction"
-            )
-
-    def for_env(self, actions: np.ndarray) -> np.ndarray:
-        return np.asarray(actions.reshape(-1, *self._shape) + self._start, self._dtype)
-
-
-def input_space(encoder: Encoder) -> spaces.Box:
-    return spaces.Box(-np.inf, np.inf, (encoder.width,), np.float32)
+def input_space(inputs: Inputs) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, (inputs.width,), np.float32)
 
 
 def architecture(method: str, settings: PPOSettings) -> dict[str, Any]:
@@ -134,18 +110,13 @@ def load_network(network: torch.nn.Module, arrays: Arrays) -> None:
     network.load_state_dict(tensors)
 
 
-def under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
-
-
 @contextmanager
 def isolated(seed: int) -> Iterator[None]:
     """Seed the global generators that training uses, and set torch up for small networks.
 
     Everything is put back afterwards, and other threads wait, so that a seed fixes the result.
     """
-    with TORCH_LOCK, torch.random.fork_rng([]):
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with TORCH_LOCK, torch.random.fork_rng([]), global_generators_kept():
         threads, checks = torch.get_num_threads(), Distribution._validate_args
         try:
             torch.set_num_threads(1)
@@ -155,5 +126,3 @@ def isolated(seed: int) -> Iterator[None]:
         finally:
             Distribution.set_default_validate_args(checks)
             torch.set_num_threads(threads)
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
+from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
 from evolver.baselines.ppo.settings import OBSERVING, PPOSettings
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.settings import flattened, resolve
-from evolver.methods.memory import machine_bytes
+from evolver.core.memory import check_memory
+from evolver.core.settings import Values, flattened, resolve
 from evolver.problems.task import Task
-from evolver.spaces.inputs import Encoder
-
-Values = Mapping[str, Any]
+from evolver.spaces.inputs import Inputs
 
 METHODS = ("ppo", "recurrent-ppo")
 _TORCH_BYTES = 300 << 20
@@ -99,24 +97,27 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
         for name in OBSERVING:
             if given.get(name) is not None:
                 raise EvolverError(f"the setting {name} needs an id; let the function pass it on")
-    elif recipe:
+    elif "sees_more" in task.metadata:  # so it takes these arguments in the same sense
         for name in task.kwargs.keys() & OBSERVING:
             if given.setdefault(name, task.kwargs[name]) != task.kwargs[name]:
                 raise EvolverError(f"{name} is both a setting and an environment argument")
     defaults = {"goal": task.goal, "normalize_obs": False}
     settings = resolve(PPOSettings, defaults, recipe, given)
-    if (needed := training_bytes(task, method, settings)) > (total := machine_bytes()):
-        raise EvolverError(
-            f"this needs about {needed / 2**30:,.1f} GiB of memory and the machine has "
-            f"{total / 2**30:,.1f}; lower n_envs, n_steps, batch_size or net_arch, or observe less"
-        )
-    defaults["normalize_obs"] = Encoder(settings.observed(task).observation_space).has_scales
+    if settings.n_envs > 1 and not task.has_independent_copies:
+        if "n_envs" in given:
+            raise EvolverError(f"copies of {task.name} share their state, so n_envs must be 1")
+        recipe |= {"n_envs": 1, "n_steps": settings.rollout}
+    remedy = "lower n_envs, n_steps, batch_size or net_arch, or observe less"
+    check_memory(training_bytes(task, method, settings), remedy)
+    parts = Inputs(settings.observed(task).observation_space).parts
+    boxes = (part.space for part in parts if isinstance(part.space, spaces.Box))
+    defaults["normalize_obs"] = any((box.low < 0).any() or (box.high > 1).any() for box in boxes)
     return resolve(PPOSettings, defaults, recipe, given)
 
 
 def training_bytes(task: Task, method: str, settings: PPOSettings) -> int:
     """About the least memory that a run takes. The actor and the critic each have every layer."""
-    inputs = Encoder(settings.observed(task).observation_space).width
+    inputs = Inputs(settings.observed(task).observation_space).width
     memory = 0 if method == "ppo" else settings.lstm_hidden_size
     layers = [inputs, *([memory] if memory else []), *settings.net_arch]
     weights = sum(a * b for a, b in pairwise(layers)) + memory * (3 * inputs + 4 * memory)
@@ -124,8 +125,3 @@ def training_bytes(task: Task, method: str, settings: PPOSettings) -> int:
     activations = settings.batch_size * (inputs + 2 * sum(layers[1:]) + 8 * memory)
     # Each weight has a gradient and Adam's two moments, and all are copied for checkpoints.
     return _TORCH_BYTES + 4 * (2 * stored + activations + 2 * 12 * weights)
-
-
-def sees_more(observed: Task) -> bool:
-    """Whether one of this package's tasks shows a view of the field, and not its sensors alone."""
-    return observed.name in RECIPES and "sensor_names" not in observed.metadata

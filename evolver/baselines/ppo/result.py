@@ -1,35 +1,26 @@
 """A PPO run's results. Only its policies need torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-
 from evolver.baselines.ppo.recipes import METHODS
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.core.errors import EvolverError, missing_extra, unknown
-from evolver.core.files import read_arrays, read_text
+from evolver.core.files import read_bytes, unpack_arrays
 from evolver.core.settings import resolve
 from evolver.problems.policies import Player
-from evolver.problems.task import EnvSource, Task
-from evolver.runs.folder import HISTORY
-from evolver.runs.record import Record
+from evolver.problems.task import Task
 from evolver.runs.result import Run
 
 KIND = "ppo"
 BEST_WEIGHTS, FINAL_WEIGHTS = "best.npz", "final.npz"
 
-Arrays = dict[str, np.ndarray]
-
 
 @dataclass(frozen=True, repr=False)
 class PPORun(Run):
     """Its scores are means over episodes, its generations are rounds, and its `text` is empty."""
-
-    weights: dict[str, Arrays] = field(default_factory=dict, repr=False, compare=False)
-    """The contents of each weights file, unless they are to be read from `folder`."""
 
     @cached_property
     def best(self) -> Player:  # type: ignore[override]
@@ -43,23 +34,15 @@ class PPORun(Run):
 
     def policy(self, file: str, task: Task) -> Player:
         require_rl()
-        from evolver.baselines.ppo.policy import NeuralPolicy
+        from evolver.baselines.ppo.policy import NeuralPolicy  # which loads torch
 
-        weights = self.weights.get(file) or read_arrays((self.folder or Path()) / file)
-        return NeuralPolicy(task, self.record.method, stored_settings(self.record), weights)
+        if self.method not in METHODS:
+            raise EvolverError(unknown("PPO method", self.method, METHODS))
+        path = (self.folder or Path()) / file
+        weights = unpack_arrays(self.files.get(file) or read_bytes(path), path)
+        return NeuralPolicy(task, self.method, resolve(PPOSettings, {}, {}, self.settings), weights)
 
 
 def require_rl() -> None:
     if not all(map(find_spec, ("torch", "stable_baselines3", "sb3_contrib"))):
         raise missing_extra("PPO", "rl")
-
-
-def stored_settings(record: Record) -> PPOSettings:
-    if record.method not in METHODS:
-        raise EvolverError(unknown("PPO method", record.method, METHODS))
-    return resolve(PPOSettings, {}, {}, record.settings)
-
-
-def load_ppo_run(folder: Path, record: Record, env: "EnvSource | None" = None) -> PPORun:
-    assert record.summary
-    return PPORun(record, record.summary, "", read_text(folder / HISTORY), folder, env)

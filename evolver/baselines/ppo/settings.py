@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from gymnasium.envs.registration import EnvSpec
 from pydantic import Field, model_validator
 
+from evolver.core.settings import Chance, Group
 from evolver.problems.task import Task
-from evolver.search.settings import Chance, Group
 
 MAX_CASES = 100_000
 MAX_ROLLOUT = 1 << 24

@@ -1,8 +1,8 @@
-"""Compile genomes to table words, in a canonical form that also gives each genome a key.
+"""Compiling a genome to the words of a decision table, and to a key for its behaviour.
 
-The form has no `progn` (each action names the decision after it), no arm that an earlier
-reading of the same observation rules out, and no decision whose arms all behave alike. The key
-is a 64-bit hash of that form, so genomes with one key act alike in every environment.
+The compiled form has no `progn` (each action names the decision after it), no arm that an earlier
+reading of the same observation rules out, and no decision whose arms all behave alike. The key is
+a 64-bit hash of that form, so genomes with one key act alike in every environment.
 """
 
 from typing import NamedTuple
@@ -10,201 +10,228 @@ from typing import NamedTuple
 import numpy as np
 
 from evolver.core.arrays import Ints
-from evolver.core.rng import mix
-from evolver.genomes.nodes import MAX_HEIGHT, PERIOD, ROOT, arity_of, child_of, size_of, symbol_of
-from evolver.languages.decisions.language import Language
+from evolver.core.rng import combine
+from evolver.genomes.nodes import MAX_HEIGHT, ROOT, arity_of, child_of, size_of, symbol_of
+from evolver.languages.decisions.symbols import DecisionSymbols
 from evolver.languages.decisions.words import (
     ACTION_SHIFT,
     ACTS,
-    BLOCK_MASK,
-    DECISION_MASK,
     FOREVER,
+    HEAD_END,
+    HEAD_FIRST,
+    HEAD_GENES,
+    HEAD_LONGEST_WALK,
+    HEAD_WORDS,
     LINK,
+    PERIOD,
     READS_SHIFT,
     SENSOR_SHIFT,
     TURN_DECISION,
-    TURN_LINKS,
     TURN_NEXT,
     TURN_PERIOD,
     TURN_WORDS,
+    UNLINKED_NETWORK,
+    UNLINKED_TREES,
 )
-from gym_gridagents.jit import inlined, kernel
+from gym_gridagents.jit import inlined
 
-# What the walk keeps for each node that it is inside.
-_NODE, _EDGE, _MOMENT, _CHILD, _BLOCK, _THEN, _THEN_KEY, _KEY, _ALIKE, _OUTER = range(10)
+# Kernels cannot recurse, so the walk keeps a frame for each inner node that it is inside.
+_NODE, _EDGE, _MOMENT = range(3)  # the node, the child being compiled, and the node's moment
+_THEN, _THEN_KEY, _CHILD = range(3, 6)  # for a branch: what follows it, and that child's node
+_BLOCK, _KEY = range(6, 8)  # its block's address, and the key of its arms so far
+_COMMON_KEY = 8  # the key that all its arms so far share, or _ARMS_DIFFER
+_OUTER_READING = 9  # what was known of its sensor above it
+_ARMS_DIFFER = 0
 _EDGE_BITS = 16
-_EDGE_MASK = (1 << _EDGE_BITS) - 1
-_RESTART_KEY = 1
+# Each kind of thing starts its key from a number of its own, so that no two kinds share a key.
+_RESTART_KEY, _LINK_KEY, _BRANCH_KEY, _GENOME_KEY = range(1, 5)
 
 
 class Compiler(NamedTuple):
-    """A language's symbol ranges, and scratch space."""
+    """A language's ranges of symbols, and scratch space."""
 
     first_sensor: int
     first_progn: int
     first_link: int
     label_leaves: bool
-    """Make each action the index of its node, to show which node a program is at."""
+    """Make each action 1 + the index of its node, to show which node a program is at."""
     frames: Ints
-    known: Ints
+    readings: Ints
     """For each sensor, the moment that last read it and the edge that it took then."""
 
     @classmethod
-    def of(cls, language: Language, label_leaves: bool = False) -> "Compiler":
+    def of(cls, language: DecisionSymbols, label_leaves: bool = False) -> "Compiler":
         actions, sensors = len(language.actions), len(language.sensors)
-        frames = np.zeros((MAX_HEIGHT + 1, _OUTER + 1), np.int64)
-        known = np.full(sensors, -1)
-        return cls(actions, actions + sensors, len(language.names), label_leaves, frames, known)
+        frames = np.zeros((MAX_HEIGHT + 1, _OUTER_READING + 1), np.int64)
+        readings = np.full(sensors, -1)
+        return cls(actions, actions + sensors, len(language.names), label_leaves, frames, readings)
 
 
-def new_table(language: Language, room: int) -> Ints:
+class _Job(NamedTuple):
+    """A subtree that is to be compiled."""
+
+    node: int
+    moment: int
+    """A moment is a stretch of program that sees one observation. Its first node names it."""
+    then: int
+    """The decision that follows the subtree's last action."""
+    then_key: int
+
+
+def new_table(language: DecisionSymbols, room: int) -> Ints:
+    """An empty table. Its first free address is the number of sensors."""
     table = np.empty(len(language.sensors) + room, np.int64)
     table[: len(language.sensors)] = language.sensor_values
     return table
 
 
 def most_words(nodes: int, genes: int) -> int:
-    """The most that a genome can add to a table."""
-    return nodes + genes * (TURN_WORDS + 1)
+    """The most that genomes with so many nodes and genes in all can add to a table."""
+    return nodes + genes * (HEAD_WORDS + TURN_WORDS + 1)
+
+
+@inlined
+def _compile_leaf(compiler: Compiler, nodes: Ints, node: int, job: _Job) -> tuple[int, int]:
+    """The word and the key of an action, of a link, or of an action with a link below it."""
+    symbol, then, then_key = symbol_of(nodes[node]), job.then, job.then_key
+    if symbol >= compiler.first_link:
+        return LINK | (symbol - compiler.first_link), combine(_LINK_KEY, -symbol)
+    if arity_of(nodes[node]):
+        link = symbol_of(nodes[node + 1])
+        then, then_key = LINK | (link - compiler.first_link), combine(_LINK_KEY, -link)
+    action = node + 1 if compiler.label_leaves else symbol
+    return ACTS | action << ACTION_SHIFT | then, combine(then_key, action)
+
+
+@inlined
+def _descend(
+    compiler: Compiler, nodes: Ints, job: _Job, depth: int, top: int
+) -> tuple[int, int, int]:
+    """Go down to the first leaf to compile, and open a frame for each inner node on the way.
+
+    A `progn` is compiled from its last child to its first, so that each knows what follows it.
+    Returns the leaf, the number of open frames, and the table's top.
+    """
+    node, moment = job.node, job.moment
+    while compiler.first_sensor <= symbol_of(nodes[node]) < compiler.first_link:
+        symbol, arity = symbol_of(nodes[node]), arity_of(nodes[node])
+        frame, sensor = compiler.frames[depth], symbol - compiler.first_sensor
+        frame[_NODE], frame[_MOMENT] = node, moment
+        if symbol >= compiler.first_progn:
+            frame[_EDGE] = arity - 1
+            moment = node = child_of(nodes, node, arity - 1)
+            depth += 1
+        elif compiler.readings[sensor] >> _EDGE_BITS == moment:  # read already: skip to that arm
+            node = child_of(nodes, node, compiler.readings[sensor] & (1 << _EDGE_BITS) - 1)
+        else:
+            node += 1
+            frame[_EDGE], frame[_CHILD] = 0, node
+            frame[_THEN], frame[_THEN_KEY] = job.then, job.then_key
+            frame[_BLOCK], frame[_KEY] = top, _BRANCH_KEY + (symbol << _EDGE_BITS)
+            frame[_OUTER_READING] = compiler.readings[sensor]
+            compiler.readings[sensor] = moment << _EDGE_BITS
+            depth, top = depth + 1, top + arity
+    return node, depth, top
+
+
+@inlined
+def _ascend(
+    compiler: Compiler, nodes: Ints, table: Ints, depth: int, word: int, key: int
+) -> tuple[int, int, int]:
+    """Hand a finished subtree to the branch above it, and close each branch that this completes.
+
+    Returns the number of open frames, and the word and the key of the last finished subtree.
+    """
+    while depth:
+        frame = compiler.frames[depth - 1]
+        symbol, arity = symbol_of(nodes[frame[_NODE]]), arity_of(nodes[frame[_NODE]])
+        if symbol >= compiler.first_progn:
+            break
+        edge, sensor = frame[_EDGE], symbol - compiler.first_sensor
+        value = 1 - edge if arity == 2 else edge  # THEN comes first
+        table[frame[_BLOCK] + value] = word
+        frame[_KEY] = combine(frame[_KEY], key)
+        frame[_COMMON_KEY] = key if edge == 0 or key == frame[_COMMON_KEY] else _ARMS_DIFFER
+        if edge + 1 < arity:
+            break
+        compiler.readings[sensor] = frame[_OUTER_READING]
+        depth -= 1
+        if frame[_COMMON_KEY] == _ARMS_DIFFER:  # else the last arm stands for the whole branch
+            word, key = frame[_BLOCK] | sensor << SENSOR_SHIFT | 1 << READS_SHIFT, frame[_KEY]
+    return depth, word, key
+
+
+@inlined
+def _next_arm(compiler: Compiler, nodes: Ints, frame: Ints) -> _Job:
+    """Move a branch on to its next child."""
+    frame[_EDGE] += 1
+    frame[_CHILD] += size_of(nodes[frame[_CHILD]])
+    sensor = symbol_of(nodes[frame[_NODE]]) - compiler.first_sensor
+    compiler.readings[sensor] = frame[_MOMENT] << _EDGE_BITS | frame[_EDGE]
+    return _Job(frame[_CHILD], frame[_MOMENT], frame[_THEN], frame[_THEN_KEY])
+
+
+@inlined
+def _earlier_step(nodes: Ints, frame: Ints, then: int, then_key: int) -> _Job:
+    """Move a `progn` back to its previous child. Only the first sees the `progn`'s observation."""
+    frame[_EDGE] -= 1
+    child = child_of(nodes, frame[_NODE], frame[_EDGE])
+    return _Job(child, child if frame[_EDGE] else frame[_MOMENT], then, then_key)
+
+
+@inlined
+def _as_decision(table: Ints, word: int, top: int) -> tuple[int, int]:
+    """Give a bare action or link a block of its own, which reads no sensor."""
+    if word < 0 or word & LINK:
+        table[top] = word
+        return top, top + 1
+    return word, top
 
 
 @inlined
 def _compile_tree(
-    compiler: Compiler, nodes: Ints, node: int, gene: int, table: Ints, top: int
+    compiler: Compiler, nodes: Ints, root: int, gene: int, table: Ints, top: int
 ) -> tuple[int, int, int]:
-    """Returns a tree's first word, its key and the table's new top.
-
-    A `progn`'s children are compiled last to first, so that each knows what comes then. A
-    moment is a stretch of program that sees one observation; its first node names it.
-    """
-    frames, known = compiler.frames, compiler.known
-    depth, moment = 0, node
-    then, then_key = LINK | gene, _RESTART_KEY
+    """Write a tree's blocks from `top`. Returns its first decision, its key and the new top."""
+    job, depth = _Job(root, root, LINK | gene, _RESTART_KEY), 0
     while True:
-        symbol, arity = symbol_of(nodes[node]), arity_of(nodes[node])
-        if compiler.first_sensor <= symbol < compiler.first_link:
-            frame = frames[depth]
-            frame[_NODE], frame[_MOMENT] = node, moment
-            if symbol >= compiler.first_progn:
-                frame[_EDGE] = arity - 1
-                moment = node = child_of(nodes, node, arity - 1)
-                depth += 1
-                continue
-            sensor = symbol - compiler.first_sensor
-            if known[sensor] >> _EDGE_BITS == moment:
-                node = child_of(nodes, node, known[sensor] & _EDGE_MASK)
-                continue
-            node += 1
-            frame[_EDGE], frame[_CHILD], frame[_BLOCK] = 0, node, top
-            frame[_THEN], frame[_THEN_KEY] = then, then_key
-            frame[_KEY], frame[_OUTER] = symbol, known[sensor]
-            known[sensor] = moment << _EDGE_BITS
-            top += arity
-            depth += 1
+        leaf, depth, top = _descend(compiler, nodes, job, depth, top)
+        word, key = _compile_leaf(compiler, nodes, leaf, job)
+        depth, word, key = _ascend(compiler, nodes, table, depth, word, key)
+        frame = compiler.frames[max(depth - 1, 0)]
+        if depth and symbol_of(nodes[frame[_NODE]]) < compiler.first_progn:
+            job = _next_arm(compiler, nodes, frame)
             continue
-
-        if arity:  # an action node of a network, with its one link
-            link = symbol_of(nodes[node + 1])
-            then, then_key = LINK | (link - compiler.first_link), mix(-link)
-        if symbol >= compiler.first_link:
-            word, key = LINK | (symbol - compiler.first_link), mix(-symbol)
-        else:
-            action = node if compiler.label_leaves else symbol
-            word, key = ACTS | action << ACTION_SHIFT | then, mix(then_key + action)
-
-        # Hand the finished word up, until some node has a child left to compile.
-        while True:
-            if depth == 0:
-                return word, key, top
-            frame = frames[depth - 1]
-            parent, edge = frame[_NODE], frame[_EDGE]
-            symbol, arity = symbol_of(nodes[parent]), arity_of(nodes[parent])
-            if symbol >= compiler.first_progn:
-                then, then_key = word, key
-                if word < 0:  # a bare action needs a decision, one that reads nothing
-                    table[top], then = word, top
-                    top += 1
-                frame[_EDGE] = edge - 1
-                moment = node = child_of(nodes, parent, edge - 1)
-                if edge == 1:
-                    moment = frame[_MOMENT]
-                    depth -= 1
-                break
-            sensor = symbol - compiler.first_sensor
-            value = 1 - edge if arity == 2 else edge  # THEN comes first
-            table[frame[_BLOCK] + value] = word
-            frame[_KEY] = mix(frame[_KEY]) ^ key
-            frame[_ALIKE] = key if edge == 0 or key == frame[_ALIKE] else 0
-            if edge + 1 < arity:
-                node = frame[_CHILD] + size_of(nodes[frame[_CHILD]])
-                frame[_EDGE], frame[_CHILD] = edge + 1, node
-                then, then_key, moment = frame[_THEN], frame[_THEN_KEY], frame[_MOMENT]
-                known[sensor] = moment << _EDGE_BITS | (edge + 1)
-                break
-            known[sensor] = frame[_OUTER]
+        decision, top = _as_decision(table, word, top)
+        if depth == 0:
+            return decision, key, top
+        job = _earlier_step(nodes, frame, decision, key)
+        if frame[_EDGE] == 0:  # the first child's word will be the whole `progn`'s
             depth -= 1
-            if frame[_ALIKE] == 0:
-                word = frame[_BLOCK] | sensor << SENSOR_SHIFT | 1 << READS_SHIFT
-                key = mix(frame[_KEY])
 
 
 @inlined
 def compile_genome(
-    compiler: Compiler, nodes: Ints, genome: Ints, table: Ints, start: int
+    compiler: Compiler, nodes: Ints, genome: Ints, has_links: bool, table: Ints, start: int
 ) -> tuple[int, int]:
-    """Write a genome's words from `start`. Returns its key and the table's new top."""
-    top, key = start + TURN_WORDS * len(genome), 0
-    for gene in range(len(genome)):
-        if genome[-1, PERIOD] == 0 and gene + 1 < len(genome):
-            continue  # a lone tree is the last gene
-        word, tree_key, top = _compile_tree(compiler, nodes, genome[gene, ROOT], gene, table, top)
-        if word < 0 or word & LINK:
-            table[top], word = word, top
-            top += 1
-        table[start + TURN_WORDS * gene + TURN_DECISION] = word
-        key = mix(mix(key ^ tree_key) + genome[gene, PERIOD])
-    return key, top
+    """Write a genome's words from `start`, unlinked. Returns its key and the table's new top.
 
-
-@inlined
-def _shorten_walks(table: Ints, start: int, nodes: int, genes: int, top: int) -> int:
-    """Put each action node's word in the links to it. Returns the most links left in a walk."""
-    for address in range(start + TURN_WORDS * genes, top if nodes else 0):
-        word = table[address]
-        if 0 <= word <= BLOCK_MASK and table[word] < 0:
-            table[address] = table[word]
-    links = 0
-    for gene in range(nodes):
-        decision = table[start + TURN_WORDS * gene + TURN_DECISION]
-        links += decision > BLOCK_MASK or table[decision] >= 0
-    return links + 1 if nodes else 0
-
-
-@inlined
-def link_genome(genome: Ints, table: Ints, start: int, top: int) -> int:
-    """Make the words from `compile_genome` ready to run, and return the controller's address."""
-    for address in range(start + TURN_WORDS * len(genome), top):
-        word = table[address]
-        gene = word & BLOCK_MASK if word & LINK else 0  # no branch: it would be mispredicted
-        linked = word & ~DECISION_MASK | table[start + TURN_WORDS * gene + TURN_DECISION]
-        table[address] = linked if word & LINK else word
-    first = 0
-    while genome[first, PERIOD] == 0 and first + 1 < len(genome):  # pass a network's plain nodes
+    A genome with no periods runs its first gene for ever.
+    """
+    genes, timed, first = len(genome), genome.shape[1] > PERIOD, 0
+    while timed and first + 1 < genes and genome[first, PERIOD] == 0:
         first += 1
-    links = _shorten_walks(table, start, first, len(genome), top) if genome[first, PERIOD] else 0
-    for gene in range(first, len(genome)):
-        turn = start + TURN_WORDS * gene
-        table[turn + TURN_PERIOD] = genome[gene, PERIOD] if genome[gene, PERIOD] > 0 else FOREVER
-        table[turn + TURN_NEXT] = start + TURN_WORDS * (
-            gene + 1 if gene + 1 < len(genome) else first
+    turns = start + HEAD_WORDS
+    top, key = turns + TURN_WORDS * genes, _GENOME_KEY
+    for gene in range(0 if has_links else first, genes):
+        decision, tree_key, top = _compile_tree(
+            compiler, nodes, genome[gene, ROOT], gene, table, top
         )
-        table[turn + TURN_LINKS] = links
-    return start + TURN_WORDS * first
-
-
-@kernel
-def compile_one(compiler: Compiler, nodes: Ints, genome: Ints, table: Ints) -> tuple[int, int]:
-    """Compile a genome into a new table. Returns its address and its key."""
-    start = len(compiler.known)
-    key, top = compile_genome(compiler, nodes, genome, table, start)
-    return link_genome(genome, table, start, top), key
+        turn, period = turns + TURN_WORDS * gene, genome[gene, PERIOD] if timed else FOREVER
+        table[turn + TURN_DECISION], table[turn + TURN_PERIOD] = decision, period
+        table[turn + TURN_NEXT] = turns + TURN_WORDS * (gene + 1 if gene + 1 < genes else first)
+        key = combine(combine(key, tree_key), period)
+    table[start + HEAD_GENES], table[start + HEAD_FIRST] = genes, first
+    table[start + HEAD_END] = top
+    table[start + HEAD_LONGEST_WALK] = UNLINKED_NETWORK if has_links and first else UNLINKED_TREES
+    return key, top

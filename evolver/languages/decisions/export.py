@@ -3,28 +3,19 @@
 Trees become generators that yield action names. Names appear only inside string literals.
 """
 
-import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import spaces
 
-from evolver.core.errors import EvolverError
-from evolver.expressions.controller import ExpressionController
-from evolver.genomes.tree import Program, Tree, link_name
-from evolver.languages.decisions.language import PROGNS, Language
-from evolver.languages.expressions.export import export_policy
-from evolver.teams.controller import Team
-
-if TYPE_CHECKING:
-    from evolver.languages.controller import BaseController
+from evolver.genomes.tree import Tree
+from evolver.languages.decisions.symbols import PROGNS, DecisionSymbols
+from evolver.spaces.inputs import literal
 
 # Deeper branches get a function of their own: Python refuses 100 indents, and readers far fewer.
 _MOST_NESTED = 6
 _INDENT = "    "
 
-HEAD = '''\
+_HEAD = '''\
 """A controller exported by gym-gridagents. It needs only Python 3.10 or later.
 
 Call reset() when an episode starts, and act(observation) for each action.
@@ -38,39 +29,7 @@ def forever(tree, sensors):
         yield from tree(sensors)
 """
 
-_CYCLE = '''\
-def program(sensors):
-    """Each tree starts at its root and takes exactly its number of actions."""
-    while True:
-'''
-
-_TREE = """\
-def program(sensors):
-    while True:
-        yield from tree(sensors)
-"""
-
-_NETWORK = '''\
-def walk(node, sensors):
-    """The action that a node leads to, and the node to go on from."""
-    start = node
-    for _ in range(len(BRANCH_NODES) + 1):
-        if node in ACTION_NODES:
-            return ACTION_NODES[node]
-        sensor, edges = BRANCH_NODES[node]
-        node = edges[sensors[sensor]]
-    return next(iter(ACTIONS)), start  # a loop of branch nodes does the first action
-
-
-def program(sensors):
-    while True:
-        for node, steps in CONTROL_NODES:
-            for _ in range(steps):
-                action, node = walk(node, sensors)
-                yield action
-'''
-
-PLAYING = '''\
+_PLAYING = '''\
         self.program = program
         self.reset()
 
@@ -87,68 +46,64 @@ PLAYING = '''\
             self.sensors[sensor] = int(value)
         return ACTIONS[next(self.actions)]
 '''
-_CONTROLLER = "class Controller:\n    def __init__(self):\n" + PLAYING
+_CONTROLLER = "class Controller:\n    def __init__(self):\n" + _PLAYING
+_PLAYER = "class Player:\n    def __init__(self, program):\n" + _PLAYING
 
-TAIL = """\
+_TEAM = '''\
+class Controller:
+    def __init__(self):
+        self.players = [Player(program) for program in PROGRAMS]
+
+    def reset(self):
+        """Start an episode."""
+        for player in self.players:
+            player.reset()
+
+    def act(self, observation):
+        """Each player's action, given one player's readings after another's."""
+        size = len(SENSORS)
+        if len(observation) != size * len(self.players):
+            raise ValueError(f"each of {len(self.players)} players needs {size} readings")
+        return [
+            player.act(observation[number * size : (number + 1) * size])
+            for number, player in enumerate(self.players)
+        ]
+'''
+
+_TAIL = """\
 _controller = Controller()
 reset, act = _controller.reset, _controller.act
 """
 
 
-def export(controller: "BaseController") -> str:
-    """The source of a module whose `reset()` and `act(observation)` behave as the controller's."""
-    program, language = getattr(controller, "program", None), getattr(controller, "language", None)
-    if isinstance(controller, Team):
-        from evolver.languages.teams.export import export_team  # which imports this module
-
-        return export_team(controller)
-    if not isinstance(program, Program):
-        raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
-    if isinstance(controller, ExpressionController):
-        return export_policy(controller)
-    if program.combine not in ("tree", "cycle", "network") or not isinstance(language, Language):
-        raise EvolverError(f"a program of the kind {program.combine!r} cannot be exported")
-    writer = Writer(language)
-    head = f"{HEAD}\n{writer.tables()}"
-    return "\n\n".join([head, *writer.program(program), writer.reader(), _CONTROLLER, TAIL])
-
-
 class Writer:
-    def __init__(self, language: Language) -> None:
+    """Writes the parts that the modules of all decision programs share."""
+
+    def __init__(self, language: DecisionSymbols) -> None:
         self.language = language
-        firsts, counts = language.first_values.tolist(), language.sensor_values
-        self.values = {
-            sensor: range(first, first + count)
-            for sensor, first, count in zip(language.sensors, firsts, counts, strict=True)
-        }
+        ranges = zip(language.sensors, *language.interface.inputs.ranges.tolist(), strict=True)
+        self.values = {sensor: range(first, first + count) for sensor, first, count in ranges}
         self.functions: list[tuple[str, Tree]] = []
         self.parts = 0
 
-    def tables(self) -> str:
-        actions = enumerate(self.language.actions, self.language.first_action)
-        numbers = _table("ACTIONS = ", {name: str(number) for number, name in actions})
-        return numbers + _table("SENSORS = ", {name: str(r) for name, r in self.values.items()})
-
-    def reader(self) -> str:
-        places = _places(self.language.observation_space, "observation")
-        entries = dict(zip(self.language.sensors, places, strict=True))
-        return "def read(observation):\n" + _table("return ", entries, _INDENT)
-
-    def program(self, program: Program) -> list[str]:
-        """The generator function `program`, after all that it uses."""
-        if program.combine == "network":
-            return self.network(program)
-        if program.combine == "tree":
-            return [*self.definitions({"tree": program.trees[0]}), _TREE]
-        trees = {f"tree_{number}": tree for number, tree in enumerate(program.trees, 1)}
-        turns = "".join(
-            f"        for _, action in zip(range({period}), forever({name}, sensors)):\n"
-            "            yield action\n"
-            for name, period in zip(trees, program.periods, strict=True)
+    def module(self, definitions: list[str]) -> str:
+        """The whole source, around a program's own definitions."""
+        language, players = self.language, self.language.interface.players
+        actions = {name: str(n) for n, name in enumerate(language.actions, language.first_action)}
+        sensors = {name: str(values) for name, values in self.values.items()}
+        head = f"{_HEAD}\n{dictionary('ACTIONS = ', actions)}{dictionary('SENSORS = ', sensors)}"
+        places = (
+            part.source + "".join(f"[{each}]" for each in index)
+            for part in language.interface.inputs.parts
+            for index in np.ndindex(part.space.shape or ())
         )
-        return [*self.definitions(trees), FOREVER, _CYCLE + turns]
+        entries = dict(zip(language.sensors, places, strict=True))
+        reader = "def read(observation):\n" + dictionary("return ", entries, _INDENT)
+        classes = [_PLAYER, _TEAM] if players else [_CONTROLLER]
+        return "\n\n".join([head, *definitions, reader, *classes, _TAIL])
 
     def definitions(self, trees: dict[str, Tree]) -> list[str]:
+        """A generator function for each named tree, which runs it once."""
         self.functions = list(trees.items())
         return [  # the list grows as deep branches are met
             "\n".join([f"def {name}(sensors):", *self.lines(tree, _INDENT, 0), ""])
@@ -162,7 +117,7 @@ class Writer:
             if node.name in PROGNS:
                 waiting.extend(reversed(node.children))
             elif not node.children:
-                yield f"{indent}yield {_literal(node.name)}"
+                yield f"{indent}yield {literal(node.name)}"
             elif nested < _MOST_NESTED:
                 yield from self.branch(node, indent, nested + 1)
             else:
@@ -172,7 +127,7 @@ class Writer:
 
     def branch(self, node: Tree, indent: str, nested: int) -> Iterator[str]:
         sensor, arms = self.arms(node)
-        reading, inner = f"sensors[{_literal(sensor)}]", indent + _INDENT
+        reading, inner = f"sensors[{literal(sensor)}]", indent + _INDENT
         if len(arms) == 2:
             high = self.values[sensor][1]
             yield f"{indent}if {reading}{'' if high == 1 else f' == {high}'}:"
@@ -194,51 +149,8 @@ class Writer:
         children = node.children[::-1] if len(node.children) == 2 else node.children
         return sensor, dict(zip(self.values[sensor], children, strict=True))
 
-    def network(self, program: Program) -> list[str]:
-        branches, actions, controls = {}, {}, []
-        for gene, (node, period) in enumerate(zip(program.trees, program.periods, strict=True)):
-            if period:
-                controls.append(f"{_INDENT}({_literal(node.name)}, {period}),\n")
-            elif node.name in self.language.actions:
-                then = node.children[0].name
-                actions[link_name(gene)] = f"({_literal(node.name)}, {_literal(then)})"
-            else:
-                sensor, arms = self.arms(node)
-                edges = ", ".join(f"{value}: {_literal(link.name)}" for value, link in arms.items())
-                branches[link_name(gene)] = f"({_literal(sensor)}, {{{edges}}})"
-        tables = (
-            "# Where each turn starts, and its number of actions.\n"
-            f"CONTROL_NODES = [\n{''.join(controls)}]\n"
-            "# The sensor that a node reads, and the next node for each value.\n"
-            f"{_table('BRANCH_NODES = ', branches)}"
-            "# A node's action, and the next node.\n"
-            f"{_table('ACTION_NODES = ', actions)}"
-        )
-        return [tables, _NETWORK]
 
-
-def _table(start: str, entries: dict[str, str], indent: str = "") -> str:
-    rows = (f"{indent}{_INDENT}{_literal(key)}: {code},\n" for key, code in entries.items())
+def dictionary(start: str, entries: dict[str, str], indent: str = "") -> str:
+    """Source for a dict with a line for each key. The values are source already."""
+    rows = (f"{indent}{_INDENT}{literal(key)}: {code},\n" for key, code in entries.items())
     return f"{indent}{start}{{\n{''.join(rows)}{indent}}}\n"
-
-
-def _places(space: spaces.Space[Any], whole: str) -> Iterator[str]:
-    """An expression for each sensor's value, given one for the whole observation."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        for key, inner in parts:
-            yield from _places(inner, f"{whole}[{_literal(key)}]")
-    else:
-        for index in np.ndindex(space.shape or ()):
-            yield whole + "".join(f"[{each}]" for each in index)
-
-
-def _literal(value: Any) -> str:
-    """Source for a name or a key, all in ASCII so that no editor's encoding can change it."""
-    if isinstance(value, str):
-        text = ascii(str.__str__(value))
-        return text if '"' in text else f'"{text[1:-1]}"'
-    try:
-        return ascii(ast.literal_eval(ascii(value)))
-    except (ValueError, SyntaxError):
-        raise EvolverError(f"the observation's key {value!r:.80} has no Python literal") from None

@@ -1,4 +1,4 @@
-"""Run compiled controllers, one a lane: a batched `act`."""
+"""Running compiled programs, one in each lane."""
 
 import numpy as np
 
@@ -7,70 +7,110 @@ from evolver.languages.decisions.words import (
     ACTION_MASK,
     ACTION_SHIFT,
     BLOCK_MASK,
+    DECISION_MASK,
     FOREVER,
+    HEAD_END,
+    HEAD_FIRST,
+    HEAD_GENES,
+    HEAD_LONGEST_WALK,
+    HEAD_WORDS,
+    LINK,
     READS_SHIFT,
     SENSOR_MASK,
     SENSOR_SHIFT,
     TURN_DECISION,
-    TURN_LINKS,
     TURN_NEXT,
     TURN_PERIOD,
+    TURN_WORDS,
+    UNLINKED_NETWORK,
 )
-from gym_gridagents.jit import inlined, kernel
+from gym_gridagents.jit import inlined
 
-# The rows of a machine, which has a column for each lane.
+# The rows of a state, which has a column for each lane.
 ACTION, _DECISION, _TURN, _TURN_END, _WALKERS, _WALK_START, _SHARED = range(7)
 # The columns of the shared row.
 _STEP, _NEXT_TURN_END, _SENSORS, _MOST_LINKS = range(4)
 _SPARE_COLUMNS = 8  # room for the shared row, and keeps rows off one another's cache sets
 
 
-def new_machine(lanes: int, sensors: int) -> Ints:
-    machine = np.zeros((_SHARED + 1, lanes + _SPARE_COLUMNS), np.int64)
-    machine[_SHARED, _SENSORS] = sensors
-    return machine
+def blank_state(lanes: int, sensors: int) -> Ints:
+    """A state for `start_lanes` to fill."""
+    state = np.zeros((_SHARED + 1, lanes + _SPARE_COLUMNS), np.int64)
+    state[_SHARED, _SENSORS] = sensors
+    return state
 
 
-def start_machine(table: Ints, controllers: Ints, sensors: int) -> Ints:
-    """A machine at the start of an episode, from each lane's controller address."""
-    machine = new_machine(len(controllers), sensors)
-    _start(machine, table, controllers)
-    return machine
+def count_lanes(state: Ints) -> int:
+    return int(state.shape[1]) - _SPARE_COLUMNS
+
+
+def restart_lanes(state: Ints, fresh: Ints, lanes: Ints) -> None:
+    """Put some lanes back to where they stand in a state that has just been started."""
+    state[:_SHARED, lanes] = fresh[:_SHARED, lanes]
+    state[_TURN_END, lanes] += state[_SHARED, _STEP]
+    state[_SHARED, _NEXT_TURN_END] = state[_SHARED, _STEP]
 
 
 @inlined
-def start_lanes(machine: Ints, table: Ints, controllers: Ints) -> None:
-    shared = machine[_SHARED]
+def steps_taken(state: Ints) -> int:
+    return int(state[_SHARED, _STEP])
+
+
+@inlined
+def _shorten_walks(table: Ints, start: int) -> int:
+    """Put each action node's word in the links to it. Returns the most links left in a walk."""
+    turns, links = start + HEAD_WORDS, 1
+    for address in range(turns + TURN_WORDS * table[start + HEAD_GENES], table[start + HEAD_END]):
+        word = table[address]
+        if 0 <= word <= BLOCK_MASK and table[word] < 0:
+            table[address] = table[word]
+    for gene in range(table[start + HEAD_FIRST]):
+        decision = table[turns + TURN_WORDS * gene + TURN_DECISION]
+        links += decision > BLOCK_MASK or table[decision] >= 0
+    return links
+
+
+@inlined
+def _link(table: Ints, start: int) -> None:
+    """Replace the genes' numbers in a program's words by their decisions.
+
+    This waits until the program is played, as the cache answers for most.
+    """
+    turns = start + HEAD_WORDS
+    own_turn = table[start + HEAD_FIRST]
+    for address in range(turns + TURN_WORDS * table[start + HEAD_GENES], table[start + HEAD_END]):
+        word = table[address]
+        gene = word & BLOCK_MASK if word & LINK else own_turn  # no branch: it would be mispredicted
+        linked = word & ~DECISION_MASK | table[turns + TURN_WORDS * gene + TURN_DECISION]
+        table[address] = linked if word & LINK else word
+    is_network = table[start + HEAD_LONGEST_WALK] == UNLINKED_NETWORK
+    table[start + HEAD_LONGEST_WALK] = _shorten_walks(table, start) if is_network else 0
+
+
+@inlined
+def start_lanes(state: Ints, table: Ints, starts: Ints) -> None:
+    """Start an episode in each lane, with the program whose header is at `starts[lane]`."""
+    shared = state[_SHARED]
     shared[_STEP] = shared[_NEXT_TURN_END] = shared[_MOST_LINKS] = 0
-    for lane, turn in enumerate(controllers):
-        machine[_TURN, lane] = turn
-        machine[_DECISION, lane] = table[turn + TURN_DECISION]
-        machine[_TURN_END, lane] = table[turn + TURN_PERIOD]
-        shared[_MOST_LINKS] = max(shared[_MOST_LINKS], table[turn + TURN_LINKS])
-
-
-@kernel
-def _start(machine: Ints, table: Ints, controllers: Ints) -> None:
-    start_lanes(machine, table, controllers)
-
-
-def restart_lanes(machine: Ints, fresh: Ints, lanes: Ints) -> None:
-    """Put some lanes back to where they stand in a machine that has just been started."""
-    machine[:_SHARED, lanes] = fresh[:_SHARED, lanes]
-    machine[_TURN_END, lanes] += machine[_SHARED, _STEP]
-    machine[_SHARED, _NEXT_TURN_END] = machine[_SHARED, _STEP]
+    for lane, start in enumerate(starts):
+        if table[start + HEAD_LONGEST_WALK] < 0:
+            _link(table, start)
+        turn = state[_TURN, lane] = start + HEAD_WORDS + TURN_WORDS * table[start + HEAD_FIRST]
+        state[_DECISION, lane] = table[turn + TURN_DECISION]
+        state[_TURN_END, lane] = table[turn + TURN_PERIOD]
+        shared[_MOST_LINKS] = max(shared[_MOST_LINKS], table[start + HEAD_LONGEST_WALK])
 
 
 @inlined
-def _change_turns(machine: Ints, table: Ints, lanes: int, step: int) -> int:
+def _change_turns(state: Ints, table: Ints, lanes: int, step: int) -> int:
     """Move the lanes whose period is over to their next tree. Returns the next such step."""
     soonest = FOREVER
     for lane in range(lanes):
-        if machine[_TURN_END, lane] == step:
-            turn = machine[_TURN, lane] = table[machine[_TURN, lane] + TURN_NEXT]
-            machine[_DECISION, lane] = table[turn + TURN_DECISION]
-            machine[_TURN_END, lane] = step + table[turn + TURN_PERIOD]
-        soonest = min(soonest, machine[_TURN_END, lane])
+        if state[_TURN_END, lane] == step:
+            turn = state[_TURN, lane] = table[state[_TURN, lane] + TURN_NEXT]
+            state[_DECISION, lane] = table[turn + TURN_DECISION]
+            state[_TURN_END, lane] = step + table[turn + TURN_PERIOD]
+        soonest = min(soonest, state[_TURN_END, lane])
     return soonest
 
 
@@ -121,15 +161,19 @@ def _walk(decisions: Ints, walkers: Ints, table: Ints, readings: Ints, most_hops
 
 
 @inlined
-def act_lanes(machine: Ints, table: Ints, readings: Ints) -> bool:
-    """Fill the ACTION row. Returns False if the readings do not fit the sensors."""
-    lanes, shared = len(readings), machine[_SHARED]
-    actions, decisions = machine[ACTION], machine[_DECISION]
-    walkers, starts, links = machine[_WALKERS], machine[_WALK_START], shared[_MOST_LINKS]
-    if lanes != machine.shape[1] - _SPARE_COLUMNS or readings.size != lanes * shared[_SENSORS]:
+def act_lanes(state: Ints, table: Ints, readings: Ints) -> bool:
+    """Take one step's decisions, and fill the ACTION row.
+
+    `readings` has shape (lanes, sensors), or (lanes,) for one sensor, with values counted from 0.
+    Returns False if they do not fit the sensors.
+    """
+    lanes, shared = len(readings), state[_SHARED]
+    actions, decisions = state[ACTION], state[_DECISION]
+    walkers, starts, links = state[_WALKERS], state[_WALK_START], shared[_MOST_LINKS]
+    if lanes != state.shape[1] - _SPARE_COLUMNS or readings.size != lanes * shared[_SENSORS]:
         return False
     if shared[_STEP] == shared[_NEXT_TURN_END]:
-        shared[_NEXT_TURN_END] = _change_turns(machine, table, lanes, shared[_STEP])
+        shared[_NEXT_TURN_END] = _change_turns(state, table, lanes, shared[_STEP])
     shared[_STEP] += 1
 
     if readings.ndim == 1 and links == 0:
@@ -144,9 +188,3 @@ def act_lanes(machine: Ints, table: Ints, readings: Ints) -> bool:
     for index in range(looping):
         decisions[walkers[index]] = starts[walkers[index]]
     return looping >= 0
-
-
-@kernel
-def act(machine: Ints, table: Ints, readings: Ints) -> bool:
-    """`act_lanes`, for Python."""
-    return act_lanes(machine, table, readings)

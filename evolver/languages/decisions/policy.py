@@ -1,103 +1,139 @@
-"""One program, ready to act."""
+"""Decision programs as a batched policy."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from evolver.core.arrays import Flags, Ints
+from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
-from evolver.genomes.tree import Program
-from evolver.languages.brackets import MAX_LEVELS, MAX_PERIOD, read_program
-from evolver.languages.controller import BaseController
-from evolver.languages.decisions.compiler import Compiler, compile_one, most_words, new_table
-from evolver.languages.decisions.interpreter import ACTION, act, restart_lanes, start_machine
-from evolver.languages.decisions.language import Language
+from evolver.core.rng import combine
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import prefetch_trees
+from evolver.languages.batched import TRACE_ACTION, TRACE_INPUTS, Act, BatchedPolicy, Log
+from evolver.languages.decisions.compiler import Compiler, compile_genome, most_words, new_table
+from evolver.languages.decisions.interpreter import (
+    ACTION,
+    act_lanes,
+    blank_state,
+    count_lanes,
+    restart_lanes,
+    start_lanes,
+    steps_taken,
+)
+from evolver.languages.decisions.symbols import DecisionSymbols
+from evolver.languages.decisions.words import BLOCK_MASK
+from gym_gridagents.jit import kernel
+
+_INT64 = np.dtype(np.int64)
 
 
-class Controller(BaseController):
-    """A program with its place in an episode. `str()` gives its text."""
+class DecisionPolicy(BatchedPolicy):
+    """To the interpreter, every player of every episode is a lane."""
 
-    language: Language
-
-    def __init__(self, program: Program, language: Language, label_leaves: bool = False) -> None:
-        """With `label_leaves`, `act` returns the acting node's index in place of its action.
-
-        Nodes are numbered through all the trees, in the order of `Tree.walk`.
-        """
-        _check(program, language)
-        super().__init__(program, language)
-        self._label_leaves = label_leaves
+    def __init__(self, language: DecisionSymbols, label_leaves: bool = False) -> None:
+        self._language, self._inputs = language, language.interface.inputs
+        self._players = language.interface.players or 1
+        self._is_team = language.interface.players is not None
         self._first_action = 0 if label_leaves else language.first_action
-        self._table: Ints | None = None
-        self._machine: Ints | None = None
+        self._counts_from_zero = not self._inputs.ranges[0].any()
+        self._compiler = Compiler.of(language, label_leaves)
+        self._table = new_table(language, 0)
+        if self._is_team:  # a match has two teams, so fewer fit a core's cache
+            self.most_lanes = max(1, self.most_lanes // (2 * self._players))
 
-    def reset(self) -> None:
-        """Start an episode."""
-        self._machine = None
+    def load(self, groups: Sequence[tuple[Forest[Any], Ints]]) -> Ints:
+        top = len(self._language.sensors)
+        room = sum(most_words(int(f.sizes(g).sum()), len(g) * g.shape[1]) for f, g in groups)
+        if top + room > BLOCK_MASK:
+            raise EvolverError("the programs are too large to play; lower population or max_size")
+        if top + room > len(self._table):
+            self._table = new_table(self._language, room + room // 2)
+        count, first = sum(len(genomes) for _, genomes in groups), 0
+        keys = np.empty(count, np.int64)
+        self._starts = np.empty((count, self._players), np.int64)
+        for forest, genomes in groups:
+            language, rows = forest.language, slice(first, first := first + len(genomes))
+            programs = np.ascontiguousarray(language.per_player(genomes))
+            top = _compile_all(
+                self._compiler, forest.store.nodes, programs, language.has_links,
+                self._table, top, self._starts[rows], keys[rows],
+            )  # fmt: skip
+        return keys
 
-    def act(self, observation: Any) -> int:
-        """The next action, given the newest observation."""
-        if self._machine is None:
-            self._machine = self._start(1)
-        self._advance(self._machine, observation, 1)
-        return int(self._machine[ACTION, 0]) + self._first_action
+    def new_state(self, programs: Ints) -> Ints:
+        starts = self._starts.take(programs, axis=0).ravel()
+        state = blank_state(len(starts), len(self._language.sensors))
+        _start(state, self._table, starts)
+        return state
 
-    def predict(
-        self,
-        observation: Any,
-        state: tuple[Ints, ...] | None = None,
-        episode_start: Flags | None = None,
-        deterministic: bool = True,
-    ) -> tuple[Any, tuple[Ints, ...]]:
-        """Act as a Stable-Baselines3 policy does, on one observation or a batch.
+    def restart(self, state: Ints, fresh: Ints, lanes: Ints) -> None:
+        restart_lanes(state, fresh, (lanes[:, None] * self._players + range(self._players)).ravel())
 
-        The program's place is in `state`, as a recurrent policy's memory is. Given neither
-        `state` nor `episode_start`, it goes on from its last call, until `reset`.
-        """
-        batch = self.language.batch_size(observation)
-        lanes = batch or 1
-        if state is not None:
-            machine = state[0].copy()
-        elif episode_start is None and self._machine is not None:
-            machine = self._machine
-        else:
-            machine = self._start(lanes)
-        if machine.shape != (fresh := self._start(lanes)).shape:
-            raise EvolverError("the number of observations changed in mid-episode; call reset()")
-        if episode_start is not None:
-            restart_lanes(machine, fresh, np.flatnonzero(episode_start))
-        self._advance(machine, observation, lanes)
-        self._machine = machine.copy()
-        actions = machine[ACTION, :lanes] + self._first_action
-        return (actions if batch else actions.reshape(())), (machine,)
+    def actor(self, state: Ints, lanes: int, log: Log | None = None) -> Act:
+        inputs, first_action = self._inputs, self._first_action
+        players = count_lanes(state)
+        actions = state[ACTION, :players].reshape((lanes, -1) if self._is_team else lanes)
+        shape = (players, inputs.size) if inputs.size > 1 else (players,)
+        ready = shape if self._counts_from_zero else None
+        decide = partial(_act, state, self._table)
+        if log and log.trace.size:
+            decide = partial(_act_and_trace, log.trace, state, self._table)
 
-    def _start(self, lanes: int) -> Ints:
-        if self._table is None:
-            nodes = self.forest.store.nodes
-            self._table = new_table(self.language, most_words(len(nodes), len(self.genome)))
-            compiler = Compiler.of(self.language, self._label_leaves)
-            self._address, _ = compile_one(compiler, nodes, self.genome, self._table)
-        return start_machine(self._table, np.full(lanes, self._address), len(self.language.sensors))
+        def act(observations: Any) -> np.ndarray:
+            readings = observations
+            is_array = type(readings) is np.ndarray
+            if not (is_array and readings.dtype is _INT64 and readings.shape == ready):
+                readings = inputs.from_zero(observations, players).reshape(shape)
+            if not decide(readings):
+                raise inputs.misfit(observations)
+            return actions + first_action if first_action else actions
 
-    def _advance(self, machine: Ints, observations: Any, lanes: int) -> None:
-        assert self._table is not None
-        if not act(machine, self._table, self.language.readings(observations, lanes)):
-            raise self.language.misfit(observations)
+        return act
 
 
-def _check(program: Program, language: Language) -> None:
-    """Refuse what no text could say: kernels trust a program, and anyone can build one."""
-    trees, periods = program.trees, program.periods
-    if any(tree.depth > MAX_LEVELS for tree in trees):
-        raise EvolverError(f"the program is more than {MAX_LEVELS} levels deep")
-    nodes = periods.count(0)
-    if program.combine == "tree":
-        fits = len(periods) == nodes == 1
-    else:
-        turns = periods[nodes:]
-        fits = bool(turns) and all(1 <= period <= MAX_PERIOD for period in turns)
-        fits &= (nodes > 0) == (program.combine == "network")
-    if not fits or len(trees) != len(periods):
-        raise EvolverError(f"the periods {periods!r:.80} do not fit this {program.combine}")
-    if program.combine == "network":
-        read_program(str(program), language)
+@kernel
+def _compile_all(
+    compiler: Compiler,
+    nodes: Ints,
+    programs: Ints,
+    has_links: bool,
+    table: Ints,
+    top: int,
+    starts: Ints,
+    keys: Ints,
+) -> int:
+    """Compile `per_player` genomes from `top`, fill in `starts` and `keys`, and return the top."""
+    for row in range(len(programs)):
+        prefetch_trees(nodes, programs[:, 0], row + 1)
+        keys[row] = start = 0
+        for player in range(starts.shape[1]):
+            if player < programs.shape[1]:  # else it shares the last one's program
+                start, genome = top, programs[row, player]
+                key, top = compile_genome(compiler, nodes, genome, has_links, table, start)
+                keys[row] = combine(keys[row], key)
+            starts[row, player] = start
+    return top
+
+
+@kernel
+def _start(state: Ints, table: Ints, starts: Ints) -> None:
+    start_lanes(state, table, starts)
+
+
+@kernel
+def _act(state: Ints, table: Ints, readings: Ints) -> bool:
+    return act_lanes(state, table, readings)
+
+
+@kernel
+def _act_and_trace(trace: np.ndarray, state: Ints, table: Ints, readings: Ints) -> bool:
+    """Act, and note the readings as the last step's result and the actions as the next step's."""
+    step, sensors = steps_taken(state), trace.shape[2] - TRACE_INPUTS
+    fits = act_lanes(state, table, readings)
+    for lane in range(len(trace) if fits and step + 1 < trace.shape[1] else 0):
+        for sensor in range(sensors):
+            trace[lane, step, TRACE_INPUTS + sensor] = readings.flat[lane * sensors + sensor]
+        trace[lane, step + 1, TRACE_ACTION] = state[ACTION, lane]
+    return fits

@@ -1,7 +1,7 @@
 """Variation for expressions: the shared operators, and edits that know about sums and numbers."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def kinds_of(weights: Mapping[int, int]) -> Ints:
     return np.repeat(list(weights), list(weights.values()))
 
 
-def expression_grammar(forest: Forest, functions: Ints, max_size: int) -> Grammar:
+def expression_grammar(forest: Forest[Any], functions: Ints, max_size: int) -> Grammar:
     """Products are drawn three times as often as any other function: most formulas need several."""
     if len(functions) > 1 and MULTIPLY in functions:
         functions = np.append(functions, [MULTIPLY, MULTIPLY])
@@ -65,7 +65,7 @@ def expression_grammar(forest: Forest, functions: Ints, max_size: int) -> Gramma
 
 
 def edited(
-    forest: Forest, grammar: Grammar, style: Style, rng: Ints, parents: Ints, mates: Ints
+    forest: Forest[Any], grammar: Grammar, style: Style, rng: Ints, parents: Ints, mates: Ints
 ) -> Ints:
     """A child of each parent, a few edits away. An edit that would pass a cap does nothing."""
     children = parents.copy()

@@ -1,14 +1,11 @@
 """An expression policy as a Python module that needs NumPy alone."""
 
-from typing import Any
-
-import numpy as np
-from gymnasium import spaces
+from collections.abc import Mapping, Sequence
 
 from evolver.core.errors import EvolverError
-from evolver.expressions.controller import ExpressionController
 from evolver.genomes.tree import Tree
 from evolver.languages.expressions.formulas import formula, value_of
+from evolver.spaces.inputs import Inputs, Part
 
 _MODULE = '''"""An evolved controller: call act(observation) for each step."""
 
@@ -47,15 +44,14 @@ def act(observation):
 '''
 
 
-def export_policy(controller: ExpressionController) -> str:
-    language = controller.language
-    pairs = zip(language.outputs, controller.program.trees, strict=True)
-    lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in pairs]
+def module_source(
+    names: Sequence[str], trees: Mapping[str, Tree], inputs: Inputs, action: str
+) -> str:
+    """`names` are the inputs', `trees` has each output's, and `action` is the source of a result."""
+    lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in trees.items()]
+    pieces = ", ".join(map(_piece, inputs.parts))
     return _MODULE.format(
-        inputs=", ".join(language.inputs),
-        formulas="\n".join(lines),
-        pieces=", ".join(_pieces(language.observation_space, "observation")),
-        action=_action(language.action_space),
+        inputs=", ".join(names), formulas="\n".join(lines), pieces=pieces, action=action
     )
 
 
@@ -69,28 +65,11 @@ def _in_floats(tree: Tree) -> Tree:
     return Tree(tree.name, tuple(children))
 
 
-def _pieces(space: spaces.Space[Any], value: str) -> list[str]:
-    """Expressions for the arrays that Gymnasium's `flatten` would join."""
-    match space:
-        case spaces.Box() | spaces.MultiBinary():
-            return [f"np.ravel({value})"]
-        case spaces.Discrete():
-            return [f"np.arange({space.start}, {space.start + space.n}) == {value}"]
-        case spaces.MultiDiscrete():
-            spans = enumerate(zip(space.start.flat, space.nvec.flat, strict=True))
-            return [f"np.arange({a}, {a + n}) == np.ravel({value})[{i}]" for i, (a, n) in spans]
-        case spaces.Tuple():
-            return [p for i, inner in enumerate(space) for p in _pieces(inner, f"{value}[{i}]")]
-        case spaces.Dict():
-            return [p for key in space for p in _pieces(space[key], f"{value}[{key!r}]")]
-    raise EvolverError(f"a policy that observes {type(space).__name__} cannot be exported")
-
-
-def _action(space: "spaces.Discrete[Any] | spaces.Box") -> str:
-    if isinstance(space, spaces.Discrete):
-        return "int(results.argmax())" + (f" + {space.start}" if space.start else "")
-    kind = space.low.dtype
-    most = float(np.finfo(kind.name).max) if kind.kind == "f" else np.inf
-    low, high = (np.clip(bound, -most, most).ravel().tolist() for bound in (space.low, space.high))
-    results = "results" if kind.kind == "f" else "np.rint(results)"
-    return f"np.clip({results}, {low}, {high}).astype({kind.name!r}).reshape({space.shape})"
+def _piece(part: Part) -> str:
+    """Source for a part's columns of `Inputs.one_hot`."""
+    if part.space.shape is None:
+        raise EvolverError(f"a policy that observes {type(part.space).__name__} cannot be exported")
+    entries = f"np.ravel({part.source})"
+    spans = enumerate(part.ranges().T.tolist())
+    one_hot = (f"np.arange({a}, {a + n}) == {entries}[{i}]" for i, (a, n) in spans)
+    return ", ".join(one_hot) if part.is_categorical else entries

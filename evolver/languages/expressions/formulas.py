@@ -2,15 +2,18 @@
 
 import ast
 import keyword
+import re
 import sys
 import unicodedata
 from collections.abc import Collection
 
 from evolver.core.errors import EvolverError, unknown
-from evolver.genomes.tree import NUMBER, Tree, number_leaf
+from evolver.genomes.tree import Tree
 from evolver.languages.expressions.functions import ARITIES, MAX_LEVELS, ON_MAGNITUDES
 
 MAX_CHARACTERS = 100_000
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+"""The name of a leaf that is a constant."""
 
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 _TIGHTEST = 3
@@ -22,6 +25,10 @@ def spelled(name: str) -> str:
     bare = name.isidentifier() and unicodedata.normalize("NFKC", name) == name
     taken = keyword.iskeyword(name) or name in ARITIES or name == "col"
     return name if bare and not taken else f"col({name!r})"
+
+
+def number_leaf(value: float) -> Tree:
+    return Tree(repr(float(value)).removesuffix(".0"))
 
 
 def value_of(tree: Tree) -> float | None:

@@ -1,6 +1,6 @@
 """The compiled interpreter: one tree on a block of rows, a whole node at a time."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def new_stack(results: int = 1) -> Floats:
     return np.empty((results + _STACK_ROWS, BLOCK))
 
 
-def outputs(forest: Forest, roots: Ints, inputs: Floats) -> Floats:
+def outputs(forest: Forest[Any], roots: Ints, inputs: Floats) -> Floats:
     """Each tree's value on each column of `inputs`, which has a row for each input."""
     results = np.empty((len(roots), inputs.shape[1]))
     columns = np.ascontiguousarray(inputs, np.float64)
@@ -49,7 +49,7 @@ def outputs(forest: Forest, roots: Ints, inputs: Floats) -> Floats:
     return results
 
 
-def genome_keys(forest: Forest, genomes: Ints) -> Ints:
+def genome_keys(forest: Forest[Any], genomes: Ints) -> Ints:
     """A hash of each genome's trees, constants included."""
     keys = np.zeros(len(genomes), np.int64)
     _hash(forest.store.nodes, forest.store.values.view(np.int64), genomes, keys)

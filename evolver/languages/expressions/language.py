@@ -1,48 +1,130 @@
-"""The symbols of expressions over some named inputs."""
+"""The language of expression policies: a tree for each action, or each entry of the action."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
-import numpy as np
+from gymnasium import spaces
 
 from evolver.core.arrays import Ints
-from evolver.core.errors import EvolverError
-from evolver.languages.base import Vocabulary
-from evolver.languages.expressions.formulas import spelled
-from evolver.languages.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT, MAX_INPUTS
+from evolver.core.errors import EvolverError, unknown
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import ROOT
+from evolver.genomes.tree import Tree
+from evolver.languages.base import Language
+from evolver.languages.brackets import Brackets, Form, tidy
+from evolver.languages.expressions.export import module_source
+from evolver.languages.expressions.formulas import NUMBER, checked_number, formula, spelled
+from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS, MAX_LEVELS
+from evolver.languages.expressions.policy import FormulaPolicy
+from evolver.languages.expressions.symbols import Expressions
+from evolver.languages.program import Item, Labels, Program
+from evolver.spaces.actions import Clipped, Largest
+from evolver.spaces.interface import Interface
+
+MAX_OUTPUTS = 256
 
 
 @dataclass(frozen=True)
-class Expressions(Vocabulary):
-    """The functions, then the constant, then the inputs, each spelled as in a formula."""
+class Argmax(Program):
+    combine = "argmax"
 
-    constant = CONSTANT
+    def outline(self, labels: Labels) -> list[Item]:
+        def box(node: Tree, number: int, children: list[Item]) -> Item:
+            return Item(node.name, "function" if children else "leaf", "", (number,), children)
 
-    inputs: tuple[str, ...]
+        titles = labels.outputs or [f"tree {number + 1}" for number in range(len(self.trees))]
+        return self.outline_trees(box, titles if len(titles) > 1 else ())
+
+
+@dataclass(frozen=True)
+class Clip(Argmax):
+    combine = "clip"
+
+
+@dataclass(frozen=True)
+class Formulas(Expressions, Language):
+    """Its inputs are the entries of the observation, with discrete ones one-hot."""
+
+    kind = "expressions"
+    default_method = "formulas"
+    heads = (Argmax.combine, Clip.combine)
+    reads_the_rest = True
+
+    outputs: tuple[str, ...]
+
+    @classmethod
+    def suits(cls, interface: Interface) -> bool:
+        return interface.has_box
+
+    @classmethod
+    def of(cls, interface: Interface) -> Self:
+        inputs, outputs = interface.inputs.width, spaces.flatdim(interface.actions)
+        if not (0 < inputs <= MAX_INPUTS and 0 < outputs <= MAX_OUTPUTS):
+            raise EvolverError(
+                f"the spaces have {inputs:,} inputs and {outputs:,} outputs; expressions take "
+                f"1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS} outputs"
+            )
+        input_names = _names(interface.input_names, "obs", inputs)
+        return cls(interface, input_names, _names(interface.action_names, "act", outputs))
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
-        return (*ARITIES, "0", *self.inputs)
-
-    @cached_property
-    def arities(self) -> Ints:
-        return np.array([*ARITIES.values(), *[0] * (1 + len(self.inputs))])
+    def to_actions(self) -> Largest | Clipped:
+        space = self.interface.actions
+        return Clipped(space) if isinstance(space, spaces.Box) else Largest(space)
 
     @property
-    def terminals(self) -> Ints:
-        """The constant is listed once for every three inputs, to stay common among many."""
-        constants = np.full(1 + len(self.inputs) // 3, CONSTANT)
-        return np.concatenate([constants, FIRST_INPUT + np.arange(len(self.inputs))])
+    def _form(self) -> type[Argmax]:
+        return Clip if isinstance(self.interface.actions, spaces.Box) else Argmax
 
-    def functions(self, progn: bool) -> Ints:
-        return np.arange(len(ARITIES))
+    @property
+    def labels(self) -> Labels:
+        return Labels(outputs=self.outputs)
+
+    def read(self, text: Brackets, root: Form) -> Program:
+        known = ARITIES | dict.fromkeys(self.inputs, 0)
+        names = {tidy(name): name for name in known}
+
+        def tree(form: Form, depth: int) -> Tree:
+            if depth > MAX_LEVELS:
+                raise text.error(form.token, f"the tree is more than {MAX_LEVELS} levels deep")
+            if NUMBER.fullmatch(form.word):
+                text.expect(form, 0)
+                try:
+                    return checked_number(float(form.word))
+                except EvolverError as error:
+                    raise text.error(form.token, str(error)) from None
+            if form.word not in names:
+                raise text.error(form.token, unknown("name", form.word, known))
+            text.expect(form, known[names[form.word]])
+            return Tree(names[form.word], tuple(tree(item, depth + 1) for item in form.items))
+
+        head, count = self._form.combine, len(self.outputs)
+        if root.word != head or len(root.items) != count:
+            cause = f"the actions are {self.interface.actions}, so write ({head} ...) around"
+            raise text.error(root.token, f"{cause} {count} tree{'s' * (count != 1)}")
+        return self._form(tuple(tree(item, 0) for item in root.items))
+
+    def program(self, forest: Forest[Any], genome: Ints) -> Program:
+        return self._form(tuple(map(forest.tree, genome[:, ROOT])))
+
+    def batched_policy(self) -> FormulaPolicy:
+        return FormulaPolicy(self, self.interface.inputs, self.outputs, self.to_actions)
+
+    def formulas(self, program: Program) -> dict[str, str]:
+        return dict(zip(self.outputs, map(formula, program.trees), strict=True))
+
+    def export(self, program: Program) -> str:
+        trees = dict(zip(self.outputs, program.trees, strict=True))
+        return module_source(self.inputs, trees, self.interface.inputs, self.to_actions.source())
 
 
-def language_of(columns: Sequence[str]) -> Expressions:
-    if not 0 < len(columns) <= MAX_INPUTS:
-        raise EvolverError(f"give 1 to {MAX_INPUTS:,} input columns, not {len(columns):,}")
-    if len(set(columns)) < len(columns):
-        twice = next(name for name in columns if columns.count(name) > 1)
-        raise EvolverError(f"two columns are named {twice[:80]!r}")
-    return Expressions(tuple(map(spelled, columns)))
+def _names(given: Sequence[str], prefix: str, count: int) -> tuple[str, ...]:
+    """The environment's names as plain words, or numbered ones if they cannot all be used."""
+    names = tuple(re.sub(r"\W+", "_", name.lower()).strip("_") for name in given)
+    usable = {name for name in names if spelled(name) == name and name not in Formulas.heads}
+    if len(usable) == len(names) == count:
+        return names
+    return tuple(f"{prefix}{index}" for index in range(count))

@@ -9,11 +9,11 @@ from functools import cache, reduce
 import numpy as np
 
 from evolver.genomes.forest import Forest
-from evolver.genomes.tree import Tree, number_leaf
-from evolver.languages.expressions.formulas import value_of
+from evolver.genomes.tree import Tree
+from evolver.languages.expressions.formulas import number_leaf, value_of
 from evolver.languages.expressions.functions import ON_MAGNITUDES
 from evolver.languages.expressions.interpreter import outputs
-from evolver.languages.expressions.language import Expressions
+from evolver.languages.expressions.symbols import Expressions
 
 # A sum gives each term's weight. A term is its factors above the line and those below it.
 _Term = tuple[tuple[Tree, ...], tuple[Tree, ...]]
@@ -112,8 +112,8 @@ def _multiplied(factors: tuple[Tree, ...]) -> Tree:
 
 
 def _worked_out(tree: Tree) -> float:
-    forest = Forest(_no_inputs(), "tree")
-    return float(outputs(forest, np.array([forest.plant_tree(tree)]), np.zeros((0, 1)))[0, 0])
+    forest = Forest(_no_inputs())
+    return float(outputs(forest, np.array([forest.plant(tree)]), np.zeros((0, 1)))[0, 0])
 
 
 @cache

@@ -1,20 +1,17 @@
-"""Networks with control nodes (the paper's section 2): creation, crossover and mutation.
-
-A network's genome has a gene for each node, a tree whose leaves link to other nodes, followed
-by a gene for each control node: a lone link with a period.
-"""
+"""Creation, crossover and mutation of networks."""
 
 import numpy as np
 
 from evolver.core.arrays import Ints
 from evolver.core.rng import below, uniform, uniforms
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import PERIOD, ROOT, Store, arity_of, pack, push, push_copy, sealed
-from evolver.languages.decisions.language import Language, of_sensors
+from evolver.genomes.nodes import ROOT, Store, arity_of, pack, push, push_copy, sealed
+from evolver.languages.decisions.words import PERIOD
+from evolver.languages.networks.language import Networks
 from gym_gridagents.jit import kernel
 
 
-def node_kinds(language: Language, nodes: int) -> Ints:
+def node_kinds(language: Networks, nodes: int) -> Ints:
     """Each node's symbol: the sensors and then the actions, as evenly as `nodes` allows."""
     sensors = len(language.actions) + np.arange(len(language.sensors))
     kinds = np.concatenate([sensors, language.terminals])
@@ -22,9 +19,9 @@ def node_kinds(language: Language, nodes: int) -> Ints:
 
 
 def random_networks(
-    forest: Forest, rng: Ints, count: int, nodes: int, controls: int, period: int
+    forest: Forest[Networks], rng: Ints, count: int, nodes: int, controls: int, period: int
 ) -> Ints:
-    language = of_sensors(forest.language)
+    language = forest.language
     kinds = node_kinds(language, nodes)
     edges = np.maximum(language.arities[kinds], 1)
     genomes = np.zeros((count, nodes + controls, 2), np.int64)
@@ -41,7 +38,7 @@ def cross_networks(genomes: Ints, nodes: int, rate: float, rng: Ints) -> None:
     mothers[swapped], fathers[swapped] = fathers[swapped], mothers[swapped]
 
 
-def rewire(forest: Forest, genomes: Ints, nodes: int, rate: float, rng: Ints) -> None:
+def rewire(forest: Forest[Networks], genomes: Ints, nodes: int, rate: float, rng: Ints) -> None:
     """Point each edge of each node at a random node, with chance `rate`."""
     room = int(forest.sizes(genomes[:1]).sum())
     forest.build(_rewire, genomes, room, nodes, len(forest.language.names), rate, rng)

@@ -1,113 +1,69 @@
-"""An environment that is played by a team, as one player's primitives."""
+"""The language of heterogeneous teams: `(team TREE ...)`, with a tree for each player.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+A homogeneous team needs no language of its own: it is one program, which every player runs.
+"""
 
-from gymnasium import spaces
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
-from evolver.genomes.simplify import simplify
-from evolver.genomes.tree import Program
-from evolver.languages.base import BaseLanguage
-from evolver.languages.brackets import Brackets, read_program
-from evolver.languages.decisions.language import Language
-
-if TYPE_CHECKING:
-    from evolver.problems.base import Judge
-    from evolver.problems.task import Task
-    from evolver.teams.controller import Team
-
-TEAM = "team"
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import ROOT
+from evolver.languages.base import Language
+from evolver.languages.brackets import Brackets, Form
+from evolver.languages.decisions.export import FOREVER, Writer
+from evolver.languages.decisions.language import DecisionLanguage
+from evolver.languages.decisions.outline import decision_box
+from evolver.languages.decisions.reader import Reader
+from evolver.languages.decisions.simplify import simplified_trees
+from evolver.languages.program import Item, Labels, Program
+from evolver.languages.trees.language import LoneTree, Trees
+from evolver.spaces.interface import Interface
 
 
 @dataclass(frozen=True)
-class TeamLanguage(BaseLanguage):
-    """A program is `(team TREE ...)`, with a tree for each player, or one that all players run."""
+class Team(Program):
+    combine = "team"
 
+    def simplified(self) -> Self:
+        return replace(self, trees=simplified_trees(self.trees))
+
+    def outline(self, labels: Labels) -> list[Item]:
+        titles = [f"player {number}" for number in range(len(self.trees))]
+        return self.outline_trees(partial(decision_box, labels), titles * (len(titles) > 1))
+
+
+class Teams(DecisionLanguage):
     kind = "teams"
     default_method = "team"
-
-    player: Language
-    players: int
+    heads = ("team",)
 
     @classmethod
-    def of(
-        cls,
-        observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
-        metadata: Mapping[str, Any],
-    ) -> "TeamLanguage":
-        if metadata.get("sides", 1) != 1:
-            raise EvolverError(
-                "this is the environment's two-sided form; name the one-sided form, from which "
-                "the method coevolve and matches between teams find it"
-            )
-        players = metadata["players"]
-        actions, values = (_shares(space, players) for space in (action_space, observation_space))
-        names = metadata.get("player_sensor_names")
-        if len(actions) != 1 or not values or (names is not None and len(names) != len(values)):
-            raise EvolverError(
-                f"a team of {players!r} needs MultiDiscrete spaces, counted from 0, that hold the "
-                "same sensors for one player after another, and one action for each; "
-                "observations with a history or a view of the field do not"
-            )
-        described = {"action_names": metadata.get("action_names"), "sensor_names": names}
-        player = Language.of(spaces.MultiDiscrete(values), spaces.Discrete(actions[0]), described)
-        if TEAM in player.names:
-            raise EvolverError(f"the name {TEAM!r} in the environment's metadata is taken")
-        return cls(player, int(players))
+    def suits(cls, interface: Interface) -> bool:
+        return interface.players is not None
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return self.player.names
-
-    @cached_property
-    def arities(self) -> Ints:
-        return self.player.arities
-
-    @property
-    def terminals(self) -> Ints:
-        return self.player.terminals
-
-    def functions(self, progn: bool) -> Ints:
-        return self.player.functions(progn)
-
-    def read(self, text: str) -> Program:
+    def read(self, text: Brackets, root: Form) -> Team:
         # The size comes first, since a sensor's number of values may follow from it.
-        if (root := Brackets(text).forms()).word == TEAM:
-            self.check_size(len(root.items))
-        return read_program(text, self.player, [TEAM])
-
-    def check_size(self, players: int) -> None:
-        if players != self.players:
+        if (size := len(root.items)) != self.interface.players:
             raise EvolverError(
-                f"this team has {players} player{'s' * (players != 1)}, "
-                f"and the environment {self.players}"
+                f"this team has {size} player{'s' * (size != 1)}, "
+                f"and the environment {self.interface.players}"
             )
+        return Team(tuple(map(Reader(text, self).tree, root.items)))
 
-    def controller(self, program: Program) -> "Team":
-        from evolver.teams.controller import Team
+    def program(self, forest: Forest[Any], genome: Ints) -> Team:
+        return Team(tuple(map(forest.tree, genome[:, ROOT])))
 
-        return Team(program, self)
+    def per_player(self, genomes: Ints) -> Ints:
+        return genomes[:, :, None]
 
-    def scorer(self, task: "Task", cache: bool) -> "Judge":
-        from evolver.teams.scorer import TeamScorer
+    def members(self, program: Program) -> list[tuple[Program, Language]]:
+        alone = Trees.of(replace(self.interface, players=None))
+        return [(LoneTree((tree,)), alone) for tree in program.trees]
 
-        return TeamScorer(task, self, cache)
-
-    def simplified(self, program: Program) -> Program:
-        return simplify(program)
-
-
-def _shares(space: spaces.Space[Any], players: Any) -> list[int]:
-    """The numbers of values in one player's part of a space; none if the parts are not alike."""
-    if not isinstance(space, spaces.MultiDiscrete) or space.nvec.ndim != 1 or space.start.any():
-        return []
-    counts: list[int] = space.nvec.tolist()
-    if players not in range(1, len(counts) + 1):
-        return []
-    share = counts[: len(counts) // int(players)]
-    return share if share * int(players) == counts else []
+    def python(self, writer: Writer, program: Program) -> list[str]:
+        trees = {f"player_{number}": tree for number, tree in enumerate(program.trees)}
+        programs = "".join(f"    lambda sensors: forever({name}, sensors),\n" for name in trees)
+        return [*writer.definitions(trees), FOREVER, f"PROGRAMS = [\n{programs}]\n"]

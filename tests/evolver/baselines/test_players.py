@@ -7,9 +7,8 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 import evolver
-from evolver.api.opening import open_program
 from evolver.problems.task import FIRST_UNSEEN_SEED
-from evolver.spaces.inputs import Encoder, batch_size
+from evolver.spaces.inputs import Inputs, batch_size
 
 SPACES = [
     spaces.Discrete(5, start=-2),
@@ -29,7 +28,7 @@ def test_the_encoder_equals_gymnasiums_flatten(space):
     singles = list(iterate(lanes, batch))
     wide = spaces.MultiDiscrete(space.nvec, start=space.start) if hasattr(space, "nvec") else space
     expected = np.array([spaces.flatten(wide, single) for single in singles], np.float32)
-    encode = Encoder(space)
+    encode = Inputs(space).one_hot
     np.testing.assert_array_equal(encode(batch, 6), expected)
     np.testing.assert_array_equal(encode(singles[0], 1), expected[:1])
     assert (batch_size(space, batch), batch_size(space, singles[0])) == (6, None)
@@ -37,7 +36,7 @@ def test_the_encoder_equals_gymnasiums_flatten(space):
 
 def test_the_encoder_refuses_text():
     with pytest.raises(evolver.EvolverError, match="cannot read Text observations"):
-        Encoder(spaces.Text(5))
+        Inputs(spaces.Sequence(spaces.Discrete(2)))
 
 
 def test_the_random_policy_draws_every_action_alike():

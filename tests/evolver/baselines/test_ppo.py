@@ -18,14 +18,13 @@ from gymnasium import spaces
 from typer.testing import CliRunner
 
 import evolver
-from evolver import EvolverError
+from evolver import EvolverError, train_ppo
 from evolver.baselines.ppo import training
-from evolver.baselines.ppo.api import train_ppo
-from evolver.baselines.ppo.recipes import METHODS, sees_more, settings_for
+from evolver.baselines.ppo.recipes import METHODS, settings_for
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.cli import app
-from evolver.core.files import read_arrays, write_arrays
 from evolver.problems.task import FIRST_UNSEEN_SEED, Task
+from tests.evolver.small_runs import read_arrays, write_arrays
 
 ROOT = Path(__file__).parents[3]
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
@@ -181,7 +180,7 @@ def test_ppo_learns_anyones_spaces_and_keeps_three_sets_of_seeds_apart():
     validation = set(range(training.FIRST_VALIDATION_SEED, training.FIRST_VALIDATION_SEED + 4))
     unseen = set(range(FIRST_UNSEEN_SEED, FIRST_UNSEEN_SEED + 4))
     assert set(seeds[-8:]) == unseen
-    trained = set(seeds[:-8]) - validation - {None}
+    trained = set(seeds[:-8]) - validation - {None, *range(48)}  # those are for probing
     assert len(trained) == 4 * run.generations
     assert max(trained) < min(validation) <= max(validation) < min(unseen)
 
@@ -199,7 +198,7 @@ def test_a_stopped_run_resumes_to_the_same_result(env, method, stop, tmp_path, m
         if news.done > 0.6:
             signal.raise_signal(stop)
 
-    monkeypatch.setattr(training, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("evolver.runs.trainer.PROGRESS_SECONDS", 0)
     same = {"method": method, "anneal": True}
     with pytest.raises(evolver.Interrupted) as stopped:
         tiny(env, out=tmp_path, progress=stop_within_the_second_round, **same)
@@ -270,7 +269,7 @@ def test_damage_is_named_and_nothing_is_lost(learnt, tmp_path, file, damage):
 def test_another_runs_checkpoint_is_refused(tmp_path):
     mine, other = (tiny(steps=1, seed=seed, out=tmp_path / str(seed)).folder for seed in (0, 1))
     shutil.copy(other / "checkpoint.npz", mine)
-    with pytest.raises(EvolverError, match="another run's: it has the seed 1"):
+    with pytest.raises(EvolverError, match="another run, of seed 1"):
         evolver.resume(mine)
 
 
@@ -301,7 +300,7 @@ class Wordy(Echo):
     ],
 )
 def test_a_bad_request_is_refused_and_makes_nothing(env, given, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("evolver.baselines.ppo.recipes.machine_bytes", lambda: 8 << 30)
+    monkeypatch.setattr("evolver.core.memory.machine_bytes", lambda: 8 << 30)
     with pytest.raises(EvolverError, match=message):
         tiny(env, out=tmp_path / "run", **given)
     assert not (tmp_path / "run").exists()
@@ -321,7 +320,7 @@ def test_each_recipe_sees_its_past_and_no_more_of_the_field(env, method):
     task = Task.of(env)
     observed = settings_for(task, method, {}).observed(task)
     assert observed.kwargs["history"] > 0
-    assert not sees_more(observed)
+    assert not observed.metadata["sees_more"]
 
 
 def test_a_view_is_flagged_however_it_is_asked_for():

@@ -80,7 +80,7 @@ def reference_policy(trees, observations, actions):
 def test_rollouts_loops_and_exports_score_as_the_reference_does(spaces, native):
     rng, spec, seeds = random.Random(0), sampler(*spaces, native), [4, 0, 9]
     env, task = gym.make(spec), Task.of(spec)
-    language = task.language
+    language = task.languages[0]
     assert task.has_native_lanes == native
     for _ in range(4):
         functions = ("+", "-", "*", "div", "min", "if_less", "sqrt")
@@ -186,7 +186,10 @@ def test_the_environments_names_are_used_where_they_can_be():
     spec = sampler(*spaces, sensor_names=["Pole angle", "speed"], action_names=["left", "right"])
     controller = evolver.parse("\ufeff(ARGMAX 0 ; rest\r\n (* pole-angle +2.50))", spec)
     assert controller.formulas == {"left": "0", "right": "pole_angle*2.5"}
-    assert Task.of(sampler(*spaces, sensor_names=["sin", "x"])).language.inputs == ("obs0", "obs1")
+    assert Task.of(sampler(*spaces, sensor_names=["sin", "x"])).languages[0].inputs == (
+        "obs0",
+        "obs1",
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from evolver.languages.expressions import edits
 from evolver.languages.expressions.formulas import formula, read_formula, spelled
 from evolver.languages.expressions.functions import ARITIES, MAX_LEVELS, function_symbols
 from evolver.languages.expressions.interpreter import outputs
-from evolver.languages.expressions.language import Expressions
 from evolver.languages.expressions.simplify import simplified
+from evolver.languages.expressions.symbols import Expressions
 from evolver.search.pareto import front_numbers
 from tests.evolver.expressions.reference import (
     EXACTLY_ROUNDED,
@@ -28,9 +28,13 @@ ROWS = np.random.default_rng(0).normal(size=(3, 300))
 EDGES = np.array([0, -0.0, 1, -1, 1e308, -1e308, 5e-324, 800, -800, np.inf, -np.inf, np.nan])
 
 
+def trees_of(forest, genome):
+    return [forest.tree(root) for root in genome[:, 0]]
+
+
 def values(tree, rows=ROWS):
-    forest = Forest(Expressions(INPUTS), "tree")
-    return outputs(forest, np.array([forest.plant_tree(tree)]), rows)[0]
+    forest = Forest(Expressions(INPUTS))
+    return outputs(forest, np.array([forest.plant(tree)]), rows)[0]
 
 
 def named(rows=ROWS):
@@ -130,18 +134,18 @@ def test_tidying_keeps_the_values():
 
 @pytest.mark.parametrize("functions", [" ".join(ARITIES), "sin", "mul", "-, if-less"])
 def test_edits_keep_to_the_caps_and_the_functions_and_leave_parents_alone(functions):
-    forest, rng = Forest(Expressions(INPUTS), "list"), chance.seeded(0)
+    forest, rng = Forest(Expressions(INPUTS)), chance.seeded(0)
     symbols = function_symbols(functions)
     grammar = edits.expression_grammar(forest, symbols, 15)
     style = edits.Style(np.arange(edits.NUDGE + 1), 0.5, 0.5, np.ones(3))
     genomes = random_genomes(forest, grammar, rng, 30, 2, "ramped", range(3))
     allowed = {forest.language.names[symbol] for symbol in symbols}
     for _ in range(12):
-        before = [forest.program(genome) for genome in genomes]
+        before = [trees_of(forest, genome) for genome in genomes]
         children = edits.edited(forest, grammar, style, rng, genomes, genomes[::-1].copy())
         forest.collect([genomes, children], force=True)
-        assert [forest.program(genome) for genome in genomes] == before
-        after = [forest.program(genome) for genome in children]
+        assert [trees_of(forest, genome) for genome in genomes] == before
+        after = [trees_of(forest, genome) for genome in children]
         assert after != before
         for tree in (tree for program in after for tree in program.trees):
             assert tree.size <= 15

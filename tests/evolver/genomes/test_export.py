@@ -8,8 +8,14 @@ import pytest
 from gymnasium import spaces
 
 import evolver
-from evolver.languages.decisions.language import Language
-from tests.evolver.samples import KINDS, LANGUAGES, controller_of, random_readings, random_text
+from tests.evolver.samples import (
+    KINDS,
+    LANGUAGES,
+    controller_of,
+    random_readings,
+    random_text,
+    trees_for,
+)
 from tests.evolver.worlds import Witness
 
 SPACES = [
@@ -52,7 +58,7 @@ def test_random_programs_act_as_their_controllers(language, kind):
 @pytest.mark.parametrize("space", SPACES, ids=range(len(SPACES)))
 def test_every_kind_of_space_is_read(space):
     rng, actions = random.Random(1), spaces.Discrete(3, start=-1)
-    language, world = Language.of(space, actions, {}), Witness(space, actions)
+    language, world = trees_for(space, actions, {}), Witness(space, actions)
     observations = [world.reset(seed=seed)[0] for seed in range(40)]
     for kind in KINDS * 4:
         assert_acts_alike(controller_of(random_text(rng, language, kind), language), observations)
@@ -76,7 +82,7 @@ def test_a_loop_of_branches_does_the_first_action_and_stays_where_the_walk_began
 def test_hostile_names_stay_text():
     names = ['"""+exit+"""', "a'b\\", "{0}\x00\ud800", "class", "é\u202e#", "'\""]
     metadata = {"action_names": names[:4], "sensor_names": names[4:]}
-    language = Language.of(spaces.MultiDiscrete([2, 3]), spaces.Discrete(4), metadata)
+    language = trees_for(spaces.MultiDiscrete([2, 3]), spaces.Discrete(4), metadata)
     rng = random.Random(3)
     for kind in KINDS * 3:
         controller = controller_of(random_text(rng, language, kind), language)

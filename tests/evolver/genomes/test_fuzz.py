@@ -71,7 +71,7 @@ def check(text, task):
         assert len(str(error).splitlines()) == 1
         assert len(str(error)) < 1000
         return "refused"
-    language, program = task.language, controller.program
+    language, program = task.languages[0], controller.program
     for printed in (str(controller), language.text(program)):
         assert str(evolver.parse(printed, task)) == str(controller)
     seen = [task.observation_space.sample() for _ in range(5)]
@@ -92,7 +92,7 @@ def fuzz(task, seed, count):
     rng, outcomes = random.Random(seed), Counter()
     task.observation_space.seed(seed)
     for _ in range(count):
-        text = mangled(rng, sound_text(rng, task.language), task.language)
+        text = mangled(rng, sound_text(rng, task.languages[0]), task.languages[0])
         try:
             outcomes[check(text, task)] += 1
         except Exception as error:

@@ -3,9 +3,8 @@ import random
 import pytest
 
 from evolver.genomes.simplify import simplify
-from evolver.languages.brackets import read_program
 from tests.evolver.reference import actions_of
-from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text
+from tests.evolver.samples import KINDS, LANGUAGES, random_readings, random_text, read_program
 
 ANT = LANGUAGES["ant"]
 

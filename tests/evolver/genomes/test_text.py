@@ -6,12 +6,13 @@ import random
 import pytest
 
 import evolver
-from evolver import Controller, EvolverError, Program, Tree
-from evolver.languages.brackets import read_program
+from evolver import Controller, EvolverError, Tree
+from evolver.languages.networks.language import Network, Networks
+from evolver.languages.trees.language import Cycle, LoneTree
 from evolver.problems.task import Task
-from tests.evolver.samples import KINDS, LANGUAGES, random_text
+from tests.evolver.samples import KINDS, LANGUAGES, random_text, read_program
 
-ANT = Task.of("SantaFe-v0").language
+ANT = Task.of("SantaFe-v0").languages[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -91,21 +92,20 @@ def tower(levels):
 @pytest.mark.parametrize(
     "program",
     [
-        Program.of(tower(2000)),
-        Program.of(Tree("jump")),
-        Program.of(Tree("progn2", (Tree("move"),))),
-        Program("cycle", (), ()),
-        Program("cycle", (Tree("move"),), (-1,)),
-        Program("cycle", (Tree("move"),), (1, 1)),
-        Program("network", (Tree("move", (Tree("n7"),)), Tree("n0")), (0, 5)),
+        LoneTree((tower(2000),)),
+        LoneTree((Tree("jump"),)),
+        LoneTree((Tree("progn2", (Tree("move"),)),)),
+        Cycle((), ()),
+        Cycle((Tree("move"),), (-1,)),
+        Network((Tree("move", (Tree("n7"),)), Tree("n0")), (5,)),
     ],
     ids=range(7),
 )
 def test_a_malformed_program_built_in_python_is_refused(program):
     with pytest.raises(EvolverError):
-        Controller(program, ANT)
+        Controller(program, Networks.of(ANT.interface) if program.combine == "network" else ANT)
 
 
 def test_the_deepest_controller_can_be_copied():
-    controller = Controller(Program.of(tower(500)), ANT)
+    controller = Controller(LoneTree((tower(500),)), ANT)
     assert str(copy.deepcopy(controller)) == str(controller)

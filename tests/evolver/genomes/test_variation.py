@@ -11,8 +11,16 @@ from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.forest import Forest
 from evolver.genomes.variation import Rates, vary
-from evolver.languages.brackets import read_program
-from tests.evolver.samples import KINDS, LANGUAGES, language_of, random_text
+from tests.evolver.samples import (
+    KINDS,
+    LANGUAGES,
+    forest_for,
+    genome_of,
+    language_of,
+    program_of,
+    random_text,
+    read_program,
+)
 
 ANT, GARBAGE = LANGUAGES["ant"], LANGUAGES["garbage"]
 # With an action for each leaf, a child shows where each of its parts came from.
@@ -25,11 +33,11 @@ FATHER = "(if-obs0 (if-obs0 act8 act9) act10)"
 def children(mother, father, rates, pairs=2000, language=WIDE, max_depth=17, max_size=2000):
     """Pairs of programs bred from two parents."""
     parents = [read_program(text, language) for text in (mother, father)]
-    forest = Forest(language, parents[0].combine)
-    genomes = np.stack([forest.plant(parent) for parent in parents] * pairs)
+    forest = forest_for(mother, language)
+    genomes = np.stack([genome_of(forest, parent) for parent in parents] * pairs)
     grammar = Grammar.of(language, True, max_depth, max_size)
     vary(forest, grammar, rates, chance.seeded(0), genomes)
-    programs = [forest.program(genome) for genome in genomes]
+    programs = [program_of(forest, genome) for genome in genomes]
     return list(zip(programs[::2], programs[1::2], strict=True))
 
 
@@ -186,19 +194,19 @@ def test_operators_are_drawn_independently_unless_exclusive(exclusive, shares):
 @pytest.mark.parametrize("depth_dependent", [False, True])
 def test_no_operator_breaks_a_cap_or_alters_a_parent(name, max_depth, max_size, depth_dependent):
     language, rng = LANGUAGES[name], chance.seeded(1)
-    forest, grammar = Forest(language, "cycle"), Grammar.of(language, True, max_depth, max_size)
+    forest, grammar = Forest(language), Grammar.of(language, True, max_depth, max_size)
     genomes = random_genomes(forest, grammar, rng, 16, 2, "ramped", range(1, min(max_depth, 4) + 1))
     genomes[..., 1] = 5
     rates = Rates(0.9, 0.6, 0.6, 0.6, depth_dependent=depth_dependent)
-    before = [forest.program(genome) for genome in genomes]
+    before = [program_of(forest, genome) for genome in genomes]
     for generation in range(6):
         parents = genomes
         genomes = parents[chance.integers(rng, len(parents), len(parents))]
         for _ in range(1 + generation):
             vary(forest, grammar, rates, rng, genomes)
         forest.collect([parents, genomes], force=generation % 2 == 1)
-        assert [forest.program(genome) for genome in parents] == before
-        before = [forest.program(genome) for genome in genomes]
+        assert [program_of(forest, genome) for genome in parents] == before
+        before = [program_of(forest, genome) for genome in genomes]
         assert forest.sizes(genomes).tolist() == [program.size for program in before]
         for program in before:
             assert all(t.depth <= max_depth and t.size <= max_size for t in program.trees)
@@ -207,17 +215,20 @@ def test_no_operator_breaks_a_cap_or_alters_a_parent(name, max_depth, max_size, 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_forest_gives_back_what_was_planted_after_collecting(kind):
-    rng, forest = random.Random(0), Forest(GARBAGE, kind)
+    rng, forest = (
+        random.Random(0),
+        forest_for(random_text(random.Random(1), GARBAGE, kind), GARBAGE),
+    )
     programs = [read_program(random_text(rng, GARBAGE, kind), GARBAGE) for _ in range(60)]
-    genomes = [forest.plant(program)[None] for program in programs]
+    genomes = [genome_of(forest, program)[None] for program in programs]
     forest.collect(genomes[::3], force=True)
-    assert [forest.program(genome[0]) for genome in genomes[::3]] == programs[::3]
+    assert [program_of(forest, genome[0]) for genome in genomes[::3]] == programs[::3]
 
 
 def created(language, how, depths, count=400):
-    forest, grammar = Forest(language, "tree"), Grammar.of(language, language is ANT, 6, 2000)
+    forest, grammar = Forest(language), Grammar.of(language, language is ANT, 6, 2000)
     genomes = random_genomes(forest, grammar, chance.seeded(2), count, 1, how, depths)
-    return [forest.program(genome).trees[0] for genome in genomes]
+    return [program_of(forest, genome).trees[0] for genome in genomes]
 
 
 def leaf_depths(tree):

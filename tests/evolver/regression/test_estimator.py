@@ -13,10 +13,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evolver import EvolverError, Program, SymbolicRegressor
+from evolver import EvolverError, SymbolicRegressor
 from evolver.genomes.forest import Forest
 from evolver.languages.expressions.formulas import read_formula
-from evolver.languages.expressions.language import Expressions
+from evolver.languages.expressions.symbols import Expressions
 from evolver.problems.fitting import Fit, losses, tune
 from tests.evolver.expressions.reference import formula_values
 
@@ -31,8 +31,8 @@ def small(**more):
 
 
 def planted(text):
-    forest = Forest(Expressions(("a", "b")), "tree")
-    return forest, forest.plant(Program.of(read_formula(text, ("a", "b"))))[None]
+    forest = Forest(Expressions(("a", "b")))
+    return forest, np.array([[[forest.plant(read_formula(text, ("a", "b")))]]])
 
 
 @pytest.mark.parametrize(
@@ -58,13 +58,13 @@ def test_overflow_is_the_worst_loss(text):
 @pytest.mark.parametrize("rows", [200, 600])
 def test_tuning_finds_inner_constants_and_leaves_the_parent(rows):
     forest, parent = planted("sin(1.5*a + 0.1) + exp(0.3*b)")
-    before, child = forest.program(parent[0]), parent.copy()
+    before, child = forest.tree(parent[0, 0, 0]), parent.copy()
     fit = Fit.of(X.T, 3 * np.sin(1.7 * A + 0.4) - np.exp(0.8 * B) + 5)
     error = tune(forest, fit, child, rows, 20)
     assert error == losses(forest, fit, child, rows)
-    leaves = [node.name for node in forest.program(child[0]).trees[0].walk() if not node.children]
+    leaves = [node.name for node in forest.tree(child[0, 0, 0]).walk() if not node.children]
     assert [float(n) for n in leaves if n not in "ab"] == pytest.approx([1.7, 0.4, 0.8], abs=1e-5)
-    assert forest.program(parent[0]) == before
+    assert forest.tree(parent[0, 0, 0]) == before
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,13 +11,12 @@ import numpy as np
 import pytest
 from numba.core import event
 
-from evolver import EvolverError, jit
-from evolver.languages.expressions.language import language_of
-from evolver.regression import api
+import evolver
+from evolver import EvolverError
+from evolver.core import clock
 from evolver.regression.model import Model
 from evolver.regression.search import RegressionSearch
-from evolver.regression.settings import RegressionSettings
-from evolver.runs import pacing
+from evolver.runs import loop
 from tests.evolver.expressions.reference import formula_values
 from tests.evolver.regression.stored.regenerate import FOLDER
 
@@ -25,7 +25,7 @@ REGRESS = ("regress", "t.csv", "--target", "y", "--set", "population=60", "--jso
 
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
-    monkeypatch.setattr(api, "fit_plot", lambda *_: b"")
+    monkeypatch.setattr("evolver.regression.plot.fit_plot", lambda *_: b"")
 
 
 @pytest.fixture
@@ -45,26 +45,29 @@ def kill():
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill", "end"])
 def test_a_resumed_regression_equals_one_never_stopped(how, sample, evolver_cli, monkeypatch):
     Path("t.csv").write_text("x,y\n" + "".join(f"{x},{x * x % 11}\n" for x in range(60)))
-    words, step = (*REGRESS, "--set", f"sample={sample}", "--generations"), RegressionSearch.step
+    words, step = (
+        (*REGRESS, "--set", f"sample={sample}", "--generations"),
+        RegressionSearch.run_generation,
+    )
     whole = json.loads(evolver_cli(*words, 9).out)
 
     def stopping(search):
         if search.generation == 3:
             kill() if how == "kill" else signal.raise_signal(signal.SIGINT)
-        step(search)
+        return step(search)
 
     with monkeypatch.context() as patch:
-        patch.setattr(RegressionSearch, "step", stopping)
+        patch.setattr(RegressionSearch, "run_generation", stopping)
         if how == "end":
             assert evolver_cli(*words, 2, "--out", "part").status == 0
         elif how == "kill":
-            patch.setattr(pacing, "CHECKPOINT_SECONDS", 0)
-            patch.setattr(pacing, "_MOST_TIME_ON_CHECKPOINTS", np.inf)
+            patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+            patch.setattr(loop, "_MOST_TIME_ON_CHECKPOINTS", np.inf)
             with pytest.raises(Killed):
                 evolver_cli(*words, 9, "--out", "part")
         else:
             status, out, errors = evolver_cli(*words, 9, "--out", "part")
-            assert (status, json.loads(out)["generations"]) == (130, 4)
+            assert (status, json.loads(out)["generations"]) == (130, 3)
             assert errors[-1].endswith("resume part")
     assert evolver_cli("predict", "part", "t.csv").status == 0
     Path("t.csv").unlink()
@@ -76,27 +79,21 @@ def test_a_resumed_regression_equals_one_never_stopped(how, sample, evolver_cli,
 
 
 def test_compiling_does_not_count_against_max_seconds(monkeypatch):
-    children = RegressionSearch._children
+    children, now = RegressionSearch._children, [0.0]
 
-    def after_compiling(search):
-        with event.trigger_event("numba:compiler_lock"):
-            clock[0] += 1000
+    def slow_children(search):
+        compiling = event.trigger_event("numba:compiler_lock")
+        with compiling if search.generation < 2 else nullcontext():
+            now[0] += 1000
         return children(search)
 
-    clock = [0.0]
-    monkeypatch.setattr(jit._compiling, "_duration", 0.0, raising=False)
-    monkeypatch.setattr(RegressionSearch, "_children", after_compiling)
-    monkeypatch.setattr(jit, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    monkeypatch.setattr(event, "timer", lambda: clock[0])
-    settings = RegressionSettings(population=20, generations=5, max_seconds=500)
-    inputs = np.linspace(0, 1, 20)[None]
-    search = RegressionSearch(language_of(["x"]), inputs, np.cos(inputs[0]), settings)
-    search.step()
-    assert search.done == pytest.approx(0.2)
-    monkeypatch.setattr(RegressionSearch, "_children", children)
-    monkeypatch.setattr(RegressionSearch, "_select", lambda *_: clock.append(clock.pop() + 1000))
-    search.step()
-    assert search.ended_by == "time"
+    monkeypatch.setattr(clock._compiling, "_duration", 0.0, raising=False)
+    monkeypatch.setattr(RegressionSearch, "_children", slow_children)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(event, "timer", lambda: now[0])
+    inputs = np.linspace(0, 1, 20)[:, None]
+    model = evolver.SymbolicRegressor(population=20, generations=5, max_seconds=500)
+    assert model.fit(inputs, np.cos(inputs[:, 0])).n_iter_ == 3
 
 
 def test_a_stored_folder_predicts_and_resumes(stored):
@@ -109,10 +106,10 @@ def test_a_stored_folder_predicts_and_resumes(stored):
     assert np.sqrt(np.mean((predictions - target) ** 2)) == pytest.approx(
         model.entry().training_rmse
     )
-    assert [e.training_rmse for e in api.resume(stored, {}).model.front] == pytest.approx(
+    assert [e.training_rmse for e in evolver.resume(stored).model.front] == pytest.approx(
         [e.training_rmse for e in model.front], rel=1e-3
     )
-    longer = api.resume(stored, {"generations": 30}).model
+    longer = evolver.resume(stored, generations=30).model
     assert longer.front[-1].training_rmse < model.front[-1].training_rmse
 
 
@@ -122,7 +119,7 @@ def test_a_stored_folder_predicts_and_resumes(stored):
 )
 def test_resuming_moves_only_the_end(given, cause, stored):
     with pytest.raises(EvolverError, match=cause):
-        api.resume(stored, given)
+        evolver.resume(stored, **given)
 
 
 def test_a_damaged_checkpoint_is_refused_and_the_formulas_stay(stored):
@@ -137,7 +134,7 @@ def test_a_damaged_checkpoint_is_refused_and_the_formulas_stay(stored):
             others = {key: value for key, value in sound.items() if key != name}
             np.savez(stored / "checkpoint.npz", **others, **damage)
             with pytest.raises(EvolverError, match=r"checkpoint\.npz is damaged"):
-                api.resume(stored, {"generations": 8})
+                evolver.resume(stored, generations=8)
     assert (stored / "regression.json").read_bytes() == before
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from evolver.regression import api
 from evolver.regression.examples import Examples
 from evolver.regression.table import Dialect, Table
 
@@ -133,7 +132,7 @@ def test_regress_then_predict(evolver_cli):
 
 
 def test_held_out_rows_are_scored_and_never_learnt_from(tmp_path, monkeypatch):
-    monkeypatch.setattr(api, "fit_plot", lambda *_: b"")
+    monkeypatch.setattr("evolver.regression.plot.fit_plot", lambda *_: b"")
     (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
     examples = Examples.of(Table(tmp_path / "t.csv"), "y", [], False, 0.25, 0)
     assert sorted([*examples.training.tolist(), *examples.held_out.tolist()]) == ROWS

@@ -18,7 +18,7 @@ from evolver.reports.comparisons import verdicts
 from evolver.reports.curves import charts
 from evolver.reports.results import Results
 from evolver.reports.tables import summary_row
-from evolver.runs import schedule
+from evolver.studies.running import StudySchedule
 from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small
 from tests.evolver.worlds import Echo
@@ -73,8 +73,8 @@ def study(tmp_path_factory):
 
 
 def test_ppo_in_turns_equals_ppo_in_one_go(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "TURN_SECONDS", 0)
-    monkeypatch.setattr("evolver.baselines.ppo.training._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(StudySchedule, "turn_seconds", 0)
+    monkeypatch.setattr("evolver.runs.trainer.PROGRESS_SECONDS", 0)
     executor = Inline()
     evolver.study(study.parents[1] / "tiny.toml", tmp_path, executor=executor)
     assert executor.jobs.count(("ppo", [0])) == 3
@@ -112,11 +112,11 @@ def test_labels_stay_text_and_stay_in_the_folder(study):
 
 def test_the_tables_say_what_evaluating_the_policies_says(study):
     rows = {(row["method"], row["seed"]): row for row in table(study / "report/runs.csv")}
-    (contest,) = Results([study]).contests
-    for entrant in contest.entrants:
-        for run in (result.run for result in entrant.results):
-            row = rows[entrant.label.replace("=", "'="), str(run.seed)]
-            source = "random" if entrant.label == "random" else run.folder
+    (environment,) = Results([study]).environments
+    for method in environment.methods:
+        for run in (result.run for result in method.results):
+            row = rows[method.label.replace("=", "'="), str(run.seed)]
+            source = "random" if method.label == "random" else run.folder
             policy = evolver.load(source, run.task)
             assert float(row["unseen"]) == pytest.approx(evolver.evaluate(policy, run.task).mean)
             size = policy.program.size if isinstance(policy, evolver.Controller) else ""
@@ -149,26 +149,30 @@ def invented(folder, histories, claims=()):
     (folder / "study.json").write_text(
         json.dumps(manifest | {"listings": listings, "claims": claims})
     )
-    return Results([folder]).contests[0]
+    return Results([folder]).environments[0]
 
 
 def test_a_run_that_solved_early_is_carried_forward(tmp_path):
-    contest = invented(tmp_path, {"a": [[9, 89], [1, 1, 1, 11]], "b": [[89], [1, 89]]})
+    environment = invented(tmp_path, {"a": [[9, 89], [1, 1, 1, 11]], "b": [[89], [1, 89]]})
     for curve, means in zip(
-        charts(contest)[0].curves, ([5, 45, 45, 50], [45, 89, 89, 89]), strict=True
+        charts(environment)[0].curves, ([5, 45, 45, 50], [45, 89, 89, 89]), strict=True
     ):
         assert (list(curve.x), list(curve.y.middle)) == ([0, 1, 2, 3], means)
-    row = summary_row(contest.entrants[0])
+    row = summary_row(environment.methods[0])
     assert (row["training_mean"], row["solved"], row["effort_episodes"]) == (50, 1, 7 * 200)
 
 
 @pytest.mark.filterwarnings("error")
 def test_each_of_many_methods_has_a_panel_on_one_scale(tmp_path):
-    contest = invented(tmp_path, {f"m{level}": [[level, 2 * level]] for level in range(1, 15)})
+    environment = invented(tmp_path, {f"m{level}": [[level, 2 * level]] for level in range(1, 15)})
     with plots.house_style():
-        figure = plots.curve_panels(contest, charts(contest)[0], plots.looks_for([contest]))
+        figure = plots.curve_panels(
+            environment, charts(environment)[0], plots.looks_for([environment])
+        )
     assert len({(axes.get_xlim(), axes.get_ylim()) for axes in figure.axes}) == 1
-    assert [axes.get_title("left") for axes in figure.axes] == [e.label for e in contest.entrants]
+    assert [axes.get_title("left") for axes in figure.axes] == [
+        e.label for e in environment.methods
+    ]
 
 
 def test_a_formula_that_overflowed_is_named_and_off_the_scale(tmp_path):
@@ -198,7 +202,7 @@ def test_a_damaged_run_is_named(tmp_path, file, old, new):
 
 @pytest.mark.parametrize("name", STORED)
 def test_nodes_are_counted_in_every_language(name):
-    ((result,),) = (entrant.results for entrant in Results([FOLDER / name]).contests[0].entrants)
+    ((result,),) = (method.results for method in Results([FOLDER / name]).environments[0].methods)
     assert result.size == result.run.best.size
 
 
@@ -229,7 +233,7 @@ def test_plain_runs_are_grouped_by_what_differs(tmp_path):
     evolve("c", [0], tournament=5)
     evolve("d", [0], env_kwargs={"max_episode_steps": 9})
     results = Results([tmp_path, tmp_path / "a"])
-    found = {c.label: {e.label: len(e.results) for e in c.entrants} for c in results.contests}
+    found = {c.label: {e.label: len(e.results) for e in c.methods} for c in results.environments}
     assert found == {
         "SantaFe-v0": {"gp tournament=2": 3, "gp tournament=5": 1},
         "SantaFe-v0 max_episode_steps=9": {"gp": 1},
@@ -244,7 +248,7 @@ def test_an_unfinished_run_is_left_out_and_said_to_be(tmp_path):
     record["summary"] |= {"stopped": None, "unseen": None}
     path.write_text(json.dumps(record))
     results = Results([tmp_path])
-    assert [result.run.seed for result in results.contests[0].entrants[0].results] == [0, 2]
+    assert [result.run.seed for result in results.environments[0].methods[0].results] == [0, 2]
     assert results.notes == ["gp on garbage: 2 of 3 runs have finished."]
 
 

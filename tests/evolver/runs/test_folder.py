@@ -13,7 +13,6 @@ import pytest
 
 import evolver
 from evolver import EvolverError
-from evolver.core.files import scratch
 from tests.evolver.runs.stored.regenerate import FOLDER, STORED
 from tests.evolver.small_runs import SEARCHES, contents, result, small, small_search
 from tests.evolver.worlds import Echo
@@ -56,7 +55,7 @@ def assert_scores_are_real(run, policy):
         total = evolver.evaluate(policy, run.task, range(2)).returns.sum()
         assert total == pytest.approx(run.score)
     if run.task.seed_matters:
-        unseen = evolver.evaluate(policy, run.task, run.task.unseen_seeds(5))
+        unseen = evolver.evaluate(policy, run.task, range(10**6, 10**6 + 5))
         assert unseen.mean == pytest.approx(run.unseen)
 
 
@@ -144,7 +143,8 @@ def test_a_cut_or_corrupted_checkpoint_is_refused(folder):
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_a_checkpoint_with_wrong_arrays_is_refused_or_harmless(name, tmp_path):
+def test_a_checkpoint_with_wrong_arrays_is_refused_or_harmless(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
     rng, refused = random.Random(0), 0
     with np.load(FOLDER / name / "checkpoint.npz") as file:
         sound = dict(file)
@@ -161,8 +161,7 @@ def test_a_checkpoint_with_wrong_arrays_is_refused_or_harmless(name, tmp_path):
             arrays = {k: v for k, v in (sound | {key: damage}).items() if v is not None}
             np.savez(copy / "checkpoint.npz", **arrays)
             try:
-                with scratch():
-                    run = evolver.resume(copy, generations=7)
+                run = evolver.resume(copy, generations=7)
             except EvolverError as error:
                 assert "checkpoint.npz" in str(error), key
                 refused += 1
@@ -187,8 +186,8 @@ def test_another_runs_checkpoint_is_refused(folder):
 
 
 def test_a_newer_format_is_refused(folder):
-    edit_record(folder, format=2, settings="as yet unknown")
-    assert_resuming_is_refused(folder, "format 2 .* upgrade")
+    edit_record(folder, format=3, settings="as yet unknown")
+    assert_resuming_is_refused(folder, "format 3 .* upgrade")
 
 
 @pytest.mark.parametrize("text", ["", "{", "[]", "{}", '{"format": "1"}', '{"format": 1}'])

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import tracemalloc
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -11,8 +12,8 @@ import pytest
 
 import evolver
 from evolver.methods import catalogue
-from evolver.problems.episodes import Scorer
-from evolver.search.gp import GPSearch
+from evolver.search.gp import TreeBreeder
+from evolver.search.population import PopulationSearch
 from tests.evolver.commands import run_python
 from tests.evolver.reference import play
 from tests.evolver.small_runs import METHODS, SEARCHES, SHORT, result, small, small_search
@@ -64,12 +65,13 @@ def test_workers_give_the_same_runs_and_take_lambdas(tmp_path):
 
 
 def test_workers_run_a_method_that_the_user_registered(monkeypatch):
-    class Upended(GPSearch):
-        def _fitness(self):
-            return -self.scores
+    class Upended(TreeBreeder):
+        def children(self, how, genomes, fitness, count):
+            return super().children(how, genomes, -fitness, count)
 
+    search = partial(PopulationSearch, breeder=Upended)
     monkeypatch.setitem(
-        catalogue.METHODS, "upended", catalogue.Method("the worst breed", {}, Upended)
+        catalogue.METHODS, "upended", catalogue.Method("the worst breed", {}, search)
     )
     settings = small("gp") | {"method": "upended"}
     shared, alone = (evolver.evolve_many(ANT, [0, 1], workers=n, **settings) for n in (2, 1))
@@ -102,7 +104,7 @@ def test_a_run_prints_as_one_line_with_its_program():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: evolver.evolve(gym.make(ANT)), "its .spec"),
+        (lambda: evolver.evolve(gym.make_vec(ANT)), "give an environment's id"),
         (lambda: evolver.evolve(ANT, ["gp"]), "unknown method"),
         (lambda: evolver.evolve(ANT, env_kwargs="stay"), "must be a dict"),
         (lambda: evolver.evolve(ANT, out=3), "expected a path"),
@@ -150,7 +152,7 @@ def test_stopping_rules(rule, stopped, generations):
 @pytest.mark.parametrize("name", SEARCHES)
 def test_memory_is_flat(name):
     search = evolver.make_search(ANT, **small_search(name, cases=1))
-    scorer, peaks = Scorer(search.task), []
+    scorer, peaks = search.problem, []
     try:
         tracemalloc.start()
         for _ in range(5):

@@ -13,7 +13,7 @@ import pytest
 
 import evolver
 from evolver.core import signals as stopping
-from evolver.runs import pacing
+from evolver.runs import loop
 from tests.evolver.commands import start_python
 from tests.evolver.small_runs import SEARCHES, result, small, small_search
 
@@ -22,8 +22,8 @@ GARBAGE = "GarbageCollection-v0"
 
 @pytest.fixture
 def _checkpoint_every_step(monkeypatch):
-    monkeypatch.setattr(pacing, "CHECKPOINT_SECONDS", 0.0)
-    monkeypatch.setattr(pacing, "_MOST_TIME_ON_CHECKPOINTS", float("inf"))
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.0)
+    monkeypatch.setattr(loop, "_MOST_TIME_ON_CHECKPOINTS", float("inf"))
     monkeypatch.setattr(os, "fsync", lambda _: None)  # it guards against power cuts, not kills
 
 

@@ -10,42 +10,45 @@ import evolver
 from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.forest import Forest
-from evolver.languages.trees.edits import edited
+from evolver.languages.decisions.words import FOREVER
+from evolver.languages.trees.language import with_periods
+from evolver.languages.trees.variation import edited
 from evolver.problems.base import Request
-from evolver.problems.episodes import Scorer
+from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
-from evolver.search.archives import climb
+from evolver.search.archives import cell_elites
 from evolver.search.experience import KNOWN, Experience
+from tests.evolver.samples import program_of, read_program
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
 
 
-def test_a_ladder_keeps_the_smallest_and_latest_of_each_score():
+def test_a_cell_keeps_the_smallest_and_latest_of_each_score():
     scores = np.array([[0.0, 5, 5, 5, 9, 9, 9]])
     sizes = np.array([1, 7, 4, 4, 9, 8, 30])
     niches = np.array([0, 0, 0, 0, 0, 0, 1])
-    kept, weights = climb(niches, scores, sizes)
+    kept, weights = cell_elites(niches, scores, sizes)
     assert kept.tolist() == [0, 3, 5, 6]
     assert weights[0] < weights[1] < weights[2]
     assert weights[:3].sum() == pytest.approx(weights[3])
 
 
 def test_the_best_survives_a_smaller_program_that_is_nearly_as_good():
-    kept, _ = climb(np.zeros(3, int), np.array([[-1e6, 999.9, 1000]]), np.array([1, 2, 50]))
+    kept, _ = cell_elites(np.zeros(3, int), np.array([[-1e6, 999.9, 1000]]), np.array([1, 2, 50]))
     assert 2 in kept
 
 
-def test_a_second_measure_has_a_ladder_of_its_own():
+def test_a_second_measure_has_cells_of_its_own():
     measures = np.array([[9.0, 9, 9], [1, 2, 2]])
-    kept, _ = climb(np.zeros(3, int), measures, np.array([3, 4, 5]))
+    kept, _ = cell_elites(np.zeros(3, int), measures, np.array([3, 4, 5]))
     assert kept.tolist() == [0, 1]
 
 
 def random_lone_trees(env, count):
-    language = Task.of(env).language
-    forest, grammar = Forest(language, "cycle"), Grammar.of(language, True, 5, 60)
+    language = Task.of(env).languages[0]
+    forest, grammar = Forest(language), Grammar.of(language, True, 5, 60)
     genomes = random_genomes(forest, grammar, chance.seeded(0), count, 2, "grow", range(1, 3))
-    return forest, grammar, genomes
+    return forest, grammar, with_periods(genomes, (0, FOREVER))
 
 
 @pytest.mark.parametrize("env", [ANT, GARBAGE])
@@ -53,23 +56,23 @@ def test_edits_keep_the_caps_and_their_parents(env):
     forest, grammar, genomes = random_lone_trees(env, 60)
     rng, kinds = chance.seeded(1), set()
     for _ in range(25):
-        before = [forest.program(genome) for genome in genomes]
+        before = [program_of(forest, genome) for genome in genomes]
         children = edited(forest, grammar, rng, genomes, 40, 100, 0.1)
-        assert [forest.program(genome) for genome in genomes] == before
-        programs = [forest.program(child) for child in children]
+        assert [program_of(forest, genome) for genome in genomes] == before
+        programs = [program_of(forest, child) for child in children]
         assert sum(child != parent for child, parent in zip(programs, before, strict=True)) > 30
         for child, parent in zip(programs, before, strict=True):
             assert child.size <= 40 or child == parent
             assert max(tree.depth for tree in child.trees) <= 5
             assert child.combine == "tree" or all(1 <= period <= 100 for period in child.periods)
-            assert forest.language.read(str(child)) == child
+            assert read_program(str(child), forest.language) == child
             kinds.add(child.combine)
         genomes = children
     assert kinds == {"tree", "cycle"}
 
 
 def play(program, language, env):
-    controller = language.controller(program)
+    controller = evolver.Controller(program, language)
     observation, steps, done = env.reset()[0], [], False
     while not done:
         action = controller.act(observation)
@@ -99,7 +102,7 @@ def test_screening_agrees_with_playing_each_episode():
     for _ in range(6):
         genomes = edited(forest, grammar, rng, genomes, 25, 40, 0.05)
     env = task.make()
-    episodes = [play(forest.program(genome), forest.language, env) for genome in genomes]
+    episodes = [play(program_of(forest, genome), forest.language, env) for genome in genomes]
     known, last = set(), set()
     for steps in episodes[:80]:
         actions, waited = (), 0
@@ -112,18 +115,18 @@ def test_screening_agrees_with_playing_each_episode():
                 break
 
     request = Request.every(forest, genomes[:80], np.array([0]))._replace(traced=True)
-    (outcome,) = Scorer(task).score([request])
+    (outcome,) = Episodes(task).score([request])
     assert outcome.traces.total(10).tolist() == [sum(r for _, r in e[:10]) for e in episodes[:80]]
     experience = Experience(forest, 120, patience, traced=True)
-    experience.note_episodes(outcome.traces)
-    keys, waits = experience.screen(genomes)
+    experience.note(np.zeros(0, int), outcome.traces)
+    keys, waits = experience.screen(genomes, True)
     assert waits.tolist() == [expected_wait(steps, known, last) for steps in episodes]
     assert len(set(waits[80:].tolist())) > 5
 
-    experience.note_programs(keys)
-    assert (experience.screen(genomes)[1] == KNOWN).all()
+    experience.note(keys, None)
+    assert (experience.screen(genomes, True)[1] == KNOWN).all()
     experience.forget()
-    assert (experience.screen(genomes)[1] == 0).all()
+    assert (experience.screen(genomes, True)[1] == 0).all()
 
 
 def test_it_is_the_default_and_eats_the_whole_trail():
@@ -153,13 +156,13 @@ def test_its_garbage_program_holds_on_unseen_layouts():
 
 def test_luck_on_the_training_seeds_is_not_the_goal():
     search = evolver.make_search(GARBAGE, brood=8, training=4, validation=8)
-    first_seeds, asked = set(search.ask().seeds.tolist()), 0
+    first_seeds, asked = set(search.ask().cases.tolist()), 0
     while search.generation < 5:
-        seeds = search.ask().seeds
+        seeds = search.ask().cases
         asked += len(seeds)
         search.tell([10.0 if seed in first_seeds else 9.0 for seed in seeds.tolist()])
     assert not search.solved
-    assert len(search.training) > len(first_seeds)
+    assert len(search.archive.training) > len(first_seeds)
 
 
 def test_every_episode_asked_for_is_counted():
@@ -173,9 +176,12 @@ def test_every_episode_asked_for_is_counted():
     def make():
         return Counting(gym.make(GARBAGE, max_episode_steps=15))
 
-    run = evolver.evolve(make, generations=3, brood=8, validation=8, test_cases=5, cache=False)
+    task = Task.of(make)
+    assert task.seed_matters and task.sample  # finding these out is no part of the search
+    played.clear()
+    run = evolver.evolve(task, generations=3, brood=8, validation=8, test_cases=5, cache=False)
     assert run.episodes == len(played) - 5
-    assert [seed for seed in played if 10 <= seed < 2**32] == list(range(10**6, 10**6 + 5))
+    assert [seed for seed in played if 10 <= seed < 2**30] == list(range(10**6, 10**6 + 5))
 
 
 def test_a_budget_that_is_named_replaces_the_default_one():

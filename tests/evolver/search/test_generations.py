@@ -8,7 +8,8 @@ import pytest
 import evolver
 from evolver import EvolverError, Tree
 from evolver.genomes.simplify import simplify
-from evolver.problems.episodes import Scorer
+from evolver.problems.episodes import Episodes
+from tests.evolver.samples import program_of
 from tests.evolver.small_runs import SEARCHES, small_search
 
 GARBAGE = "GarbageCollection-v0"
@@ -18,7 +19,7 @@ COPYING = dict.fromkeys(OPERATORS, 0.0)
 
 def asked(search):
     request = search.ask()
-    return [request.forest.program(genome) for genome in request.genomes]
+    return [program_of(request.forest, genome) for genome in request.genomes]
 
 
 def two_generations(method, population=200, **settings):
@@ -151,9 +152,9 @@ def test_a_faulty_operator_is_named(operator, message):
 def test_ask_and_tell_equal_evolve(name):
     settings = small_search(name, generations=3)
     run, search = evolver.evolve(GARBAGE, **settings), evolver.make_search(GARBAGE, **settings)
-    scorer = Scorer(run.task, cache=False)
+    scorer = Episodes(run.task, cache=False)
     with pytest.raises(EvolverError, match="finite numbers"):
-        search.tell(np.full(len(search.ask().seeds), np.nan))
+        search.tell(np.full(len(search.ask().cases), np.nan))
     while search.generation < 3:
         search.tell(scorer.score([search.ask()])[0].returns)
     assert (search.score, search.candidates) == (run.score, run.candidates)

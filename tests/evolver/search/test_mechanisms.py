@@ -8,8 +8,7 @@ import pytest
 from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import PERIOD
-from evolver.languages.brackets import read_program
+from evolver.languages.trees.language import with_periods
 from evolver.search.islands import migrate
 from evolver.search.periods import gamma, mutate_periods
 from evolver.search.selection import select
@@ -21,7 +20,7 @@ from evolver.search.tables import (
     sample_genomes,
     update_tables,
 )
-from tests.evolver.samples import LANGUAGES
+from tests.evolver.samples import LANGUAGES, genome_of, program_of, read_program
 
 ANT = LANGUAGES["ant"]
 
@@ -81,12 +80,12 @@ def test_p_moves_by_a_uniform_step_and_stays_within_the_limit():
 
 class Tables:
     def __init__(self, trees, max_depth=6, max_size=2000):
-        self.forest, self.grammar = Forest(ANT, "cycle"), Grammar.of(ANT, True, max_depth, max_size)
+        self.forest, self.grammar = Forest(ANT), Grammar.of(ANT, True, max_depth, max_size)
         self.frequencies = empty_tables(self.grammar, trees)
 
     def update(self, alpha, *individuals):
         texts = ("".join(f"(for 1 {tree})" for tree in trees) for trees in individuals)
-        elite = np.stack([self.forest.plant(read_program(f"(cycle {t})", ANT)) for t in texts])
+        elite = np.stack([genome_of(self.forest, read_program(f"(cycle {t})", ANT)) for t in texts])
         update_tables(self.frequencies, self.forest, self.grammar, elite, alpha)
 
     def cells(self, position):
@@ -100,8 +99,8 @@ class Tables:
 
     def sample(self, count):
         made = sample_genomes(self.frequencies, self.forest, self.grammar, chance.seeded(0), count)
-        made[..., PERIOD] = 1
-        return [self.forest.program(genome).trees for genome in made]
+        made = with_periods(made, 1)
+        return [program_of(self.forest, genome).trees for genome in made]
 
 
 def test_counts_and_the_update_in_a_worked_case():

@@ -29,10 +29,10 @@ class Inline(Executor):
     def __init__(self):
         self.jobs = []
 
-    def submit(self, function, trainer, folders, *rest):
-        self.jobs.append((trainer.record.method, list(folders)))
+    def submit(self, function, jobs, *rest):
+        self.jobs.append((jobs[0].record.method, [job.record.seed for job in jobs]))
         future = Future()
-        future.set_result(function(trainer, folders, *rest))
+        future.set_result(function(jobs, *rest))
         return future
 
 

@@ -7,10 +7,10 @@ def test_the_built_in_studies_are_the_published_designs():
     assert [cell.listing.seeds for cell in paper] == [list(range(30))] * 22
     budgets = {
         (record.env, record.settings["population"], record.settings["generations"])
-        for record in (cell.trainer.record for cell in paper)
+        for record in (cell.job.record for cell in paper)
         if record.method != "frontier"
     }
     assert budgets == {("GarbageCollection-v0", 300, 1000), ("SantaFe-v0", 500, 10_000)}
     assert [len(cell.listing.seeds) for cell in versus] == [5, 5, 5, 3, 5, 1, 1] * 2
     for cell in versus:
-        assert cell.listing.sees_more == (cell.trainer.record.settings.get("obs_type") == "local")
+        assert cell.listing.sees_more == (cell.job.record.settings.get("obs_type") == "local")

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import evolver
-from evolver.runs import pools, schedule
+from evolver.runs import pools
+from evolver.studies.running import StudySchedule
 from tests.evolver.studies.rigs import Inline, outcomes, trap
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -52,7 +53,7 @@ def test_results_equal_local_ones_though_a_worker_is_killed(cluster, tmp_path, m
     for design in (local, remote):
         design["environments"].append(ant)
     evolver.study(local, tmp_path / "local", executor=Inline())
-    monkeypatch.setattr(schedule, "TURN_SECONDS", 0)  # so that checkpoints travel
+    monkeypatch.setattr(StudySchedule, "turn_seconds", 0)  # so that checkpoints travel
     result = evolver.study(remote, tmp_path / "remote", cluster=address)
     dead = [worker.pid for worker in workers if worker.poll() is not None]
     assert dead == [int((tmp_path / "killed").read_text())]

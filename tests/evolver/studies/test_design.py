@@ -42,21 +42,21 @@ def planned(tmp_path, content, quick=False):
 def test_the_more_particular_setting_wins(tmp_path):
     garbage, _, ant, scripted = planned(tmp_path, FILE.encode())
     names = ("population", "generations", "tournament", "elites")
-    assert [garbage.trainer.record.settings[name] for name in names] == [20, 9, 4, 2]
-    assert [ant.trainer.record.settings[name] for name in names] == [20, 8, 4, 3]
-    assert ant.trainer.record.settings["tables"] == {"alpha": 0.1, "share": 0.5, "elite": 0.1}
-    assert ant.trainer.record.env_kwargs == {"stay": True, "max_episode_steps": 600}
-    assert (garbage.trainer.task.step_limit, scripted.trainer.task.step_limit) == (250, 400)
+    assert [garbage.job.record.settings[name] for name in names] == [20, 9, 4, 2]
+    assert [ant.job.record.settings[name] for name in names] == [20, 8, 4, 3]
+    assert ant.job.record.settings["tables"] == {"alpha": 0.1, "share": 0.5, "elite": 0.1}
+    assert ant.job.record.env_kwargs == {"stay": True, "max_episode_steps": 600}
+    assert (garbage.job.task.step_limit, scripted.job.task.step_limit) == (250, 400)
     assert (ant.listing.seeds, scripted.listing.seeds) == ([4, 7], [4])
     quick = planned(tmp_path, FILE.encode(), quick=True)[2]
-    assert [quick.trainer.record.settings[name] for name in names] == [10, 2, 4, 3]
+    assert [quick.job.record.settings[name] for name in names] == [10, 2, 4, 3]
     assert quick.listing.seeds == [0]
 
 
 def test_a_file_from_windows_reads_the_same(tmp_path):
     clean = planned(tmp_path, FILE.encode())
     saved = planned(tmp_path, FILE.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert [cell.trainer.plan() for cell in saved] == [cell.trainer.plan() for cell in clean]
+    assert [cell.job.record for cell in saved] == [cell.job.record for cell in clean]
     with pytest.raises(evolver.EvolverError, match="save it as UTF-8"):
         planned(tmp_path, FILE.encode("utf-16"))
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import evolver
-from evolver.runs import schedule
-from evolver.runs.evolution import LiveRun
+from evolver.runs.evolution import Evolution
 from evolver.runs.folder import held
 from evolver.runs.pools import Pool
+from evolver.studies.running import StudySchedule
 from tests.evolver.studies.rigs import SETTINGS, Inline, outcomes, small, trap
 
 
@@ -29,7 +29,7 @@ def test_a_run_of_a_study_is_the_run_that_evolve_makes(tmp_path):
 
 
 def test_the_command_prints_scores_as_runs_end_and_a_table_at_the_end(evolver_cli, monkeypatch):
-    monkeypatch.setattr("evolver.studies.api.LocalPool", lambda count: Pool(Inline(), count))
+    monkeypatch.setattr("evolver.studies.api.Workers", lambda count: Pool(Inline(), count))
     Path("s.toml").write_text(
         'seeds = 2\nenvironments = ["SantaFe-v0"]\nsettings = { generations = 2 }\n'
         'methods = [{ method = "gp", label = "[/b]" }, "scripted"]'
@@ -59,7 +59,7 @@ def test_stopping_midway_and_running_again_changes_nothing_and_repeats_nothing(
     tmp_path, monkeypatch
 ):
     inline(small(), tmp_path / "whole")
-    monkeypatch.setattr(schedule, "TURN_SECONDS", 0)  # a generation a turn
+    monkeypatch.setattr(StudySchedule, "turn_seconds", 0)  # a generation a turn
 
     class Breaking(Inline):
         def submit(self, *job):
@@ -101,15 +101,15 @@ def test_a_folder_in_other_use_is_refused(tmp_path):
 
 def test_one_failed_run_spares_the_rest_of_its_batch_and_is_tried_again(tmp_path, monkeypatch):
     inline(small(), tmp_path / "whole")
-    advance = LiveRun.advance
+    advance = Evolution.advance
 
     def faulty(run, *news):
         if (run.job.record.method, run.job.record.seed, run.search.generation) == ("gp", 1, 2):
             raise RuntimeError("bad luck")
-        advance(run, *news)
+        return advance(run, *news)
 
     with monkeypatch.context() as patch:
-        patch.setattr(LiveRun, "advance", faulty)
+        patch.setattr(Evolution, "advance", faulty)
         result, _ = inline(small(), tmp_path / "out")
     assert (result.finished, result.failures) == (
         5,
@@ -156,8 +156,7 @@ def test_a_run_that_always_kills_its_worker_fails_alone(tmp_path):
 
 
 def test_ctrl_c_stops_a_long_study_and_keeps_its_progress(tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "_GRACE_SECONDS", 60)
-    monkeypatch.setattr(schedule, "TURN_SECONDS", 10**6)
+    monkeypatch.setattr(StudySchedule, "turn_seconds", 10**6)
     design = trap(tmp_path / "sent", victim="parent")
     design["settings"] |= {"generations": 10**9, "population": 8}
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)

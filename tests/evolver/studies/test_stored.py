@@ -12,10 +12,10 @@ from tests.evolver.studies.stored.regenerate import DESIGN, FOLDER
 
 def test_a_stored_study_is_read_and_grows_without_repeating_a_run(tmp_path):
     study = shutil.copytree(FOLDER / "study", tmp_path / "study")
-    (contest,) = Results([study]).contests
-    runs = {entrant.label: len(entrant.results) for entrant in contest.entrants}
-    assert (contest.label, runs) == ("the ant", {"gp": 2, "scripted": 1, "ppo": 1})
-    assert [claim.worse for claim in contest.claims] == [["ppo"]]
+    (environment,) = Results([study]).environments
+    runs = {method.label: len(method.results) for method in environment.methods}
+    assert (environment.label, runs) == ("the ant", {"gp": 2, "scripted": 1, "ppo": 1})
+    assert [claim.worse for claim in environment.claims] == [["ppo"]]
     executor = Inline()
     evolver.study(DESIGN | {"seeds": 3}, study, executor=executor)
     assert executor.jobs == [("gp", [2])]

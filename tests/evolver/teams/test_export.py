@@ -13,7 +13,7 @@ SOCCER = "GridSoccer-v0"
 @pytest.mark.parametrize("kind", [*KINDS, "team"])
 def test_an_exported_team_acts_as_its_controller(kind):
     rng, task, env = random.Random(0), Task.of(SOCCER), gym.make(SOCCER)
-    player = task.language.player
+    player = task.languages[0]
     for _ in range(5):
         trees = " ".join(random_text(rng, player, "tree") for _ in range(3))
         text = f"(team {trees})" if kind == "team" else random_text(rng, player, kind)

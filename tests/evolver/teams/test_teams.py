@@ -11,11 +11,13 @@ from gymnasium.spaces import MultiDiscrete
 from PIL import Image
 
 import evolver
-from evolver import EvolverError, Program, Tree
-from evolver.core.files import read_arrays, write_arrays
+from evolver import EvolverError, Tree
+from evolver.languages.teams.language import Team
+from evolver.problems.episodes import Episodes
 from evolver.problems.matches import Match
 from evolver.problems.task import FIRST_UNSEEN_SEED, Task
-from tests.evolver.small_runs import result
+from tests.evolver.samples import genome_of, program_of
+from tests.evolver.small_runs import read_arrays, result, write_arrays
 
 SOCCER = "GridSoccer-v0"
 SHORT = {"max_episode_steps": 40, "pass_weight": 0.25, "possession_weight": 0.01}
@@ -50,7 +52,11 @@ class Relay(gym.Env):
 
 def play(env, seed, *teams):
     """A plain episode, in which each player's own controller sees its own sensors."""
-    members = [member for team in teams for member in copy.copy(team).members]
+    members = [
+        member
+        for team in teams
+        for member in evolver.Controller(team.program, team.language).members
+    ]
     (observation, _), total, over = env.reset(seed=seed), 0.0, False
     while not over:
         shares = np.split(observation, len(members))
@@ -61,7 +67,7 @@ def play(env, seed, *teams):
 
 
 def scored(search, cache=True):
-    scorer = search.task.language.scorer(search.task, cache)
+    scorer = Episodes(search.problem.task, cache)
     return lambda: scorer.score([search.ask()])[0]
 
 
@@ -106,8 +112,8 @@ def test_what_is_no_team_is_refused(text, keywords, message):
 def test_a_team_checks_its_program_and_its_observations():
     team = evolver.parse(CHASER, SOCCER)
     with pytest.raises(EvolverError, match="has 1 player, and the environment 3"):
-        team.language.controller(Program("team", (Tree("pass"),), (0,)))
-    with pytest.raises(EvolverError, match="11 sensors for each of 3"):
+        evolver.Controller(Team((Tree("pass"),)), Task.of(SOCCER).languages[0])
+    with pytest.raises(EvolverError, match="outside"):
         team.act(np.zeros(66, int))
     with pytest.raises(EvolverError, match="outside"):
         team.act(np.full(33, 7))
@@ -144,7 +150,7 @@ def test_the_scorer_equals_plain_matches(method, team):
         search.tell(score().returns)
     request, outcome = search.ask(), score()
     env = gym.make(SOCCER, **SHORT, **({"opponent": None} if method == "coevolve" else {}))
-    rivals = [[rival] for rival in request.other_sides()] or [[]] * len(request.seeds)
+    rivals = [[rival] for rival in request.other_sides()] or [[]] * len(request.cases)
     pairs = zip(request.pairs(), rivals, strict=True)
     assert outcome.returns.tolist() == [play(env, s, own, *other) for (own, s), other in pairs]
     assert len(set(outcome.returns)) > 2
@@ -167,24 +173,26 @@ def test_a_seed_fixes_a_run_however_it_is_played(method, team, tmp_path):
 
 
 @each_method
-def test_a_search_can_be_stored_after_every_round(method):
+def test_a_search_can_be_stored_in_any_generation(method):
     def new():
         settings = {"team": "heterogeneous", "env_kwargs": SHORT, **SMALL}
         return evolver.make_search(SOCCER, method, **settings)
 
     steady, stored = new(), new()
     for _ in range(7):
+        stored.tell(scored(stored)().returns)  # its league, which is then played again
         state, stored = copy.deepcopy(stored.state()), new()
         stored.restore(state)
-        assert steady.tell(scored(steady)().returns) == stored.tell(scored(stored)().returns)
+        for _ in ("league", "final"):
+            assert steady.tell(scored(steady)().returns) == stored.tell(scored(stored)().returns)
     assert str(steady.best) == str(stored.best)
 
 
-@pytest.mark.parametrize("name", ["finalists", "cases", "rivals", "hall", "brood"])
+@pytest.mark.parametrize("name", ["scores", "hall", "unscored"])
 def test_a_damaged_checkpoint_is_refused(name, tmp_path):
     evolver.evolve(SOCCER, "coevolve", env_kwargs=SHORT, generations=2, out=tmp_path, **SMALL)
     state = dict(read_arrays(tmp_path / "checkpoint.npz"))
-    damage = {"finalists": np.array([17]), "hall": state["hall"] + 10**6}
+    damage = {"hall": state["hall"] + 10**6}
     write_arrays(tmp_path / "checkpoint.npz", state | {name: damage.get(name, state[name][1:])})
     with pytest.raises(EvolverError, match="damaged"):
         evolver.resume(tmp_path, generations=3)
@@ -202,25 +210,25 @@ def test_a_league_is_within_a_division_a_final_is_open_and_no_rival_is_scripted(
     divisions = [range(9), range(9, 17)]
 
     def texts(genomes):
-        return [str(search.forest.program(genome)) for genome in genomes]
+        return [str(program_of(search.forest, genome)) for genome in genomes]
 
     for _ in range(6):
         league = search.ask()
-        teams, rivals = texts(league.genomes), np.array(texts(league.rivals))
+        teams, rivals = texts(league.genomes), np.array(texts(league.rivals.genomes))
         for rows, past in zip(divisions, holders, strict=True):
             for row in rows:
-                met, famous = rivals[league.opponents[league.players == row]], 2 if past else 0
+                met, famous = rivals[league.rivals.rows[league.rows == row]], 2 if past else 0
                 assert len(met) == 4
                 assert set(met[:famous]) <= set(past[-3:])
                 assert set(met[famous:]) <= {teams[mate] for mate in rows}
         search.tell(score().returns)
 
         final, returns = search.ask(), score().returns
-        assert set(texts(final.rivals)) <= set(teams)
+        assert set(texts(final.rivals.genomes)) <= set(teams)
         strangers += all(
-            set(texts(final.rivals)) - {teams[row] for row in rows} for rows in divisions
+            set(texts(final.rivals.genomes)) - {teams[row] for row in rows} for rows in divisions
         )
-        played = {row: sorted(returns[final.players == row]) for row in final.players.tolist()}
+        played = {row: sorted(returns[final.rows == row]) for row in final.rows.tolist()}
         means = {row: np.mean(six[:2]) for row, six in played.items()}  # of the worst third
         for rows, past in zip(divisions, holders, strict=True):
             assert not past or (teams[rows[0]] == past[-1] and rows[0] in means)
@@ -229,7 +237,7 @@ def test_a_league_is_within_a_division_a_final_is_open_and_no_rival_is_scripted(
         winner = max(means, key=means.get)
         assert str(search.best) == teams[winner]
         assert search.score == pytest.approx(4 * np.mean(played[winner]))
-        seeds += [*league.seeds[:4], *final.seeds[:6]]
+        seeds += [*league.cases[:4], *final.cases[:6]]
     assert strangers > 3
     assert len(set(seeds)) == len(seeds)
     assert max(seeds) < FIRST_UNSEEN_SEED
@@ -244,10 +252,10 @@ def test_players_mate_only_with_players_of_their_number(operator):
     leaves = [("to-ball", "to-home"), ("to-goal", "block"), ("pass", "shoot")]
     for row in range(17):
         trees = tuple(Tree("if-coin", (Tree(pair[row % 2]),) * 2) for pair in leaves)
-        search.brood[row] = search.forest.plant(Program("team", trees, (0, 0, 0)))
+        search.unscored[row] = genome_of(search.forest, Team(trees))
     for _ in range(8):
-        search.tell(np.zeros(len(search.ask().seeds)))
-    teams = [search.forest.program(genome) for genome in search.brood]
+        search.tell(np.zeros(len(search.ask().cases)))
+    teams = [program_of(search.forest, genome) for genome in search.unscored]
     assert len(set(teams)) > 2
     for team in teams:
         for tree, pair in zip(team.trees, leaves, strict=True):
@@ -260,11 +268,11 @@ def test_divisions_never_mate(method):
     search = evolver.make_search(SOCCER, method, **SMALL, **rates)
     for row in range(17):
         tree = Tree("if-coin", (Tree("pass" if row < 9 else "shoot"),) * 2)
-        search.brood[row] = search.forest.plant(Program("team", (tree,) * 3, (0, 0, 0)))
+        search.unscored[row] = genome_of(search.forest, Team((tree,) * 3))
     for _ in range(8):
         search.tell(-search.ask().players.astype(float))  # the first division is always better
-    passes = ["pass" in str(search.forest.program(genome)) for genome in search.brood]
-    shoots = ["shoot" in str(search.forest.program(genome)) for genome in search.brood]
+    passes = ["pass" in str(program_of(search.forest, genome)) for genome in search.unscored]
+    shoots = ["shoot" in str(program_of(search.forest, genome)) for genome in search.unscored]
     assert passes == [True] * 9 + [False] * 8 == [not each for each in shoots]
 
 

@@ -11,13 +11,14 @@ from gymnasium import spaces
 from PIL import Image, ImageColor
 
 import evolver
-from evolver import Program, Tree
-from evolver.languages.decisions.language import Language
+from evolver import Tree
+from evolver.languages.expressions.language import Argmax
+from evolver.languages.trees.language import LoneTree
+from evolver.viewer.actor import Tracer
 from evolver.viewer.drawing import LIT, program_png, program_svg
 from evolver.viewer.layout import BOX_HEIGHT, lay_out
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
-from evolver.viewer.tracing import Tracer
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
@@ -25,6 +26,7 @@ from tests.evolver.samples import (
     random_branch,
     random_readings,
     random_text,
+    trees_for,
 )
 
 ANT, GARBAGE = LANGUAGES["ant"], LANGUAGES["garbage"]
@@ -69,7 +71,7 @@ def test_edges_show_sensor_values_and_like_leaves_share_one():
 
 def test_edges_show_the_observation_where_a_space_does_not_start_at_zero():
     space = spaces.MultiDiscrete([3, 2], start=[-3, 5])
-    language = Language.of(space, spaces.Discrete(2), {})
+    language = trees_for(space, spaces.Discrete(2), {})
     program = controller_of("(obs0 act0 act0 (if-obs1 act0 act1))", language).program
     edges = [item.edge for item in Outline(program, language).roots[0].walk()]
     assert edges == ["", "-3,-2", "-1", "6", "5"]
@@ -151,7 +153,7 @@ def fills_a_leaf(picture):
 
 
 def wide():
-    language = Language.of(spaces.Discrete(300), spaces.Discrete(300), {})
+    language = trees_for(spaces.Discrete(300), spaces.Discrete(300), {})
     return controller_of(f"(obs0 {' '.join(language.actions)})", language)
 
 
@@ -184,7 +186,7 @@ def test_a_teams_sensors_show_their_values():
 
 def test_names_stay_text_in_svg():
     names = ["<script>alert`1`</script>", "a&b\"'", "]]><!--"]
-    program = Program.of(Tree(names[0], (Tree(names[1]), Tree(names[2]), Tree("x\0\ud800"))))
+    program = LoneTree((Tree(names[0], (Tree(names[1]), Tree(names[2]), Tree("x\0\ud800"))),))
     svg = program_svg(program).encode()
     assert {*names, "x\ufffd\ufffd"} <= set(words(svg))
     assert not ElementTree.fromstring(svg).findall(".//{*}script")
@@ -192,7 +194,7 @@ def test_names_stay_text_in_svg():
 
 def test_any_way_of_combining_trees_is_drawn():
     trees = Tree("+", (Tree("x0"), Tree("-1.5"))), Tree("0.25")
-    drawn = words(program_svg(Program("largest", trees, (0, 0))))
+    drawn = words(program_svg(Argmax(trees)))
     assert sorted(drawn) == ["+", "-1.5", "0.25", "tree 1", "tree 2", "x0"]
 
 

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-
 from evolver.regression.api import regress
+
 from evolver.regression.examples import Examples
 from evolver.regression.settings import RegressionSettings
 

@@ -1,0 +1,110 @@
+"""`evolver run`, `evolver ppo` and `evolver resume`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evolver.cli.options import (
+    AsJson,
+    Env,
+    EnvArgs,
+    OtherEnv,
+    Out,
+    Sets,
+    Workers,
+    importable,
+    key_values,
+)
+from evolver.core.errors import EvolverError
+
+Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
+
+_WAYS_ON = {
+    "goal": "--set {}=false",
+    "generations": "a higher --generations",
+    "episodes": "a higher --set max_episodes=N",
+    "steps": "a higher --set steps=N",
+    "time": "a higher --set max_seconds=N",
+}
+
+
+def run(
+    env: Env,
+    method: Annotated[str | None, typer.Option(help="See `evolver methods`.")] = None,
+    seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
+    runs: Annotated[int, typer.Option(help="How many runs, with seeds in a row.")] = 1,
+    generations: Generations = None,
+    sets: Sets = None,
+    env_args: EnvArgs = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    out: Out = None,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Evolve a controller, and keep the run in a folder."""
+    from evolver.api.training import MAX_RUNS
+    from evolver.cli.finishing import see_new_runs_through
+    from evolver.core.files import read_toml
+    from evolver.core.settings import flattened
+    from evolver.problems.task import Task
+    from evolver.runs.evolution import plan_evolution
+
+    importable(env)
+    if not 1 <= runs <= MAX_RUNS:
+        raise EvolverError(f"--runs must be from 1 to {MAX_RUNS:,}, not {runs}")
+    given = flattened(read_toml(config) if config else {}) | key_values(
+        sets, generations=generations
+    )
+    job = plan_evolution(Task.of(env, key_values(env_args)), method, given)
+    see_new_runs_through(job, range(seed, seed + runs), out, workers, env, as_json)
+
+
+def ppo(
+    env: Env,
+    seed: Annotated[int, typer.Option(help="The run's seed.")] = 0,
+    steps: Annotated[int | None, typer.Option(help="Stop after this many training steps.")] = None,
+    recurrent: Annotated[
+        bool, typer.Option("--recurrent", help="Train RecurrentPPO, which has an LSTM.")
+    ] = False,
+    sets: Sets = None,
+    env_args: EnvArgs = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train Stable-Baselines3's PPO as a baseline, and keep the run in a folder."""
+    from evolver.baselines.ppo.planning import plan_ppo
+    from evolver.cli.finishing import see_new_runs_through
+    from evolver.problems.task import Task
+
+    importable(env)
+    task, method = Task.of(env, key_values(env_args)), "recurrent-ppo" if recurrent else "ppo"
+    see_new_runs_through(
+        plan_ppo(task, method, key_values(sets, steps=steps)), [seed], out, 1, env, as_json
+    )
+
+
+def resume(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run folder, or a folder of runs.")
+    ],
+    generations: Generations = None,
+    sets: Sets = None,
+    env: OtherEnv = None,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a stopped run, or extend a finished one."""
+    from evolver.api.training import finish, reopen
+    from evolver.cli.finishing import see_through
+
+    importable(env)
+    jobs = reopen(folder, env, None, key_values(sets, generations=generations))
+    runs = see_through(partial(finish, jobs, workers), jobs[0], len(jobs), folder, env, as_json)
+    before = [job.record.summary.generations if job.record.summary else 0 for job in jobs]
+    if [run.generations for run in runs] == before:
+        goal = "stop_at_goal" if "stop_at_goal" in runs[0].settings else "stop_when_exact"
+        ways = " and ".join(sorted({_WAYS_ON[run.stopped].format(goal) for run in runs}))
+        print(f"It had already ended. To go further, add {ways}.", file=sys.stderr)

@@ -1,1 +1,0 @@
-"""Arithmetic trees: their language, their interpreter, and policies made of them."""

@@ -1,0 +1,55 @@
+"""All that storing and varying trees needs to know of a language."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+from evolver.core.arrays import Ints
+from evolver.core.errors import EvolverError, unknown
+from evolver.genomes.tree import Tree
+
+
+class Vocabulary(ABC):
+    """Numbered symbols, each with a name and a number of children."""
+
+    has_constants: ClassVar[bool] = False
+    """Whether nodes carry a number beside their symbol."""
+
+    @cached_property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]:
+        """How each symbol prints."""
+
+    @cached_property
+    @abstractmethod
+    def arities(self) -> Ints:
+        """Each symbol's number of children."""
+
+    @property
+    @abstractmethod
+    def terminals(self) -> Ints:
+        """The leaves that a search uses."""
+
+    @abstractmethod
+    def functions(self, progn: bool) -> Ints:
+        """The inner nodes that a search uses."""
+
+    @cached_property
+    def symbols(self) -> dict[str, int]:
+        return {name: symbol for symbol, name in enumerate(self.names)}
+
+    def encode(self, node: Tree) -> tuple[int, float]:
+        """A node's symbol and its number. Raises EvolverError if it is not of this vocabulary."""
+        if node.name not in self.symbols:
+            raise EvolverError(unknown("name", node.name, self.symbols))
+        if len(node.children) != (arity := self.arities[self.symbols[node.name]]):
+            raise EvolverError(f"{node.name} takes {arity} children, not {len(node.children)}")
+        return self.symbols[node.name], 0.0
+
+    def decode(self, symbol: int, number: float) -> str:
+        """A stored node's name."""
+        return self.names[symbol]
+
+    def stored_arities(self, genomes: Ints) -> Ints:
+        """The arity of each symbol that genomes like these may hold, for checking a checkpoint."""
+        return self.arities

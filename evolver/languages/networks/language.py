@@ -1,0 +1,201 @@
+"""The language of networks with control nodes.
+
+A network's genome has a gene for each node, a tree whose leaves link to other nodes. After those
+comes a gene for each control node: a lone link with a `PERIOD`.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Self
+
+import numpy as np
+
+from evolver.core.arrays import Ints
+from evolver.genomes.forest import Forest
+from evolver.genomes.nodes import ROOT
+from evolver.genomes.tree import Tree
+from evolver.languages.brackets import Brackets, Form
+from evolver.languages.decisions.export import Writer, dictionary
+from evolver.languages.decisions.language import DecisionLanguage
+from evolver.languages.decisions.outline import decision_box, turn_title
+from evolver.languages.decisions.reader import Reader
+from evolver.languages.decisions.symbols import PROGNS
+from evolver.languages.decisions.words import PERIOD
+from evolver.languages.program import Item, Labels, Program
+from evolver.spaces.inputs import literal
+
+MAX_NETWORK_NODES = 10_000
+
+_NETWORK = '''\
+def walk(node, sensors):
+    """The action that a node leads to, and the node to go on from."""
+    start = node
+    for _ in range(len(BRANCH_NODES) + 1):
+        if node in ACTION_NODES:
+            return ACTION_NODES[node]
+        sensor, edges = BRANCH_NODES[node]
+        node = edges[sensors[sensor]]
+    return next(iter(ACTIONS)), start  # a loop of branch nodes does the first action
+
+
+def program(sensors):
+    while True:
+        for node, steps in CONTROL_NODES:
+            for _ in range(steps):
+                action, node = walk(node, sensors)
+                yield action
+'''
+
+
+def _link(node: int) -> Tree:
+    return Tree(f"n{node}")
+
+
+def _target(link: Tree) -> int:
+    return int(link.name[1:])
+
+
+@dataclass(frozen=True)
+class Network(Program):
+    """`trees` lists the nodes, with the links `n0`, `n1`, ... as leaves, then the control nodes.
+
+    Links count towards its size, as edges are what it evolves.
+    """
+
+    combine = "network"
+    turns: tuple[int, ...]
+    """Each control node's number of actions."""
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return (0,) * len(self.nodes) + self.turns
+
+    @property
+    def nodes(self) -> tuple[Tree, ...]:
+        return self.trees[: -len(self.turns)]
+
+    @property
+    def controls(self) -> list[tuple[Tree, int]]:
+        """Each control node's link and its number of actions."""
+        return list(zip(self.trees[-len(self.turns) :], self.turns, strict=True))
+
+    def as_tree(self) -> Tree:
+        turns = [Tree(f"for {period}", (link,)) for link, period in self.controls]
+        nodes = [Tree(_link(number).name, (node,)) for number, node in enumerate(self.nodes)]
+        return Tree("network", (*turns, *nodes))
+
+    def simplified(self) -> Self:
+        """Drop the nodes that no link reaches."""
+        reached = list(dict.fromkeys(_target(link) for link, _ in self.controls))
+        numbers = {node: number for number, node in enumerate(reached)}
+        for node in reached:  # grows as it is read
+            for link in self.trees[node].children:
+                if numbers.setdefault(_target(link), len(reached)) == len(reached):
+                    reached.append(_target(link))
+
+        def renumbered(tree: Tree) -> Tree:
+            if tree.children:
+                return Tree(tree.name, tuple(map(renumbered, tree.children)))
+            return _link(numbers[_target(tree)])
+
+        kept = [self.trees[node] for node in reached] + [link for link, _ in self.controls]
+        return type(self)(tuple(map(renumbered, kept)), self.turns)
+
+    def outline(self, labels: Labels) -> list[Item]:
+        """Unfold breadth first from the control nodes. A node's later visits are drawn as links."""
+        targets: dict[Item, int] = {}
+
+        def links(trees: tuple[Tree, ...]) -> list[Item]:
+            items = [Item(f"→ {link.name}", "link") for link in trees]
+            targets.update(zip(items, map(_target, trees), strict=True))
+            return items
+
+        unplaced = {}
+        firsts = accumulate((node.size for node in self.nodes), initial=0)
+        for gene, (node, first) in enumerate(zip(self.nodes, firsts, strict=False)):
+            item = Item("", "leaf", "", (first,), links(node.children))
+            if len(node.children) > 1:
+                item = decision_box(labels, node, first, item.children)
+            item.label, item.lights_path = f"n{gene}: {node.name}", False
+            unplaced[gene] = item
+
+        def unfold(starts: list[Item]) -> None:
+            waiting = deque(starts)
+            while waiting:
+                children = waiting.popleft().children
+                for index, link in enumerate(children):
+                    if (target := unplaced.pop(targets[link], None)) is not None:
+                        target.edge, children[index] = link.edge, target
+                        waiting.append(target)
+
+        roots = [
+            Item(turn_title("control", number, period), "title", children=links((link,)))
+            for number, (link, period) in enumerate(self.controls, 1)
+        ]
+        unfold(roots)
+        unreached = []
+        while unplaced:
+            unreached.append(unplaced.pop(next(iter(unplaced))))
+            unfold(unreached[-1:])
+        return [*roots, Item("never reached", "title", children=unreached)] if unreached else roots
+
+
+class Networks(DecisionLanguage):
+    heads = ("network",)
+    has_links = True
+
+    def encode(self, node: Tree) -> tuple[int, float]:
+        return self.symbols[node.name] if node.children else len(self.names) + _target(node), 0.0
+
+    def decode(self, symbol: int, number: float) -> str:
+        return self.names[symbol] if symbol < len(self.names) else f"n{symbol - len(self.names)}"
+
+    def stored_arities(self, genomes: Ints) -> Ints:
+        nodes = np.count_nonzero(genomes[0, :, PERIOD] == 0)
+        return np.concatenate([np.maximum(self.arities, 1), np.zeros(nodes, np.int64)])
+
+    def read(self, text: Brackets, root: Form) -> Network:
+        reader = Reader(text, self)
+        turns = [form for form in root.items if form.word == "for"]
+        nodes = [form for form in root.items if form.word != "for"]
+        if not turns or not 0 < len(nodes) <= MAX_NETWORK_NODES:
+            cause = f"a network needs a (for P NODE), and 1 to {MAX_NETWORK_NODES:,} nodes"
+            raise text.error(root.token, cause)
+        link, trees = reader.linker(nodes, "node", _link), []
+        for (body,) in (node.items for node in nodes):
+            name, edges = reader.head(body)
+            if name in PROGNS:
+                raise text.error(body.token, "a network has no progn")
+            text.expect(body, max(reader.arities[name], 1))
+            trees.append(Tree(name, tuple(map(link, edges))))
+        periods = tuple(map(reader.period, turns))
+        return Network((*trees, *(link(turn.items[1]) for turn in turns)), periods)
+
+    def genome(self, forest: Forest[Any], program: Program) -> Ints:
+        return np.column_stack([super().genome(forest, program), program.periods])
+
+    def program(self, forest: Forest[Any], genome: Ints) -> Network:
+        turns = tuple(filter(None, genome[:, PERIOD].tolist()))
+        return Network(tuple(map(forest.tree, genome[:, ROOT])), turns)
+
+    def python(self, writer: Writer, program: Program) -> list[str]:
+        branches, actions, controls = {}, {}, ""
+        for gene, (node, period) in enumerate(zip(program.trees, program.periods, strict=True)):
+            if period:
+                controls += f"    ({literal(node.name)}, {period}),\n"
+            elif node.name in self.actions:
+                actions[f"n{gene}"] = f"({literal(node.name)}, {literal(node.children[0].name)})"
+            else:
+                sensor, arms = writer.arms(node)
+                edges = ", ".join(f"{value}: {literal(link.name)}" for value, link in arms.items())
+                branches[f"n{gene}"] = f"({literal(sensor)}, {{{edges}}})"
+        tables = (
+            "# Where each turn starts, and its number of actions.\n"
+            f"CONTROL_NODES = [\n{controls}]\n"
+            "# The sensor that a node reads, and the next node for each value.\n"
+            f"{dictionary('BRANCH_NODES = ', branches)}"
+            "# A node's action, and the next node.\n"
+            f"{dictionary('ACTION_NODES = ', actions)}"
+        )
+        return [tables, _NETWORK]

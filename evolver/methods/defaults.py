@@ -1,0 +1,56 @@
+"""The defaults that depend on the task, for the methods that are not the paper's."""
+
+from evolver.core.errors import EvolverError
+from evolver.core.settings import Values
+from evolver.problems.task import Task
+
+_FORMULA_STEPS, _FORMULA_EPISODES = 2_400_000, 5000
+_TEAM: Values = {
+    "team": "heterogeneous",
+    "population": 3000,
+    "generations": 80,
+    "cases": 8,
+    "tournament": 5,
+    "max_first_depth": 4,
+    "max_depth": 8,
+    "max_size": 200,
+    "crossover": 0.6,
+    "node_mutation": 0.3,
+    "subtree_mutation": 0.3,
+    "inversion": 0.05,
+    "test_cases": 1000,
+}
+
+
+def _budget(given: Values, **default: float) -> Values:
+    """A default budget, which gives way to any that the user names."""
+    is_named = given.keys() & {"generations", "max_episodes", "max_seconds"}
+    return {"generations": 10**9} if is_named else default
+
+
+def widest_sensor(task: Task) -> int:
+    """The most values that one sensor has."""
+    return int(task.languages[0].interface.inputs.ranges[1].max())
+
+
+def frontier_defaults(task: Task, given: Values) -> Values:
+    budget = _budget(given, generations=3000, max_seconds=60)
+    return {"max_size": max(400, 8 * widest_sensor(task)), **budget}
+
+
+def formula_defaults(task: Task, given: Values) -> Values:
+    episodes = max(_FORMULA_EPISODES, _FORMULA_STEPS // task.step_limit)
+    return _budget(given, generations=1000, max_episodes=episodes, max_seconds=270)
+
+
+def team_defaults(task: Task, given: Values) -> Values:
+    players = task.languages[0].interface.players
+    trees = players if given.get("team", _TEAM["team"]) == "heterogeneous" else 1
+    if given.get("trees", trees) != trees:
+        raise EvolverError("the setting trees follows from team=homogeneous or team=heterogeneous")
+    return {**_TEAM, "trees": trees, "max_size": max(_TEAM["max_size"], 4 * widest_sensor(task))}
+
+
+def self_play_defaults(task: Task, given: Values) -> Values:
+    _ = task.two_sided  # which says at once if there is no such form
+    return {**team_defaults(task, given), "population": 6000, "generations": 120}

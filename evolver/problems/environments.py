@@ -1,0 +1,175 @@
+"""Making an environment from what the user names, and stepping it safely."""
+
+import copy
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any, NoReturn, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+import gym_gridagents  # noqa: F401  (registers the ids)
+from evolver.core.errors import EvolverError, environment_blamed, unknown
+
+Env: TypeAlias = gym.Env[Any, Any]
+Source: TypeAlias = EnvSpec | Callable[..., Env]
+
+_OLD_API = "uses the old Gym API ({}); port it to Gymnasium's, or wrap it with shimmy"
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.bool_})
+# Wrappers that have a `step` of their own, and hand each reward on as it is.
+_KEEP_REWARDS = frozenset(
+    """AddRenderObservation Autoreset DelayObservation FrameStackObservation HumanRendering Monitor
+    OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics RecordVideo RenderCollection
+    TimeAwareObservation TimeLimit""".split()  # noqa: SIM905
+)
+_REWARD_NEUTRAL_STEPS = (gym.Wrapper.step, gym.ObservationWrapper.step, gym.ActionWrapper.step)
+
+
+def find_source(env: object) -> Source:
+    """The spec or the function that an id, `MODULE:ID`, `MODULE:FUNCTION` or an object stands for."""
+    if isinstance(env, gym.Env):
+        return lambda: env
+    if isinstance(env, EnvSpec) or callable(env):
+        return env
+    if not isinstance(env, str):
+        raise _not_an_environment(env, "give an environment's id or a function that makes one, not")
+    if env not in gym.registry and env and os.path.exists(env):  # noqa: PTH110  (Path's can raise)
+        raise EvolverError(
+            f"{env} is a file or folder, where an environment belongs: an id, MODULE:ID or "
+            "MODULE:FUNCTION, with no .py. A policy goes first in `evolver eval POLICY --env ENV`"
+        )
+    module, _, name = env.rpartition(":")
+    try:
+        members = vars(import_module(module)) if module else {}
+    except (ImportError, TypeError) as error:
+        hint = "; name the module without .py" if module.endswith(".py") else ""
+        raise EvolverError(f"cannot import {module!r} for {env!r}: {error}{hint}") from error
+    if name in gym.registry:
+        return gym.spec(name)
+    if callable(members.get(name)):
+        return find_source(members[name])
+    known = [*gym.registry, *(key for key in members if callable(members[key]))]
+    hint = "`gridagents list` shows this package's; your own is MODULE:ID or MODULE:FUNCTION"
+    raise EvolverError(
+        unknown("environment", env, [env.removesuffix(name) + k for k in known], hint)
+    )
+
+
+def make(source: Source, kwargs: dict[str, Any]) -> Env:
+    """Make one environment. A function gets every argument but `max_episode_steps`."""
+    if isinstance(source, EnvSpec):
+        try:
+            with environment_blamed(source.id):
+                return gym.make(source, **kwargs)
+        except (TypeError, ValueError, LookupError, OSError, ImportError, gym.error.Error) as error:
+            cause = error.__cause__ if isinstance(error, TypeError) and error.__cause__ else error
+            said = f"it knows no {cause}" if isinstance(cause, KeyError) else cause
+            if "gymnasium.Env" in str(said):
+                said = "it " + _OLD_API.format("it is no gymnasium.Env")
+            raise EvolverError(f"cannot make {source.id}: {said}") from error
+    with environment_blamed(getattr(source, "__name__", "function")):
+        env = source(**{key: kwargs[key] for key in kwargs if key != "max_episode_steps"})
+    if not isinstance(env, gym.Env):
+        raise _not_an_environment(env, "the function must make a gymnasium.Env, not")
+    return env
+
+
+def _not_an_environment(thing: object, wanted: str) -> EvolverError:
+    name = type(thing).__name__
+    if hasattr(thing, "step") and not hasattr(thing, "num_envs"):
+        return EvolverError(f"{name} " + _OLD_API.format("it is no gymnasium.Env"))
+    return EvolverError(f"{wanted} {name}")
+
+
+def takes(function: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def layers(env: Env) -> Iterator[Env]:
+    """Each wrapper from the outside in, and then the environment itself."""
+    yield env
+    while isinstance(env, gym.Wrapper):
+        yield (env := env.env)
+
+
+def may_change_rewards(layer: Env) -> bool:
+    """Whether a layer is a wrapper under which the inner environment's goal may be untrue."""
+    kind = type(layer)
+    is_known = kind.__name__ in _KEEP_REWARDS and kind.__module__.startswith(("gymn", "stable_b"))
+    return isinstance(layer, gym.Wrapper) and not (is_known or kind.step in _REWARD_NEUTRAL_STEPS)
+
+
+class Guarded(gym.Wrapper[Any, Any, Any, Any]):
+    """An environment whose results are plain values, and whose faults are named.
+
+    It gets its own copy of each action, which it may keep. With `copies_observations`, the
+    caller likewise gets its own copy of each observation.
+    """
+
+    def __init__(self, env: Env, name: str, closes: bool, copies_observations: bool) -> None:
+        super().__init__(env)
+        self._name, self._closes, self._copies = name, closes, copies_observations
+        self._is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
+        self._has_stepped = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        try:
+            observation, info = self.env.reset(seed=seed)
+            if not isinstance(info, dict):
+                raise TypeError("reset must return an observation and a dict")
+        except Exception as error:
+            self._raise_explained(error)
+        return _copied(observation) if self._copies else observation, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        try:
+            result = self.env.step(int(action) if self._is_discrete else _copied(action))
+            observation, reward, terminated, truncated, _ = result
+        except Exception as error:
+            self._raise_explained(error)
+        self._has_stepped = True
+        if not {type(reward), type(terminated), type(truncated)} <= _PLAIN_NUMBERS:
+            reward, terminated, truncated = map(self._number, (reward, terminated, truncated))
+        observation = _copied(observation) if self._copies else observation
+        return observation, float(reward), bool(terminated), bool(truncated), {}
+
+    def close(self) -> None:
+        if self._closes:
+            self.env.close()
+
+    def _number(self, value: Any) -> Any:
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+            raise EvolverError(
+                f"{self._name} gave {value!r:.80} as a reward or flag, which must be one number"
+            )
+        return np.asarray(value).item()
+
+    def _raise_explained(self, error: Exception) -> NoReturn:
+        """Name the old Gym API if that is the cause, or else note whose error this is."""
+        if not self._has_stepped:
+            for layer in reversed(list(layers(self.env))):
+                if sign := _sign_of_old_api(layer):
+                    raise EvolverError(f"{self._name} {_OLD_API.format(sign)}") from error
+        with environment_blamed(self._name):
+            raise error
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if type(value) is np.ndarray else copy.deepcopy(value)
+
+
+def _sign_of_old_api(env: Env) -> str | None:
+    if not takes(env.reset, "seed"):
+        return "reset takes no seed"
+    try:
+        first: Any = env.reset(seed=0)
+        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+            return "reset returns no info"
+        count = len(env.step(env.action_space.sample()))
+    except Exception as error:  # the caller is already handling a failure, most likely this one
+        count = 4 if "values to unpack (expected 4" in str(error) else 5
+    return "step has four values in place of five" if count == 4 else None
