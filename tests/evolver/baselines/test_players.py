@@ -34,8 +34,8 @@ def test_the_encoder_equals_gymnasiums_flatten(space):
     assert (batch_size(space, batch), batch_size(space, singles[0])) == (6, None)
 
 
-def test_the_encoder_refuses_text():
-    with pytest.raises(evolver.EvolverError, match="cannot read Text observations"):
+def test_the_encoder_refuses_sequences():
+    with pytest.raises(evolver.EvolverError, match="Sequence.* cannot be read as numbers"):
         Inputs(spaces.Sequence(spaces.Discrete(2)))
 
 
@@ -71,8 +71,7 @@ def test_the_random_policy_plays_continuous_actions():
     assert -1800 < evolver.evaluate(policy, "Pendulum-v1", range(5)).mean < -700
 
 
-def test_what_only_programs_or_only_ppo_runs_have_is_refused():
-    with pytest.raises(evolver.EvolverError, match="no program"):
-        open_program("random", "SantaFe-v0")
+def test_what_only_programs_or_only_ppo_runs_have_is_refused(evolver_cli):
+    assert "no program" in evolver_cli("show", "random", "--env", "SantaFe-v0").errors[0]
     with pytest.raises(evolver.EvolverError, match="only a PPO run has a final policy"):
         evolver.load("scripted", "SantaFe-v0", final=True)

@@ -85,7 +85,8 @@ def test_rollouts_loops_and_exports_score_as_the_reference_does(spaces, native):
     for _ in range(4):
         functions = ("+", "-", "*", "div", "min", "if_less", "sqrt")
         trees = [random_tree(rng, language.inputs, 3, functions) for _ in language.outputs]
-        controller = evolver.parse(f"({language.combine} {' '.join(map(str, trees))})", task)
+        head = "argmax" if isinstance(spaces[1], Discrete) else "clip"
+        controller = evolver.parse(f"({head} {' '.join(map(str, trees))})", task)
         expected = [play(reference_policy(trees, *spaces), env, seed) for seed in seeds]
         exported = {}
         exec(evolver.export(controller), exported)
@@ -141,20 +142,19 @@ def test_a_seed_fixes_the_run_through_batching_and_resuming(tmp_path):
     assert result(batch[0]) != result(whole)
 
 
-def test_a_search_can_be_stored_between_any_two_heats():
+def test_a_search_can_be_stored_between_any_two_generations():
     def make():
         return evolver.make_search("Pendulum-v1", env_kwargs=SHORT, goal=0, **SMALL)
 
-    steady, restored, phases = make(), make(), set()
-    for turn in range(40):
+    steady, restored, rng = make(), make(), np.random.default_rng(0)
+    for generation in range(12):
         state, restored = restored.state(), make()
         restored.restore(state)
-        phases.add(restored.phase)
-        asked = [[(str(c), seed) for c, seed in s.ask().pairs()] for s in (steady, restored)]
-        assert asked[0] == asked[1]
-        returns = np.random.default_rng(turn).normal(size=len(asked[0]))
-        steady.tell(returns), restored.tell(returns)
-    assert len(phases) == 3
+        while steady.generation == generation:
+            asked = [[(str(c), seed) for c, seed in s.ask().pairs()] for s in (steady, restored)]
+            assert asked[0] == asked[1]
+            returns = rng.normal(size=len(asked[0]))
+            steady.tell(returns), restored.tell(returns)
 
 
 def test_cart_pole_needs_no_flags_and_every_command_works(evolver_cli):
@@ -217,7 +217,7 @@ def test_bad_text_is_refused(text, cause):
         ("SantaFe-v0", {"method": "formulas"}, "call for decision trees"),
         ("CartPole-v1", {"functions": "+ tan"}, "unknown function 'tan'"),
         (sampler(Box(0, 1, (2,)), MultiBinary(2)), {}, "not MultiBinary"),
-        (sampler(Sequence(Discrete(2)), Box(0, 1)), {}, "cannot flatten Sequence"),
+        (sampler(Sequence(Discrete(2)), Box(0, 1)), {}, "Sequence.* cannot be read as numbers"),
         (sampler(Box(0, 1, (96, 96, 3)), Discrete(2)), {}, "27,648 inputs"),
     ],
 )

@@ -147,7 +147,7 @@ def test_edits_keep_to_the_caps_and_the_functions_and_leave_parents_alone(functi
         assert [trees_of(forest, genome) for genome in genomes] == before
         after = [trees_of(forest, genome) for genome in children]
         assert after != before
-        for tree in (tree for program in after for tree in program.trees):
+        for tree in (tree for program in after for tree in program):
             assert tree.size <= 15
             assert {node.name for node in tree.walk() if node.children} <= allowed
         genomes = children

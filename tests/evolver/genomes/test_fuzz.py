@@ -11,9 +11,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 import evolver
-from evolver import EvolverError
+from evolver import Controller, EvolverError
 from evolver.languages.expressions.functions import ARITIES
 from evolver.problems.task import Task
 from tests.evolver.reference import actions_of
@@ -37,11 +38,12 @@ def random_formula(rng, inputs, depth):
 def sound_text(rng, language):
     if language.kind == "expressions":
         trees = (random_formula(rng, language.inputs, 3) for _ in language.outputs)
-        return f"({language.combine} {' '.join(trees)})"
+        head = "clip" if isinstance(language.interface.actions, Box) else "argmax"
+        return f"({head} {' '.join(trees)})"
     if language.kind == "teams" and rng.random() < 0.6:
-        trees = (random_text(rng, language.player, "tree", 2) for _ in range(language.players))
+        trees = (random_text(rng, language, "tree", 2) for _ in range(language.interface.players))
         return f"(team {' '.join(trees)})"
-    return random_text(rng, getattr(language, "player", language), rng.choice(KINDS), 2)
+    return random_text(rng, language, rng.choice(KINDS), 2)
 
 
 def mangled(rng, text, language):
@@ -71,8 +73,8 @@ def check(text, task):
         assert len(str(error).splitlines()) == 1
         assert len(str(error)) < 1000
         return "refused"
-    language, program = task.languages[0], controller.program
-    for printed in (str(controller), language.text(program)):
+    language, program = controller.language, controller.program
+    for printed in (str(controller), controller.text):
         assert str(evolver.parse(printed, task)) == str(controller)
     seen = [task.observation_space.sample() for _ in range(5)]
     try:
@@ -81,7 +83,7 @@ def check(text, task):
         assert re.match(r"the formula of \S+ gives (-?inf|nan)", str(error))
         return "overflowed"
     assert all(task.action_space.contains(action) for action in actions)
-    simpler = language.controller(language.simplified(program))
+    simpler = Controller(program.simplified(), language)
     assert np.array_equal([simpler.act(observation) for observation in seen], actions)
     if language.kind == "decision trees" and program.size < 300:
         assert actions == actions_of(controller, language, np.reshape(seen, (5, -1)).tolist())

@@ -99,7 +99,7 @@ def tower(levels):
         Cycle((Tree("move"),), (-1,)),
         Network((Tree("move", (Tree("n7"),)), Tree("n0")), (5,)),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_malformed_program_built_in_python_is_refused(program):
     with pytest.raises(EvolverError):

@@ -11,6 +11,7 @@ from evolver.core import rng as chance
 from evolver.genomes.creation import Grammar, random_genomes
 from evolver.genomes.forest import Forest
 from evolver.genomes.variation import Rates, vary
+from evolver.languages.trees.language import with_periods
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
@@ -196,7 +197,7 @@ def test_no_operator_breaks_a_cap_or_alters_a_parent(name, max_depth, max_size, 
     language, rng = LANGUAGES[name], chance.seeded(1)
     forest, grammar = Forest(language), Grammar.of(language, True, max_depth, max_size)
     genomes = random_genomes(forest, grammar, rng, 16, 2, "ramped", range(1, min(max_depth, 4) + 1))
-    genomes[..., 1] = 5
+    genomes = with_periods(genomes, 5)
     rates = Rates(0.9, 0.6, 0.6, 0.6, depth_dependent=depth_dependent)
     before = [program_of(forest, genome) for genome in genomes]
     for generation in range(6):

@@ -9,6 +9,7 @@ from PIL import Image
 
 from evolver.regression.examples import Examples
 from evolver.regression.table import Dialect, Table
+from tests.evolver.regression.stored.regenerate import regress
 
 ROWS = [[1000 + 37.5 * i, (i * 7 % 11) / 4, 0] for i in range(16)]
 ROWS = [[mass, depth, mass * depth - 2] for mass, depth, _ in ROWS]
@@ -131,12 +132,11 @@ def test_regress_then_predict(evolver_cli):
     assert "no regression.json" in evolver_cli("predict", "runs", "new.csv").errors[0]
 
 
-def test_held_out_rows_are_scored_and_never_learnt_from(tmp_path, monkeypatch):
-    monkeypatch.setattr("evolver.regression.plot.fit_plot", lambda *_: b"")
+def test_held_out_rows_are_scored_and_never_learnt_from(tmp_path):
     (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
     examples = Examples.of(Table(tmp_path / "t.csv"), "y", [], False, 0.25, 0)
     assert sorted([*examples.training.tolist(), *examples.held_out.tolist()]) == ROWS
     examples.held_out[:, -1] += 100
-    model = api.regress(examples, api.RegressionSettings(population=150), tmp_path / "out").model
+    model = regress(examples, population=150).model
     assert model.entry().training_rmse == 0
     assert model.entry().held_out_rmse == 100

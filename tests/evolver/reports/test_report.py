@@ -12,6 +12,7 @@ from PIL import Image
 
 import evolver
 from evolver.cli import main
+from evolver.core import plotting
 from evolver.problems.base import FAILED
 from evolver.reports import plots
 from evolver.reports.comparisons import verdicts
@@ -165,7 +166,7 @@ def test_a_run_that_solved_early_is_carried_forward(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_each_of_many_methods_has_a_panel_on_one_scale(tmp_path):
     environment = invented(tmp_path, {f"m{level}": [[level, 2 * level]] for level in range(1, 15)})
-    with plots.house_style():
+    with plotting.house_style():
         figure = plots.curve_panels(
             environment, charts(environment)[0], plots.looks_for([environment])
         )

@@ -131,7 +131,7 @@ class Lake(FrozenLakeEnv):
     resets = 0
     def reset(self, **kwargs):
         Lake.resets += 1
-        if Lake.resets == 200:
+        if Lake.resets == 2000:
             pathlib.Path(f"mark-{os.getpid()}").touch()
         return super().reset(**kwargs)
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import multiprocessing
 import os
 import signal
 from concurrent.futures import Executor, Future
@@ -60,7 +61,7 @@ class _Trap(gym.Wrapper):
         self._marker, self._victim = marker, victim
 
     def reset(self, **options):
-        _Trap.resets += 1
+        _Trap.resets += multiprocessing.parent_process() is not None
         if self._marker and _Trap.resets >= 200:
             try:
                 with Path(self._marker).open("x") as file:

@@ -24,7 +24,11 @@ def test_a_stored_study_is_read_and_grows_without_repeating_a_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"format": 2}', "newer version"), ("{}", "damaged: title"), ("", "damaged: Invalid JSON")],
+    [
+        ('{"format": 2}', "newer format 2"),
+        ('{"format": 1}', "damaged: title"),
+        ("", "damaged: Expecting value"),
+    ],
 )
 def test_a_later_or_damaged_manifest_is_named(tmp_path, content, message):
     (tmp_path / "study.json").write_text(content)

@@ -270,7 +270,7 @@ def test_divisions_never_mate(method):
         tree = Tree("if-coin", (Tree("pass" if row < 9 else "shoot"),) * 2)
         search.unscored[row] = genome_of(search.forest, Team((tree,) * 3))
     for _ in range(8):
-        search.tell(-search.ask().players.astype(float))  # the first division is always better
+        search.tell(-search.ask().rows.astype(float))  # the first division is always better
     passes = ["pass" in str(program_of(search.forest, genome)) for genome in search.unscored]
     shoots = ["shoot" in str(program_of(search.forest, genome)) for genome in search.unscored]
     assert passes == [True] * 9 + [False] * 8 == [not each for each in shoots]
