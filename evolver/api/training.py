@@ -219,7 +219,7 @@ def start(
     workers: int,
     listener: Listener | None,
 ) -> list[Run]:
-    """Run a job on each seed, kept in `out` if that is given. A failure with no result leaves nothing."""
+    """Run a job on each seed, kept in `out` if given. A failure with no result leaves nothing."""
     listed = checked_seeds(seeds, MAX_RUNS).tolist()
     if len(set(listed)) < len(listed):
         raise EvolverError("each run needs a seed of its own")

@@ -32,7 +32,11 @@ class Controller:
     """
 
     def __init__(
-        self, program: Program, language: Language, trusted: bool = False, policy: BatchedPolicy | None = None
+        self,
+        program: Program,
+        language: Language,
+        trusted: bool = False,
+        policy: BatchedPolicy | None = None,
     ) -> None:
         # Kernels check nothing, so a program that no reader or search made has to read back.
         if not trusted:

@@ -37,7 +37,7 @@ class Method:
 
     Attributes:
         summary: One line for `evolver methods`.
-        values: The settings that set it apart. An empty group, such as "tables", switches a part on.
+        values: Its own settings. An empty group, such as "tables", switches a part on.
         search: Makes the search from a problem, the settings and a seed.
         settings: The class of its settings.
         defaults: Gives the defaults that depend on the task, or on the user's settings.

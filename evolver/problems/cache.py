@@ -30,7 +30,7 @@ class Lookup(NamedTuple):
 
 
 class EpisodeCache:
-    """Each key has one slot, and a newer episode replaces an older. With no slots, all are played."""
+    """Each key has one slot, where a newer episode replaces an older. With no slots it is off."""
 
     def __init__(self, slots: int) -> None:
         self._slots = np.zeros((slots, _SLOT_WORDS), np.int64)

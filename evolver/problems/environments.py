@@ -29,7 +29,7 @@ _REWARD_NEUTRAL_STEPS = (gym.Wrapper.step, gym.ObservationWrapper.step, gym.Acti
 
 
 def find_source(env: object) -> Source:
-    """The spec or the function that an id, `MODULE:ID`, `MODULE:FUNCTION` or an object stands for."""
+    """The spec or function that an id, `MODULE:ID`, `MODULE:FUNCTION` or an object stands for."""
     if isinstance(env, gym.Env):
         return lambda: env
     if isinstance(env, EnvSpec) or callable(env):

@@ -85,9 +85,9 @@ class Rollouts:
             tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows)
             tallies[:, first:end] = tally[:, : end - first]
         returns, lengths = tallies[_RETURN], tallies[_LENGTH].astype(np.int64)
-        if not np.isfinite(returns).all():
+        if not (is_finite := np.isfinite(returns)).all():
             raise EvolverError(
-                f"{task.name} gave a NaN or infinite reward (seed {seeds[~np.isfinite(returns)][0]}), "
+                f"{task.name} gave a NaN or infinite reward (seed {seeds[~is_finite][0]}), "
                 "which cannot be ranked; fix its rewards, or replace such ones with "
                 "gymnasium.wrappers.TransformReward"
             )

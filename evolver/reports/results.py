@@ -301,7 +301,7 @@ def _arguments(record: Record) -> dict[str, Any]:
 
 
 def _label(name: str, own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> str:
-    """A name with only the values that tell it from others, and never a secret: reports are shared."""
+    """A name with the values that tell it from others, and no secret: reports are shared."""
     differing = {k: decoded(v) for k, v in own.items() if any(o.get(k) != v for o in others)}
     shown = (f"{k}={v!r:.20}" for k, v in differing.items() if not is_secret(k, v))
     text = " ".join(" ".join([name, *shown]).split())

@@ -85,7 +85,7 @@ class SearchTrainer(Trainer):
         self._take_note()
 
     def _take_note(self) -> None:
-        """In the middle of a generation, the search's own attributes run ahead of its checkpoint."""
+        """In mid-generation, the search's own attributes run ahead of its checkpoint."""
         search = self.search
         self.score, self.solved, self.candidates = search.score, search.solved, search.candidates
 

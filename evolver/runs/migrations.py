@@ -64,7 +64,7 @@ def format_1_arguments(kwargs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_checkpoint(old: Arrays, fresh: Arrays) -> Arrays:
-    """A format-1 checkpoint in today's form. `fresh` is that of a new run with the same settings."""
+    """A format-1 checkpoint in today's form. `fresh` is a new run's, with the same settings."""
     state = {_RENAMED.get(name, name): array for name, array in old.items()}
     if "counters" in old:  # a regression, which counted neither episodes nor candidates
         rng, state["generation"], state["front_changed"] = map(np.asarray, old["counters"])

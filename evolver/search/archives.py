@@ -105,7 +105,7 @@ class CellArchive(Archive):
     """MAP-Elites with cells by score, each holding the smallest program that reaches it.
 
     Each sensor at the root has cells of its own, as small edits seldom mend a wrong first question.
-    Where the seed changes nothing, further cells rank the openings, to keep programs that start well.
+    Where the seed changes nothing, more cells rank the openings, to keep good starters.
     """
 
     def select(self, count: int) -> Ints:

@@ -39,7 +39,7 @@ class Trie(NamedTuple):
 
 
 class Experience:
-    """It is too large to copy each generation, so change it only after a generation's last yield."""
+    """It is too large to copy each generation, so change it only between generations."""
 
     def __init__(self, forest: Forest[Any], most_nodes: int, patience: int, traced: bool) -> None:
         """The trie drops an episode's steps from the `patience`-th without a reward."""

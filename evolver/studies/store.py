@@ -94,7 +94,7 @@ def fetch(folder: Path) -> Files:
 
 
 def keep(run: Run, everything: bool) -> None:
-    """Write a run's folder. Unless `everything` is kept, a finished one gets what a report needs."""
+    """Write a run's folder. Without `everything`, a finished one keeps what a report needs."""
     folder, files = run.folder, dict(run.files)
     assert folder
     if run.stopped and not everything:

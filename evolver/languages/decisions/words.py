@@ -11,7 +11,7 @@ next observation.
 BLOCK_MASK = (1 << 27) - 1
 SENSOR_SHIFT, SENSOR_MASK = 27, (1 << 13) - 1
 READS_SHIFT = 40
-# Until a program is linked: the word's block is the number of a gene, whose first decision is meant.
+# Until a program is linked: the word's block is a gene's number, and means its first decision.
 LINK = 1 << 41
 DECISION_MASK = (1 << 42) - 1
 ACTION_SHIFT, ACTION_MASK = 42, (1 << 21) - 1

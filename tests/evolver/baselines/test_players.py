@@ -35,7 +35,7 @@ def test_the_encoder_equals_gymnasiums_flatten(space):
 
 
 def test_the_encoder_refuses_sequences():
-    with pytest.raises(evolver.EvolverError, match="Sequence.* cannot be read as numbers"):
+    with pytest.raises(evolver.EvolverError, match=r"Sequence.* cannot be read as numbers"):
         Inputs(spaces.Sequence(spaces.Discrete(2)))
 
 
