@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from evolver.genomes.tree import Tree
 
-Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge"]
+Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge", "diagram", "state"]
 
 
 @dataclass(eq=False)
@@ -23,6 +23,8 @@ class Item:
     children: list["Item"] = field(default_factory=list)
     lights_path: bool = True
     """Whether the boxes above it have run whenever it acts, and so are lit with it."""
+    arrows: Sequence["Arrow"] = ()
+    """Those of a state diagram, which has no box of its own. The first leaves the start state."""
 
     def walk(self) -> Iterator["Item"]:
         waiting = [self]
@@ -30,6 +32,15 @@ class Item:
             item = waiting.pop()
             yield item
             waiting.extend(reversed(item.children))
+
+
+class Arrow(NamedTuple):
+    """A transition of a state diagram, which is lit when `node` acts."""
+
+    source: Item
+    target: Item
+    label: str
+    node: int
 
 
 class Labels(NamedTuple):

@@ -7,6 +7,7 @@ from evolver.languages.base import Language
 from evolver.languages.brackets import Brackets
 from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
+from evolver.languages.machines.language import Machines
 from evolver.languages.networks.language import Networks
 from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
@@ -17,6 +18,7 @@ LANGUAGES: tuple[type[Language], ...] = (
     Teams,
     Trees,
     Networks,
+    Machines,
     Formulas,
 )
 

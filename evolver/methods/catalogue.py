@@ -22,10 +22,10 @@ from evolver.problems.task import Task
 from evolver.search.base import Search
 from evolver.search.formula_settings import FormulaSettings
 from evolver.search.formulas import FormulaSearch
-from evolver.search.frontier import FrontierSearch
 from evolver.search.gnp import NetworkBreeder
 from evolver.search.gp import TreeBreeder
 from evolver.search.population import PopulationSearch
+from evolver.search.portfolio import trees_and_machines
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
 from evolver.search.team_settings import SelfPlaySettings, TeamSettings
 from evolver.search.teams import TeamSearch
@@ -92,9 +92,9 @@ _KOZA: Values = {
 
 METHODS: dict[str, Method] = {
     "frontier": Method(
-        "edits the smallest program known for each score",
+        "small trees and state machines, whichever is gaining",
         {"progn": True, "max_depth": 12},
-        FrontierSearch,
+        trees_and_machines,
         FrontierSettings,
         frontier_defaults,
     ),

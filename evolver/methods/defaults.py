@@ -34,7 +34,7 @@ def widest_sensor(task: Task) -> int:
 
 
 def frontier_defaults(task: Task, given: Values) -> Values:
-    budget = _budget(given, generations=3000, max_seconds=60)
+    budget = _budget(given, generations=10_000, max_seconds=60)
     return {"max_size": max(400, 8 * widest_sensor(task)), **budget}
 
 

@@ -36,6 +36,8 @@ class Request(NamedTuple):
     """Whether the search would like to see each step of these episodes too."""
     rivals: "Request | None" = None
     """In a match, the other side of each pair."""
+    steps: int | None = None
+    """If given, the search will do with each return after so many steps."""
 
     @classmethod
     def every(
@@ -102,6 +104,10 @@ class Problem(ABC):
     def language(self, kind: type[Kind]) -> Kind:
         """Its language of this class."""
         return next(each for each in self.languages if isinstance(each, kind))
+
+    def effort(self, lengths: Ints) -> int:
+        """A measure of the work that pairs of these lengths take, the same on every machine."""
+        return len(lengths)
 
     @abstractmethod
     def typical_inputs(self) -> Floats:

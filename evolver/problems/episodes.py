@@ -18,6 +18,8 @@ from evolver.spaces.inputs import stacked
 
 _TRACE_VALUES = 1 << 14  # for one episode
 _MOST_NODES_TOGETHER = 1 << 24
+# About what one call of `step` costs, in a native vector environment and in a single one.
+_LANES_A_CALL, _LANES_A_PLAIN_STEP = 400, 1000
 
 
 class Episodes(Problem):
@@ -44,6 +46,13 @@ class Episodes(Problem):
             self.task.has_native_lanes and "seed_matters" in self.task.metadata
         )
 
+    def effort(self, lengths: Ints) -> int:
+        """In steps of one native lane. A driver that tells no lengths is taken to play them out."""
+        steps = np.where(lengths > 0, lengths, self.step_limit)
+        if self.task.has_native_lanes:
+            return int(steps.max()) * (len(steps) + _LANES_A_CALL)
+        return _LANES_A_PLAIN_STEP * int(steps.sum())
+
     def typical_inputs(self) -> Floats:
         seen = self.task.traits.observations
         return self._inputs.one_hot(stacked(self._inputs.space, seen), len(seen))
@@ -56,7 +65,7 @@ class Episodes(Problem):
         alike: dict[Any, list[int]] = defaultdict(list)
         nodes = accumulate(int(request.forest.store.top[0]) for request in requests)
         for index, (request, so_far) in enumerate(zip(requests, nodes, strict=True)):
-            form = type(request.forest.language), request.traced, request.rivals is None
+            form = type(request.forest.language), request.traced, request.steps, not request.rivals
             alike[form, so_far // _MOST_NODES_TOGETHER].append(index)
         outcomes: dict[int, Outcome] = {}
         for indices in alike.values():
@@ -65,7 +74,7 @@ class Episodes(Problem):
 
     def _score(self, requests: list[Request]) -> list[Outcome]:
         """Score requests of one form in one batch."""
-        language, traced = requests[0].forest.language, requests[0].traced
+        language, traced, steps = requests[0].forest.language, requests[0].traced, requests[0].steps
         if type(language) not in self._policies:
             self._policies[type(language)] = language.batched_policy()
         policy = self._policies[type(language)]
@@ -76,12 +85,12 @@ class Episodes(Problem):
         programs = np.concatenate([side.rows + n for side, n in zip(sides, firsts, strict=False)])
         programs = np.ascontiguousarray(programs.reshape(-1, len(seeds)).T)
 
-        # A cached episode has no trace, so a traced batch plays every pair.
-        cached = self._uses_cache and not traced and self.task.repeats
+        # The cache holds whole episodes, without their traces.
+        cached = self._uses_cache and not (traced or steps) and self.task.repeats
         cache = self._cache if cached else self._no_cache
         lookup, missing = cache.look_up(keys, programs, seeds)
         log = self._new_log(len(missing), traced)
-        played = self._play(policy, programs.take(missing, axis=0), seeds[missing], log)
+        played = self._play(policy, programs.take(missing, axis=0), seeds[missing], log, steps)
         lookup.returns[missing], lookup.lengths[missing] = played
         cache.complete(lookup)
 
@@ -101,7 +110,7 @@ class Episodes(Problem):
         return Log(np.full(episodes, NEVER), np.zeros((episodes, steps, width), np.float32))
 
     def _play(
-        self, policy: BatchedPolicy, programs: Ints, seeds: Ints, log: Log
+        self, policy: BatchedPolicy, programs: Ints, seeds: Ints, log: Log, steps: int | None
     ) -> tuple[Floats, Ints]:
         if (sides := programs.shape[1]) not in self._rollouts:
             rollouts = Rollouts(self.task if sides == 1 else self.task.two_sided)
@@ -113,6 +122,7 @@ class Episodes(Problem):
             return policy.actor(state, len(episodes), Log(log.failures[rows], log.trace[rows]))
 
         trace = log.trace if log.trace.size else None
-        returns, lengths = self._rollouts[sides].play(seeds, start, policy.most_lanes, trace=trace)
+        play = self._rollouts[sides].play
+        returns, lengths = play(seeds, start, policy.most_lanes, trace=trace, steps=steps)
         returns[log.failures < lengths] = FAILED
         return returns, lengths

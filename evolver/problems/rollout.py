@@ -54,6 +54,7 @@ class Rollouts:
         most_lanes: int,
         copies: int = 0,
         trace: np.ndarray | None = None,
+        steps: int | None = None,
     ) -> tuple[Floats, Ints]:
         """Play an episode from each seed.
 
@@ -64,25 +65,26 @@ class Rollouts:
             copies: Without one, the copies that play side by side. With 0 the policy gets single
                 observations in place of batches, which is faster.
             trace: A `Log.trace`, whose rewards are filled in.
+            steps: Where to cut the episodes short, if anywhere.
 
         Returns:
             Each episode's return and length.
         """
         task, count, is_native = self._task, len(seeds), self.is_native
-        tallies = np.empty((_LENGTH + 1, count))
+        tallies, cutoff = np.empty((_LENGTH + 1, count)), steps or task.cutoff
         batches = -(-count // (most_lanes if is_native else max(copies, 1)))
         for batch in range(batches):
             first, end = count * batch // batches, count * (batch + 1) // batches
             rows = None if trace is None else trace[first:end]
             if not (is_native or copies):
                 act = start(np.array([first]))
-                tallies[_RETURN:, first] = self._play_one(int(seeds[first]), act, rows)
+                tallies[_RETURN:, first] = self._play_one(int(seeds[first]), act, rows, cutoff)
                 continue
             envs: Any = (
                 self._native_lanes(end - first) if is_native else self._side_by_side(end - first)
             )
             episodes = np.minimum(first + np.arange(envs.num_envs), end - 1)  # spares repeat one
-            tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows)
+            tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows, cutoff)
             tallies[:, first:end] = tally[:, : end - first]
         returns, lengths = tallies[_RETURN], tallies[_LENGTH].astype(np.int64)
         if not (is_finite := np.isfinite(returns)).all():
@@ -98,12 +100,14 @@ class Rollouts:
             )
         return returns, lengths
 
-    def _play_one(self, seed: int, act: Act, trace: np.ndarray | None) -> tuple[float, int]:
+    def _play_one(
+        self, seed: int, act: Act, trace: np.ndarray | None, cutoff: int
+    ) -> tuple[float, int]:
         if not self._copies:
             self._copies.append(self._opened.enter_context(self._task.guarded(False)))
         step, total = self._copies[0].step, 0.0
         observation, _ = self._copies[0].reset(seed=seed)
-        for steps in range(1, self._task.cutoff + 1):
+        for steps in range(1, cutoff + 1):
             observation, reward, terminated, truncated, _ = step(act(observation)[0])
             total += reward
             if trace is not None and steps < trace.shape[1]:
@@ -113,7 +117,7 @@ class Rollouts:
         return total, steps
 
     def _play_lanes(
-        self, envs: Any, seeds: list[int], act: Act, trace: np.ndarray | None
+        self, envs: Any, seeds: list[int], act: Act, trace: np.ndarray | None, cutoff: int
     ) -> Floats:
         """Returns the tally, in which each lane's first episode alone counts."""
         tally, step = np.zeros((_LENGTH + 1, envs.num_envs)), envs.step
@@ -121,7 +125,7 @@ class Rollouts:
         may_keep_actions = envs.metadata.get("keeps_actions", True)
         with environment_blamed(self._task.name):
             observations, _ = envs.reset(seed=seeds)
-        for steps in range(1, self._task.cutoff + 1):
+        for steps in range(1, cutoff + 1):
             actions = act(observations).copy() if may_keep_actions else act(observations)
             try:
                 observations, rewards, terminated, truncated, _ = step(actions)

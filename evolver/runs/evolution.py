@@ -57,6 +57,10 @@ class SearchTrainer(Trainer):
         self.search = search(problem, job.settings, job.record.seed)
         self._take_note()
 
+    @property
+    def stops_at_goal(self) -> bool:
+        return super().stops_at_goal and not self._is_polishing
+
     def step(self) -> Asking[None]:
         episodes = steps = simulated = 0
         while True:
@@ -88,6 +92,7 @@ class SearchTrainer(Trainer):
         """In mid-generation, the search's own attributes run ahead of its checkpoint."""
         search = self.search
         self.score, self.solved, self.candidates = search.score, search.solved, search.candidates
+        self._is_polishing = search.is_polishing
 
 
 class Evolution(SearchTrainer):
@@ -105,8 +110,7 @@ class Evolution(SearchTrainer):
             if self.stopped != "goal":
                 return {"unseen": float(returns.mean()), "solved": False}
             with deferred_interrupt:  # its one training episode was luck, so the search goes on
-                search.seed_matters, search.solved = True, False
-                search.settle()
+                search.learn_that_seed_matters()
                 self._take_note()
         return {"unseen": float(returns.mean())}
 

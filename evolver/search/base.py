@@ -97,6 +97,16 @@ class Search(Part, ABC):
     def run_generation(self) -> Asking[Generation]:
         """Do one generation, with `yield` or `yield from self.returns(...)` for each score."""
 
+    @property
+    def is_polishing(self) -> bool:
+        """Whether it has reached the goal, and needs more generations to shrink its champion."""
+        return False
+
+    def learn_that_seed_matters(self) -> None:
+        """Between generations: what one episode had shown was luck, so the search goes on."""
+        self.seed_matters, self.solved = True, False
+        self.settle()
+
     def returns(self, genomes: Ints, cases: Ints) -> Asking[Floats]:
         """Ask for each genome's return on each case, in shape (genomes, cases)."""
         outcome = yield Request.every(self.forest, genomes, cases)

@@ -15,7 +15,7 @@ from evolver.genomes.creation import Grammar, random_genomes
 from evolver.languages.decisions.words import FOREVER, PERIOD
 from evolver.languages.trees.language import Trees, with_periods
 from evolver.languages.trees.variation import edited
-from evolver.problems.base import Problem
+from evolver.problems.base import Problem, Traces
 from evolver.search.archives import Archive, CellArchive
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.experience import KNOWN, Experience
@@ -54,6 +54,7 @@ class FrontierSearch(Search):
         self._experience = Experience(
             self.forest, 2 * self.max_size, patience, not self.seed_matters
         )
+        self._news: tuple[Ints, Traces | None] | None = None
         self.champion = self._random(1)
         training = fresh_seeds(self, settings.training) if self.seed_matters else np.arange(1)
         self.archive = archive(self, training)
@@ -74,9 +75,17 @@ class FrontierSearch(Search):
         summary = Generation(
             self.score, archive.means.mean() * self.settings.cases, archive.sizes.mean()
         )
-        self._experience.note(keys, traces)
+        self._news = keys, traces
         self._restart_if_stalled()
         return summary
+
+    def settle(self) -> None:
+        if self._news:
+            self._experience.note(*self._news)
+        if not len(self.archive.archive):  # it has restarted
+            self._experience.forget()
+        self._news = None
+        super().settle()
 
     def sizes(self, genomes: Ints) -> Ints:
         trees = self.forest.sizes(genomes.reshape(-1, 1, 2)).reshape(-1, 2)
@@ -185,4 +194,3 @@ class FrontierSearch(Search):
             self.restarts, self.tried_at_lead = self.restarts + 1, 0
             self.lead = np.array([-np.inf, 0])
             self.archive.clear()
-            self._experience.forget()

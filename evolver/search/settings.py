@@ -183,6 +183,8 @@ class FrontierSettings(TreeSettings):
     """Restart after this many children with no gain. Each restart waits 1.5 times as long."""
     cycles: Annotated[int, Field(ge=0)] = 3
     """One restart in this many may make cycles of two trees; 0 for never."""
+    machines: bool = True
+    """Search state machines too, with the effort going to whichever is gaining."""
     training: Annotated[int, Field(ge=1, le=1024)] = 16
     """The training seeds at the start, where seeds matter."""
     validation: Annotated[int, Field(ge=2, le=100_000)] = 256

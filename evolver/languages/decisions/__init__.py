@@ -1,1 +1,1 @@
-"""What the languages that branch on discrete sensors share: trees, networks and teams."""
+"""What trees, networks, machines and teams share: they all branch on discrete sensors."""

@@ -216,7 +216,7 @@ def compile_genome(
 ) -> tuple[int, int]:
     """Write a genome's words from `start`, unlinked. Returns its key and the table's new top.
 
-    A genome with no periods runs its first gene for ever.
+    A genome with no periods starts in its first gene, and leaves it only by a link.
     """
     genes, timed, first = len(genome), genome.shape[1] > PERIOD, 0
     while timed and first + 1 < genes and genome[first, PERIOD] == 0:
@@ -224,10 +224,12 @@ def compile_genome(
     turns = start + HEAD_WORDS
     top, key = turns + TURN_WORDS * genes, _GENOME_KEY
     for gene in range(0 if has_links else first, genes):
-        decision, tree_key, top = _compile_tree(
-            compiler, nodes, genome[gene, ROOT], gene, table, top
-        )
-        turn, period = turns + TURN_WORDS * gene, genome[gene, PERIOD] if timed else FOREVER
+        turn, root = turns + TURN_WORDS * gene, genome[gene, ROOT]
+        if gene and not timed and root == genome[0, ROOT]:  # a machine's spare gene
+            table[turn + TURN_DECISION], key = table[turns + TURN_DECISION], key + 1
+            continue
+        decision, tree_key, top = _compile_tree(compiler, nodes, root, gene, table, top)
+        period = genome[gene, PERIOD] if timed else FOREVER
         table[turn + TURN_DECISION], table[turn + TURN_PERIOD] = decision, period
         table[turn + TURN_NEXT] = turns + TURN_WORDS * (gene + 1 if gene + 1 < genes else first)
         key = combine(combine(key, tree_key), period)

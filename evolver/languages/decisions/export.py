@@ -118,12 +118,16 @@ class Writer:
                 waiting.extend(reversed(node.children))
             elif not node.children:
                 yield f"{indent}yield {literal(node.name)}"
+            elif node.name in self.language.actions:  # with a link to the next state
+                yield f"{indent}yield {literal(node.name)}"
+                yield f"{indent}return {node.children[0].name}"
             elif nested < _MOST_NESTED:
                 yield from self.branch(node, indent, nested + 1)
             else:
                 self.parts += 1
                 self.functions.append((f"part_{self.parts}", node))
-                yield f"{indent}yield from part_{self.parts}(sensors)"
+                call = f"yield from part_{self.parts}(sensors)"
+                yield f"{indent}return ({call})" if self.language.has_links else indent + call
 
     def branch(self, node: Tree, indent: str, nested: int) -> Iterator[str]:
         sensor, arms = self.arms(node)
@@ -135,9 +139,9 @@ class Writer:
             yield f"{indent}else:"
             yield from self.lines(node.children[1], inner, nested)
             return
-        cases: dict[str | int, list[int]] = {}
+        cases: dict[Tree | int, list[int]] = {}
         for value, arm in arms.items():
-            cases.setdefault(value if arm.children else arm.name, []).append(value)
+            cases.setdefault(arm if arm.name in self.language.actions else value, []).append(value)
         yield f"{indent}match {reading}:"
         for values in cases.values():
             yield f"{inner}case {' | '.join(map(str, values))}:"

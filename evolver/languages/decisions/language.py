@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import ClassVar
 
+from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
 from evolver.languages.decisions.export import Writer
 from evolver.languages.decisions.policy import DecisionPolicy
@@ -39,3 +41,17 @@ class DecisionLanguage(DecisionSymbols):
 
         If players differ, they end in `PROGRAMS` instead, a list with a generator for each.
         """
+
+
+class LinkedLanguage(DecisionLanguage):
+    """Every leaf is a link to a gene, named by a letter and that gene's number."""
+
+    has_links = True
+    link_letter: ClassVar[str]
+
+    def encode(self, node: Tree) -> tuple[int, float]:
+        return self.symbols[node.name] if node.children else len(self.names) + int(node.name[1:]), 0
+
+    def decode(self, symbol: int, number: float) -> str:
+        gene = symbol - len(self.names)
+        return self.names[symbol] if gene < 0 else f"{self.link_letter}{gene}"

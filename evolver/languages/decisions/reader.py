@@ -37,7 +37,7 @@ class Reader:
             if (name := f"progn{len(form.items)}") in PROGNS:
                 return name, form.items
             cause = f"progn takes 2 to 4 children, not {len(form.items)}"
-        elif form.word in ("cycle", "network"):
+        elif form.word in ("cycle", "network", "state-machine"):
             cause = f"a {form.word} can only be the whole program"
         else:
             cause = unknown("name", form.word, self.arities)

@@ -11,18 +11,22 @@ from evolver.languages.decisions.symbols import PROGNS
 _LONGEST_PROGN = 3
 
 
-def simplified_trees(trees: tuple[Tree, ...]) -> tuple[Tree, ...]:
-    return tuple(_Simplifier().tree(tree, {}) for tree in trees)
+def simplified_trees(trees: tuple[Tree, ...], has_links: bool = False) -> tuple[Tree, ...]:
+    """With `has_links`, each action has a link as its child."""
+    return tuple(_Simplifier(has_links).tree(tree, {}) for tree in trees)
 
 
 class _Simplifier:
-    def __init__(self) -> None:
+    def __init__(self, has_links: bool) -> None:
+        self._has_links = has_links
         # Equal subtrees are made one object, so that comparing them takes no recursion.
         self._made: dict[tuple[object, ...], Tree] = {}
 
     def tree(self, node: Tree, edges_taken: dict[str, int]) -> Tree:
         while node.name in edges_taken:
             node = node.children[edges_taken[node.name]]
+        if self._has_links and not (link := node.children[0]).children:
+            return self._make(node.name, [self._make(link.name, [])])
         children: list[Tree] = []
         if node.name not in PROGNS:
             for edge, child in enumerate(node.children):

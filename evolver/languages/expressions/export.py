@@ -47,7 +47,7 @@ def act(observation):
 def module_source(
     names: Sequence[str], trees: Mapping[str, Tree], inputs: Inputs, action: str
 ) -> str:
-    """`names` are the inputs', `trees` has each output's, and `action` is the source of a result."""
+    """Given the inputs' names, each output's tree, and the source that makes an action."""
     lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in trees.items()]
     pieces = ", ".join(map(_piece, inputs.parts))
     return _MODULE.format(

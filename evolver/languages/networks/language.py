@@ -17,7 +17,7 @@ from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import Brackets, Form
 from evolver.languages.decisions.export import Writer, dictionary
-from evolver.languages.decisions.language import DecisionLanguage
+from evolver.languages.decisions.language import LinkedLanguage
 from evolver.languages.decisions.outline import decision_box, turn_title
 from evolver.languages.decisions.reader import Reader
 from evolver.languages.decisions.symbols import PROGNS
@@ -141,15 +141,9 @@ class Network(Program):
         return [*roots, Item("never reached", "title", children=unreached)] if unreached else roots
 
 
-class Networks(DecisionLanguage):
+class Networks(LinkedLanguage):
     heads = ("network",)
-    has_links = True
-
-    def encode(self, node: Tree) -> tuple[int, float]:
-        return self.symbols[node.name] if node.children else len(self.names) + _target(node), 0.0
-
-    def decode(self, symbol: int, number: float) -> str:
-        return self.names[symbol] if symbol < len(self.names) else f"n{symbol - len(self.names)}"
+    link_letter = "n"
 
     def stored_arities(self, genomes: Ints) -> Ints:
         nodes = np.count_nonzero(genomes[0, :, PERIOD] == 0)

@@ -1,0 +1,1 @@
+"""State machines: a decision tree for each state, whose leaves name the next state."""

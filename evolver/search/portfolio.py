@@ -1,0 +1,147 @@
+"""Two searches as one, with the effort going to whichever is gaining."""
+
+import zlib
+
+import numpy as np
+
+from evolver.core.arrays import Arrays, under
+from evolver.languages.controller import Controller
+from evolver.problems.base import Problem
+from evolver.search.base import Asking, Generation, Search
+from evolver.search.frontier import FrontierSearch
+from evolver.search.machines import WIDEST_SENSOR, MachineSearch
+from evolver.search.racing import fresh_seeds
+from evolver.search.settings import FrontierSettings
+
+# The first search's effort before the second begins: with one seed, and where seeds matter.
+_HEAD_START = 80e6, 400e6
+_FAVOUR = 4  # the leader may go so many times as long without a gain
+_EXAM_SEEDS = 512
+_OWN, _SECOND = "portfolio.", "second."
+
+
+def trees_and_machines(problem: Problem, settings: FrontierSettings, seed: int) -> Search:
+    """The default search for discrete sensors. Trees go first, as they are the simpler."""
+    trees = FrontierSearch(problem, settings, seed)
+    widths = trees.forest.language.sensor_values
+    if not (settings.machines and any(1 < width <= WIDEST_SENSOR for width in widths)):
+        return trees
+    return Portfolio(trees, MachineSearch(problem, settings, seed + 2**63), seed + 2**64)
+
+
+class Portfolio(Search):
+    """A generation is one of either search. The champion is the leader's.
+
+    The leader is the search that has reached the goal, or else whose champion does better on
+    seeds that neither trains on. If those cannot tell the two apart, the smaller program leads.
+
+    Attributes:
+        exam: Those seeds.
+        results: Each champion's returns on them, in shape (seeds, 2).
+        examined: A checksum of each champion that played them.
+        records: Each search's best mean return on them.
+        idle: Each search's effort since that last rose.
+    """
+
+    GENOMES = ()
+    STATE = ("leader", "exam", "results", "examined", "records", "idle")
+
+    def __init__(self, first: Search, second: Search, seed: int) -> None:
+        super().__init__(first.problem, first.forest.language, seed, first.goal)
+        self.members, self.leader = (first, second), 0
+        self.exam, self.results = fresh_seeds(self, _EXAM_SEEDS), np.zeros((_EXAM_SEEDS, 2))
+        self.examined, self.idle = np.zeros((2, 2), np.int64)
+        self.records = np.full(2, -np.inf)
+        self.settle()
+
+    @property
+    def best(self) -> Controller:
+        return self.members[int(self.settled["leader"])].best
+
+    @property
+    def is_polishing(self) -> bool:
+        return self.members[self.leader].is_polishing
+
+    def run_generation(self) -> Asking[Generation]:
+        turn = self._whose_turn()
+        summary = yield from self._counted(turn, self.members[turn].run_generation())
+        self.members[turn].generation += 1
+        seed_matters = self.members[turn].seed_matters
+        if seed_matters and not self.seed_matters:
+            self.members[1 - turn].seed_matters, self.members[1 - turn].solved = True, False
+            self.examined[:], self.records[:] = 0, -np.inf
+        if self.members[1].generation:
+            yield from self._examine(seed_matters)
+        return summary._replace(best=self.members[self.leader].score)
+
+    def learn_that_seed_matters(self) -> None:
+        for member in self.members:
+            member.learn_that_seed_matters()
+        self.examined[:], self.records[:] = 0, -np.inf
+        self.settle()
+
+    def settle(self) -> None:
+        for member in self.members:
+            noted = [member.settled.get(name) for name in ("generation", "seed_matters")]
+            if noted != [member.generation, member.seed_matters]:
+                member.settle()
+        self.settled = {name: np.array(getattr(self, name)) for name in self.STATE}
+        leader = self.members[self.leader]
+        self.forest, self.champion, self.score = leader.forest, leader.champion, leader.score
+        self.solved, self.seed_matters = leader.solved, leader.seed_matters
+        self.generation = sum(member.generation for member in self.members)
+        self.candidates = sum(member.candidates for member in self.members)
+
+    def state(self) -> Arrays:
+        first, second = (member.state() for member in self.members)
+        own = {_OWN + name: array for name, array in self.settled.items()}
+        return first | own | {_SECOND + name: array for name, array in second.items()}
+
+    def restore(self, state: Arrays) -> None:
+        self.members[0].restore(state)
+        self.members[1].restore(under(_SECOND, state))
+        for name, fresh in self.settled.items():
+            stored = state[_OWN + name]
+            if (stored.dtype, stored.shape) != (fresh.dtype, fresh.shape):
+                raise ValueError(f"its {name} does not fit the settings")
+            setattr(self, name, stored if stored.ndim else stored.item())
+        if self.leader not in (0, bool(self.members[1].generation)) or (self.exam < 0).any():
+            raise ValueError("its searches do not fit together")
+        self.settle()
+
+    def _whose_turn(self) -> int:
+        if not self.members[1].generation:
+            return int(self.idle[0] >= _HEAD_START[self.seed_matters])
+        is_patient = self.idle[self.leader] <= _FAVOUR * self.idle[1 - self.leader]
+        return self.leader if is_patient or self.is_polishing else 1 - self.leader
+
+    def _counted(self, turn: int, work: Asking[Generation]) -> Asking[Generation]:
+        """Do a search's work, and add up its effort."""
+        try:
+            request = next(work)
+            while True:
+                outcome = yield request
+                self.idle[turn] += self.problem.effort(outcome.lengths)
+                request = work.send(outcome)
+        except StopIteration as end:
+            summary: Generation = end.value
+            return summary
+
+    def _examine(self, seed_matters: bool) -> Asking[None]:
+        """Score each new champion, and choose the leader."""
+        for number, member in enumerate(self.members):
+            champion = member.forest.language.program(member.forest, member.champion[0])
+            if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
+                seeds = self.exam if seed_matters else np.arange(1)
+                (self.results[:, number],) = yield from member.returns(member.champion, seeds)
+                self.examined[number] = checksum
+        means = self.results.mean(axis=0)
+        rounding = 1e-9 * np.abs(means).max()
+        self.idle[means > self.records + rounding] = 0
+        self.records = np.maximum(self.records, means)
+        margin = np.diff(self.results).std() / _EXAM_SEEDS**0.5 + rounding
+        merits = [
+            (each.solved, mean >= means.max() - margin, -each.sizes(each.champion)[0])
+            for each, mean in zip(self.members, means, strict=True)
+        ]
+        self.leader = int(merits[1] > merits[0])
