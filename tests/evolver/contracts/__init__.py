@@ -1,0 +1,1 @@
+"""Scores and results on environments as people really write and wrap them."""
