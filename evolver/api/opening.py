@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+
 from evolver import regression
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, PPORun
 from evolver.baselines.untrained import UNTRAINED
@@ -105,7 +107,8 @@ def open_policy(
         policy = run.policy(FINAL_WEIGHTS if final else BEST_WEIGHTS, task)
         return policy, policy.task
     if not path.exists() and source not in UNTRAINED:
-        raise EvolverError(f"there is no run folder or program file at {path}")
+        hint = "; an environment goes after --env" if source in gym.registry else ""
+        raise EvolverError(f"there is no run folder or program file at {path}{hint}")
     refuse_archive(path)
     if env is None:
         raise EvolverError(f"name the environment of {path} with --env, or env= in Python")

@@ -52,7 +52,8 @@ def evaluate(
     greedy = all(evaluation.is_greedy(side, greedy) for side in (player, *rivals))
     first, seeds = FIRST_UNSEEN_SEED if seed is None else seed, None
     if episodes is not None or seed is not None:
-        count = evaluation.TEST_EPISODES if task.seed_matters or not greedy else 1
+        one_will_do = greedy and task.has_native_lanes and not task.seed_matters
+        count = 1 if one_will_do else evaluation.TEST_EPISODES
         seeds = range(first, first + (count if episodes is None else episodes))
     title = task.title
     if rivals:

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import gym_gridagents  # noqa: F401  (registers the ids)
 from evolver.core.errors import EvolverError, environment_blamed, unknown
+from evolver.spaces.inputs import refuse_nan
 
 Env: TypeAlias = gym.Env[Any, Any]
 Source: TypeAlias = EnvSpec | Callable[..., Env]
@@ -121,25 +122,30 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
             observation, info = self.env.reset(seed=seed)
             if not isinstance(info, dict):
                 raise TypeError("reset must return an observation and a dict")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._raise_explained(error)
-        return _copied(observation) if self._copies else observation, {}
+        return self._kept(observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         try:
             result = self.env.step(int(action) if self._is_discrete else _copied(action))
             observation, reward, terminated, truncated, _ = result
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._raise_explained(error)
         self._has_stepped = True
         if not {type(reward), type(terminated), type(truncated)} <= _PLAIN_NUMBERS:
             reward, terminated, truncated = map(self._number, (reward, terminated, truncated))
-        observation = _copied(observation) if self._copies else observation
-        return observation, float(reward), bool(terminated), bool(truncated), {}
+        return self._kept(observation), float(reward), bool(terminated), bool(truncated), {}
 
     def close(self) -> None:
         if self._closes:
             self.env.close()
+
+    def _kept(self, observation: Any) -> Any:
+        if not self._copies:  # a program reads it at once, and checks it
+            return observation
+        refuse_nan(observation)
+        return _copied(observation)
 
     def _number(self, value: Any) -> Any:
         if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
@@ -148,13 +154,15 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
             )
         return np.asarray(value).item()
 
-    def _raise_explained(self, error: Exception) -> NoReturn:
+    def _raise_explained(self, error: BaseException) -> NoReturn:
         """Name the old Gym API if that is the cause, or else note whose error this is."""
         if not self._has_stepped:
             for layer in reversed(list(layers(self.env))):
                 if sign := _sign_of_old_api(layer):
                     raise EvolverError(f"{self._name} {_OLD_API.format(sign)}") from error
         with environment_blamed(self._name):
+            if isinstance(error, SystemExit | StopIteration):  # Python would take these as an end
+                raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from error
             raise error
 
 
@@ -170,6 +178,9 @@ def _sign_of_old_api(env: Env) -> str | None:
         if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
             return "reset returns no info"
         count = len(env.step(env.action_space.sample()))
-    except Exception as error:  # the caller is already handling a failure, most likely this one
+    except (
+        Exception,
+        SystemExit,
+    ) as error:  # the caller is already handling a failure, most likely this one
         count = 4 if "values to unpack (expected 4" in str(error) else 5
     return "step has four values in place of five" if count == 4 else None

@@ -20,7 +20,6 @@ from evolver.languages.registry import read_controller
 from evolver.problems.base import FAILED, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.policies import Player, Policy, RandomPolicy
-from evolver.problems.probing import global_generators_watched
 from evolver.problems.rollout import Rollouts
 from evolver.problems.task import EnvSource, Task, unseen_seeds
 from evolver.spaces.inputs import refuse_nan
@@ -149,7 +148,7 @@ def play_program(
 
 
 def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> tuple[Floats, Ints]:
-    """A call of `predict` is slow, so copies play side by side wherever that changes nothing."""
+    """A call of `predict` is slow, so copies play side by side where that is known to be safe."""
     draws = int(np.random.SeedSequence(seeds.view(np.uint32)).generate_state(1)[0])
     task = policy.task if isinstance(policy, Player) else task
 
@@ -165,18 +164,11 @@ def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> t
 
         return act
 
-    def play(copies: int) -> tuple[Floats, Ints]:
-        if isinstance(policy, Player):
-            policy.seed(draws)
-        with closing(Rollouts(task)) as rollouts, _torch_seeded(draws):
-            return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
-
-    if len(seeds) > 1 and task.has_independent_copies:
-        with global_generators_watched() as were_used:
-            results = play(_MOST_COPIES)
-        if task.has_native_lanes or not task.repeats or not were_used:
-            return results
-    return play(1)
+    if isinstance(policy, Player):
+        policy.seed(draws)
+    with closing(Rollouts(task)) as rollouts, _torch_seeded(draws):
+        copies = _MOST_COPIES if task.is_gymnasiums_own and not task.is_one_object else 1
+        return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
 
 
 def is_greedy(policy: Policy, wish: bool | None = None) -> bool:

@@ -52,8 +52,12 @@ def sample(env: Env, step_limit: int) -> list[float] | None:
     if not (space.is_np_flattenable and are_alike(episode, again)):
         return None
     observations, rewards, _ = zip(*episode, strict=True)
-    seen = np.abs([Inputs(space).rows(each, 1) for each in observations], dtype=np.float64)
-    sums = [len(episode), sum(rewards), float(seen.sum())]
+    seen = np.array([Inputs(space).rows(each, 1) for each in observations], np.float64)
+    sums = [
+        len(episode),
+        sum(rewards),
+        *(float(side.sum()) for side in (seen.clip(0), seen.clip(None, 0))),
+    ]
     return sums if np.isfinite(sums).all() else None
 
 
@@ -65,7 +69,7 @@ def are_independent(env: Env, other: Env, step_limit: int) -> bool:
 
     def disturb(step: int) -> None:
         with global_generators_kept():
-            play(other, 1 + step, others[step : step + 1])
+            play(other, 1 + step, others)
 
     return are_alike(play(env, 0, actions), play(env, 0, actions, disturb))
 
@@ -104,18 +108,3 @@ def global_generators_kept() -> Iterator[None]:
     finally:
         random.setstate(python)
         np.random.set_state(numpy)  # noqa: NPY002
-
-
-@contextmanager
-def global_generators_watched() -> Iterator[list[bool]]:
-    """Yields a list that stays empty unless the block seeds or draws from a global generator."""
-
-    def states() -> bytes:
-        return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
-
-    used: list[bool] = []
-    random.random()  # or a block that seeds it could end in the very state that it last left
-    np.random.random()  # noqa: NPY002
-    before = states()
-    yield used
-    used += [True] * (states() != before)

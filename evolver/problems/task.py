@@ -40,8 +40,8 @@ FIRST_UNSEEN_SEED, FIRST_FRESH_SEED = 1_000_000, 2**30
 _LONGEST_OVERRUN = 20
 _ADDED_BY_MAKE = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
 _SECRET = re.compile(
-    r"token|secret|passw|passphrase|credential|auth(?!or(?!i[sz]))|cookie|session|private|bearer"
-    r"|signature|licen[cs]e|(api|access|ssh|_|\b)(key|pass|pwd|pw|pin|dsn)s?(_|\b)|://[^/\s]*@"
+    r"token|secret|passw|passphrase|cred(?:ential|s)|jwt|auth(?!or(?!i[sz]))|cookie|session|private|bearer"
+    r"|signature|licen[cs]e|(api|access|ssh|_|\b)(key|pass|pwd|pw|pin|dsn)s?(\d|_|\b)|://[^/\s]*@"
 )
 
 
@@ -65,6 +65,10 @@ class Task:
     """The names of the wrappers, beyond those that `gym.make` always adds."""
     is_one_object: bool
     """Whether the source gives the same environment every time. Its owner closes that one."""
+    is_gymnasiums_own: bool
+    """Whether it is one of Gymnasium's environments with no wrapper, whose copies share nothing."""
+    made_with: dict[str, Any]
+    """The arguments that reached `gym.make`, even inside a function."""
     says_nondeterministic: bool
 
     @classmethod
@@ -114,6 +118,9 @@ class Task:
             goal=_goal(made, source),
             wrappers=tuple(wrappers),
             is_one_object=is_one_object,
+            is_gymnasiums_own=type(made.unwrapped).__module__.startswith("gymnasium.")
+            and not wrappers,
+            made_with={k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {},
             says_nondeterministic=bool(spec and spec.nondeterministic),
         )
 
@@ -171,7 +178,7 @@ class Task:
 
     @cached_property
     def has_independent_copies(self) -> bool:
-        """Whether copies can play side by side, if they leave the global generators alone."""
+        """Whether copies seem to leave each other alone, so that PPO can train on several."""
         if self.is_one_object or self.has_native_lanes or not self.repeats:
             return not self.is_one_object
         with closing(self.guarded()) as env, closing(self.guarded()) as other:
@@ -258,6 +265,9 @@ def _goal(env: Env, source: Source) -> float | None:
     """The stated best return or threshold, unless a wrapper may have made it untrue."""
     stack = list(layers(env))
     goal, threshold = env.metadata.get("max_return"), getattr(env.spec, "reward_threshold", None)
+    kind = type(env.unwrapped)
+    if sum("step" in vars(each) for each in kind.__mro__) > 2 and "metadata" not in vars(kind):
+        goal = None  # a subclass has a `step` of its own, and its parent's word for the goal
     if changing := [depth for depth, layer in enumerate(stack) if may_change_rewards(layer)]:
         # Only what was stated at or above the outermost of them holds.
         goal = None if goal == stack[changing[0] + 1].metadata.get("max_return") else goal

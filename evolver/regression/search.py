@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.arrays import Arrays, Flags, Floats, Ints
 from evolver.core.rng import uniforms
 from evolver.genomes.creation import random_genomes
 from evolver.languages.expressions import edits
@@ -99,6 +99,14 @@ class RegressionSearch(Search):
         )
         genomes[errors > before] = front[errors > before]
         return genomes, np.minimum(errors, before)
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        if not len(self.front_losses):  # format 1 stored none
+            self.score = -max(
+                losses(self.forest, self.fit, self.champion, self._rows)[0], self._floor
+            )
+            self.settle()
 
     def check(self) -> None:
         counts = len(self.errors), len(self.front_losses)

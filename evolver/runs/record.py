@@ -2,6 +2,7 @@
 
 import json
 import platform
+import zlib
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -60,7 +61,8 @@ class Record(Stored):
     wrappers: list[str] | None = None
     step_limit: int | None = None
     sample: list[float] | None = None
-    """These three tell the environment from another of its name: see `Task.sample`."""
+    made_with: int | None = None
+    """These four tell the environment from another of its name. See `Task`; this is a checksum."""
     method: str
     settings: dict[str, Any]
     seed: int = Field(0, ge=0)
@@ -81,11 +83,16 @@ class Record(Stored):
             wrappers=list(task.wrappers),
             step_limit=task.step_limit,
             sample=task.sample,
+            made_with=checksum(task.made_with),
             method=method,
             settings=storable(settings),
             seed=0,
             versions=versions(),
         )
+
+
+def checksum(arguments: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(encoded(arguments), sort_keys=True).encode())
 
 
 def storable(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from evolver.problems.evaluation import evaluate, parse
 from evolver.problems.task import EnvSource, Task, checked_kwargs
 from evolver.runs.arguments import decoded, encoded, is_missing
 from evolver.runs.migrations import format_1_arguments
-from evolver.runs.record import BEST, Record, versions
+from evolver.runs.record import BEST, Record, checksum, versions
 
 
 def named_task(
@@ -103,6 +103,9 @@ def _difference(
         return None
     if record.step_limit != task.step_limit:
         return f"it had a step limit of {record.step_limit}"
+    is_now_an_id = isinstance(task.source, EnvSpec) and not record.env_is_registered
+    if is_now_an_id and record.made_with != checksum(task.made_with):
+        return "its function gave gym.make other arguments"
     # Other versions of these may draw other random actions.
     comparable = all(record.versions.get(key) == versions()[key] for key in ("gymnasium", "numpy"))
     sums = record.sample, task.sample

@@ -1,7 +1,7 @@
 """Stock PPO or RecurrentPPO on a task's lanes, trained a round at a time."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -29,7 +29,7 @@ from evolver.core.arrays import Arrays, under
 from evolver.core.errors import EvolverError, environment_blamed
 from evolver.problems.task import Task
 from evolver.spaces.actions import FlatActions
-from evolver.spaces.inputs import Inputs
+from evolver.spaces.inputs import Inputs, refuse_nan
 from gym_gridagents.sb3 import VecEnvAdapter
 
 _PASSED_ON = {
@@ -140,13 +140,20 @@ class _TrainingLanes(VecEnvWrapper):
         self._inputs = Inputs(task.observation_space)
         self._encode = partial(self._inputs.one_hot, dtype=np.float32)
         self._actions = FlatActions(task.action_space)
-        envs = VecEnvAdapter(_vector_env(task, lanes))
+        with ExitStack() as made:  # closes every copy, even if making or closing another fails
+            envs = VecEnvAdapter(_vector_env(task, lanes, made))
+            self._made = made.pop_all()
         super().__init__(envs, input_space(self._inputs), self._actions.space)
 
     def reset(self) -> np.ndarray:
         self._running = np.zeros(self.num_envs)
         self.finished: list[float] = []
-        return self._encode(self.venv.reset(), self.num_envs)
+        rows = self._encode(self.venv.reset(), self.num_envs)
+        refuse_nan(rows)
+        return rows
+
+    def close(self) -> None:
+        self._made.close()
 
     def step_async(self, actions: np.ndarray) -> None:
         self.venv.step_async(self._actions.for_env(actions))
@@ -169,13 +176,11 @@ class _TrainingLanes(VecEnvWrapper):
         return rows, rewards, dones, infos
 
 
-def _vector_env(task: Task, lanes: int) -> VectorEnv[Any, Any, Any]:
+def _vector_env(task: Task, lanes: int, made: ExitStack) -> VectorEnv[Any, Any, Any]:
     mode, limit = AutoresetMode.SAME_STEP, task.step_limit
     if task.has_native_lanes:
         with suppress(TypeError):  # Someone else's native form need not take these keywords.
-            return task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
-    with ExitStack() as made:  # closes the earlier copies if a later one cannot be made
-        copies = [lambda: TimeLimit(made.enter_context(task.guarded()), task.cutoff)] * lanes
-        envs = SyncVectorEnv(copies, autoreset_mode=mode)
-        made.pop_all()
-    return envs
+            native = task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
+            return made.enter_context(closing(native))
+    copies = [lambda: TimeLimit(made.enter_context(task.guarded()), task.cutoff)] * lanes
+    return SyncVectorEnv(copies, autoreset_mode=mode)

@@ -17,6 +17,7 @@ _COST_OF_A_STEP = 10_000
 def plan_ppo(task: Task, method: str, given: Values) -> Job:
     require_rl()
     FlatActions(task.action_space)
+    _ = task.sample  # playing names a broken environment first
     settings = settings_for(task, method, given)
     record = Record.of(task, KIND, method, settings.model_dump())
     versions = record.versions | {package: version(package) for package in _PACKAGES}

@@ -109,10 +109,18 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
         recipe |= {"n_envs": 1, "n_steps": settings.rollout}
     remedy = "lower n_envs, n_steps, batch_size or net_arch, or observe less"
     check_memory(training_bytes(task, method, settings), remedy)
-    parts = Inputs(settings.observed(task).observation_space).parts
-    boxes = (part.space for part in parts if isinstance(part.space, spaces.Box))
-    defaults["normalize_obs"] = any((box.low < 0).any() or (box.high > 1).any() for box in boxes)
+    defaults["normalize_obs"] = _passes_zero_to_one(settings.observed(task))
     return resolve(PPOSettings, defaults, recipe, given)
+
+
+def _passes_zero_to_one(task: Task) -> bool:
+    """Whether an input can lie outside 0 to 1, by its bounds or in real play."""
+    inputs = Inputs(task.observation_space)
+    boxes = [part.space for part in inputs.parts if isinstance(part.space, spaces.Box)]
+    values = [bound for box in boxes for bound in (box.low, box.high)]
+    if boxes and not task.has_native_lanes:
+        values += [inputs.one_hot(seen, 1) for seen in task.traits.observations]
+    return any((each < 0).any() or (each > 1).any() for each in values)
 
 
 def training_bytes(task: Task, method: str, settings: PPOSettings) -> int:

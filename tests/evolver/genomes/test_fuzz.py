@@ -85,7 +85,7 @@ def check(text, task):
     assert all(task.action_space.contains(action) for action in actions)
     simpler = Controller(program.simplified(), language)
     assert np.array_equal([simpler.act(observation) for observation in seen], actions)
-    if language.kind == "decision trees" and program.size < 300:
+    if task.languages[0].kind == "decision trees" and program.size < 300:
         assert actions == actions_of(controller, language, np.reshape(seen, (5, -1)).tolist())
     return "acted"
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import multiprocessing
 import os
 import signal
 from concurrent.futures import Executor, Future
@@ -56,12 +55,13 @@ def outcomes(study):
 class _Trap(gym.Wrapper):
     resets = 0
 
-    def __init__(self, marker, victim):
+    def __init__(self, marker, victim, planner):
         super().__init__(Echo())
+        self._planner = planner
         self._marker, self._victim = marker, victim
 
     def reset(self, **options):
-        _Trap.resets += multiprocessing.parent_process() is not None
+        _Trap.resets += os.getpid() != self._planner
         if self._marker and _Trap.resets >= 200:
             try:
                 with Path(self._marker).open("x") as file:
@@ -79,8 +79,10 @@ def trap(marker=None, victim="worker"):
     """An `Echo` study. Given a path, the first worker to be well under way writes its id there,
     and then kills itself or sends Ctrl-C to the process that started it."""
 
+    planner = os.getpid()
+
     def echo():
-        return gym.wrappers.TimeLimit(_Trap(marker, victim), 6)
+        return gym.wrappers.TimeLimit(_Trap(marker, victim, planner), 6)
 
     environments = [{"id": echo, "args": {"max_episode_steps": 6}}]
     return small(environments=environments, settings=SETTINGS | {"cache": False, "generations": 6})
