@@ -19,7 +19,7 @@ from evolver.spaces.inputs import stacked
 _TRACE_VALUES = 1 << 14  # for one episode
 _MOST_NODES_TOGETHER = 1 << 24
 # About what one call of `step` costs, in a native vector environment and in a single one.
-_LANES_A_CALL, _LANES_A_PLAIN_STEP = 400, 1000
+_LANES_A_CALL, _LANES_A_PLAIN_STEP = 800, 1000
 
 
 class Episodes(Problem):

@@ -14,8 +14,9 @@ from evolver.search.racing import fresh_seeds
 from evolver.search.settings import FrontierSettings
 
 # The first search's effort before the second begins: with one seed, and where seeds matter.
-_HEAD_START = 80e6, 400e6
+_HEAD_START = 240e6, 800e6
 _FAVOUR = 4  # the leader may go so many times as long without a gain
+_EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
 _EXAM_SEEDS = 512
 _OWN, _SECOND = "portfolio.", "second."
 
@@ -64,9 +65,10 @@ class Portfolio(Search):
 
     def run_generation(self) -> Asking[Generation]:
         turn = self._whose_turn()
-        summary = yield from self._counted(turn, self.members[turn].run_generation())
-        self.members[turn].generation += 1
-        seed_matters = self.members[turn].seed_matters
+        member, before = self.members[turn], self.members[turn].candidates
+        summary = yield from self._counted(turn, member.run_generation())
+        self.idle[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
+        member.generation, seed_matters = member.generation + 1, member.seed_matters
         if seed_matters and not self.seed_matters:
             self.members[1 - turn].seed_matters, self.members[1 - turn].solved = True, False
             self.examined[:], self.records[:] = 0, -np.inf

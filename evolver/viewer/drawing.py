@@ -11,8 +11,9 @@ from PIL import Image, ImageDraw
 from evolver.core.errors import EvolverError
 from evolver.languages.base import Language
 from evolver.languages.program import Kind, Program
-from evolver.viewer.layout import BOX_HEIGHT, Diagram, Point, font, font_size, lay_out
+from evolver.viewer.layout import lay_out
 from evolver.viewer.outline import Outline
+from evolver.viewer.shapes import BOX_HEIGHT, Diagram, Point, font, font_size
 
 INK = "#262a33"
 GREY = "#666c78"
@@ -39,6 +40,7 @@ _STYLES: dict[Kind, _Style] = {
     "leaf": _Style("#fdf1d3", "#d9ac45", INK, BOX_HEIGHT // 2),
     "link": _Style(PAPER, _WIRE, GREY, BOX_HEIGHT // 2),
     "folded": _Style(PAPER, _WIRE, GREY, 3),
+    "state": _Style("#e3f3ea", "#4c9f74", INK, BOX_HEIGHT // 2),
     "edge": _Style(PAPER, PAPER, GREY, 0),
 }
 
@@ -67,7 +69,7 @@ def program_svg(program: Program, language: Language | None = None) -> str:
         f'<rect width="{width}" height="{height}" fill="{PAPER}"/>',
         f'<g fill="none" stroke="{_WIRE}" transform="translate(.5 .5)">',
         *(
-            f'<polyline points="{" ".join(f"{x},{y}" for x, y in wire.points)}"/>'
+            f'<polyline points="{" ".join(f"{x:.6g},{y:.6g}" for x, y in wire.points)}"/>'
             for wire in diagram.wires
         ),
         "</g>",
@@ -109,7 +111,7 @@ def paint(
 ) -> Image.Image:
     """A picture of `size` pixels with the diagram's corner at `origin`."""
 
-    def pixel(x: int, y: int) -> Point:
+    def pixel(x: float, y: float) -> Point:
         return origin[0] + round(x * scale), origin[1] + round(y * scale)
 
     picture = Image.new("RGB", size, PAPER)
@@ -121,7 +123,11 @@ def paint(
         for wire in wires:
             for stroke in pairwise(wire.points):
                 (left, top), (right, bottom) = sorted(pixel(*point) for point in stroke)
-                pen.rectangle((left - before, top - before, right + after, bottom + after), colour)
+                if left == right or top == bottom:
+                    corners = left - before, top - before, right + after, bottom + after
+                    pen.rectangle(corners, colour)
+                else:
+                    pen.line((left, top, right, bottom), colour, thickness)
     for box in diagram.boxes:
         left, top = pixel(box.x, box.y - BOX_HEIGHT // 2)
         if -BOX_HEIGHT * scale < top < size[1]:
@@ -133,7 +139,7 @@ def paint(
 @lru_cache(2048)
 def _sprite(text: str, kind: Kind, width: int, lit: bool, scale: float) -> Image.Image:
     style, thickness = _STYLES[kind], max(1, scale)
-    if lit and kind in ("leaf", "title"):
+    if lit and kind in ("leaf", "title", "state"):
         style = style._replace(fill=LIT, line=LIT, words=PAPER)
     elif lit and kind != "edge":
         style, thickness = style._replace(line=LIT), 2 * thickness

@@ -7,8 +7,9 @@ from PIL import Image
 
 from evolver.languages.program import Item
 from evolver.viewer.drawing import paint
-from evolver.viewer.layout import MARGIN, Diagram, Point, lay_out
+from evolver.viewer.layout import MARGIN, lay_out
 from evolver.viewer.outline import MOST_LEVELS, Outline
+from evolver.viewer.shapes import Diagram, Point
 
 _SCALES = (1, 11 / 12, 10 / 12)  # whole font sizes, down to the least that is easy to read
 _FOLDED_WIDTH = 640
@@ -92,7 +93,7 @@ class Panel:
     def _place_of(self, node: int) -> Point | None:
         """The right end of a node's box, unless it is folded away."""
         number = self._outline.path(node)[-1].nodes[0]
-        boxes = (box for box in self._diagram.boxes if box.kind not in ("edge", "title"))
+        boxes = (box for box in self._diagram.boxes if box.kind not in ("edge", "title", "state"))
         return next(((box.x + box.width, box.y) for box in boxes if box.node == number), None)
 
     def _painted(self, node: int | None) -> Image.Image:

@@ -10,9 +10,10 @@ from PIL import Image, ImageDraw
 from evolver.problems.evaluation import is_greedy
 from evolver.viewer.actor import Actor, Tracer
 from evolver.viewer.drawing import GREY, INK, PAPER
-from evolver.viewer.layout import MARGIN, Point, font, printable
+from evolver.viewer.layout import MARGIN
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
+from evolver.viewer.shapes import Point, font, printable
 
 CAPTION_HEIGHT = 28
 _GAP = 10

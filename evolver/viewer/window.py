@@ -6,7 +6,7 @@ import pygame
 from PIL import Image, ImageDraw
 
 from evolver.viewer.drawing import GREY, INK, PAPER, RULE
-from evolver.viewer.layout import font
+from evolver.viewer.shapes import font
 from evolver.viewer.stage import CAPTION_HEIGHT, Stage, caption
 
 KEYS = {

@@ -16,9 +16,10 @@ from evolver.languages.expressions.language import Argmax
 from evolver.languages.trees.language import LoneTree
 from evolver.viewer.actor import Tracer
 from evolver.viewer.drawing import LIT, program_png, program_svg
-from evolver.viewer.layout import BOX_HEIGHT, lay_out
+from evolver.viewer.layout import lay_out
 from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
+from evolver.viewer.shapes import BOX_HEIGHT
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
