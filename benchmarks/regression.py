@@ -17,9 +17,6 @@ from sklearn.linear_model import LinearRegression
 from benchmarks.environments import print_table
 from benchmarks.regression_problems import NAMES, TUNED, UNTUNED, problem
 from evolver import SymbolicRegressor
-from evolver.languages.expressions.language import language_of
-from evolver.regression.front import finished_front, preferred
-from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import RegressionSettings
 
 FUNCTIONS = ("add", "sub", "mul", "div", "sqrt", "sin", "cos", "exp", "log")
@@ -107,13 +104,10 @@ def speed_rows():
 
 
 def ours_within(X, y, seed, noisy):
-    """The default settings. `max_seconds` is by the wall clock, so this steps the search itself."""
+    """The default settings, with a tenth of the time left for finishing the formulas."""
     start = time.process_time()
-    language = language_of([f"x{index}" for index in range(X.shape[1])])
-    search = RegressionSearch(language, X.T, y, RegressionSettings(seed=seed))
-    while not search.ended_by and time.process_time() < start + 0.9 * SECONDS:
-        search.step()
-    return preferred(finished_front(search), len(y)).predict, time.process_time() - start
+    model = SymbolicRegressor(random_state=seed, max_seconds=0.9 * SECONDS).fit(X, y)
+    return model.predict, time.process_time() - start
 
 
 def gplearn_within(X, y, seed, noisy):

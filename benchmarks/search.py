@@ -22,12 +22,12 @@ BUDGETS = {"JohnMuir-v0": 50_000, "LosAltos-v0": 50_000, "RandomTrail-v0": 500_0
 RIVAL_SEEDS = range(10)
 
 
-def one_by_one(env: str, seeds: range) -> tuple[list[evolver.Run], list[float]]:
-    evolver.evolve(env, seed=1000, generations=30)
+def one_by_one(env: str, seeds: range, **budget: float) -> tuple[list[evolver.Run], list[float]]:
+    evolver.evolve(env, seed=1000, max_seconds=4)
     runs, times = [], []
     for seed in seeds:
         start = time.process_time()
-        runs.append(evolver.evolve(env, seed=seed))
+        runs.append(evolver.evolve(env, seed=seed, **budget))
         times.append(time.process_time() - start)
     return runs, times
 
@@ -77,6 +77,18 @@ def solving_rows() -> Iterator[list[str]]:
     yield ["garbage, 1,000 unseen layouts", result, spread(runs, times)]
 
 
+def memory_rows() -> Iterator[list[str]]:
+    """The trails on which trees alone fall short."""
+    for env, seconds in (("JohnMuir-v0", 10), ("LosAltos-v0", 60)):
+        runs, times = one_by_one(env, range(20), max_seconds=seconds)
+        states = sorted(len(run.best.program.trees) for run in runs if run.solved)
+        result = f"{len(states)} of 20 eat all, with {states[0]} to {states[-1]} states"
+        yield [f"{env}, {seconds} s", result, spread(runs, times)]
+    runs, times = one_by_one("RandomTrail-v0", range(5), max_seconds=60, test_cases=1000)
+    means = ", ".join(f"{run.unseen:.2f}" for run in runs)
+    yield ["RandomTrail-v0, 60 s, 1,000 unseen trails", means, spread(runs, times)]
+
+
 def rival_rows() -> Iterator[list[str]]:
     for method in ("frontier", *RIVALS):
         row = [f"`{method}`"]
@@ -88,6 +100,8 @@ def rival_rows() -> Iterator[list[str]]:
 
 
 def main() -> None:
-    print_table("With default settings", ["task", "result", "cost"], solving_rows())
+    print_table(
+        "With default settings", ["task", "result", "cost"], [*solving_rows(), *memory_rows()]
+    )
     header = ["method", *(f"{env}, {budget:,} episodes" for env, budget in BUDGETS.items())]
     print_table("Food eaten at equal episodes: mean ± sd of 10 runs", header, rival_rows())

@@ -31,7 +31,7 @@ def play_by_keyboard(env: gym.Env[Any, Any], name: str, seed: int) -> None:
         name: The title of the window.
         seed: The seed of the first episode.
     """
-    keys = ", ".join(f"{_KEYS[action][1]}: {action}" for action in env.metadata["action_names"])
+    keys = ", ".join(f"{label}: {action}" for action, (_, label) in _keys(env).items())
     print(f"{keys}. R retries, N takes the next seed, Esc quits.")
     window = Window(name)
     pygame.key.set_repeat(220, 70)
@@ -42,9 +42,15 @@ def play_by_keyboard(env: gym.Env[Any, Any], name: str, seed: int) -> None:
         window.close()
 
 
+def _keys(env: gym.Env[Any, Any]) -> dict[str, tuple[int, str]]:
+    """Each action's key. One with a name of its own gets its number's."""
+    names = enumerate(env.metadata["action_names"])
+    return {name: _KEYS.get(name, (pygame.K_0 + action, str(action))) for action, name in names}
+
+
 def _play_episode(env: gym.Env[Any, Any], window: Window, title: str, seed: int) -> bool:
     """Play until the user leaves the episode, and say whether they asked for the next seed."""
-    actions = {_KEYS[name][0]: action for action, name in enumerate(env.metadata["action_names"])}
+    actions = {key: action for action, (key, _) in enumerate(_keys(env).values())}
     env.reset(seed=seed)
     window.title, score, steps, over = title, 0.0, 0, False
     while not window.closed:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def study(
     source: Annotated[
-        str, typer.Argument(metavar="STUDY", help="A TOML file, `paper` or `gp-vs-ppo`.")
+        str, typer.Argument(metavar="STUDY", help="A TOML file, `paper`, `gp-vs-ppo` or `karel`.")
     ],
     out: Annotated[Path | None, typer.Option(help="The folder; by default runs/STUDY.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Run the study's short form.")] = False,

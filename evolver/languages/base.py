@@ -24,7 +24,8 @@ class Language(Vocabulary):
     """
 
     kind: ClassVar[str]
-    """What messages call its programs. A method evolves one kind."""
+    """Its family, as messages name it. The first language that suits a task decides the family,
+    and so the methods on offer: a new language for the same spaces keeps that `kind`."""
     default_method: ClassVar[str]
     heads: ClassVar[tuple[str, ...]]
     """The words that its programs start with."""

@@ -20,9 +20,11 @@ class Controller:
 
     `evolver.parse`, `evolver.load` and `run.best` make controllers.
 
-    Attributes:
-        program: The `Program`.
-        language: Its language, which knows the environment's names.
+    Args:
+        program: The `Program`, which is an attribute too.
+        language: Its language, which knows the environment's names; likewise.
+        trusted: Skip checking the program, as a reader or a search has made it.
+        policy: Runs the program, in place of the language's own `batched_policy`.
 
     Example:
         >>> ant = evolver.parse("(if-food-ahead move left)", "SantaFe-v0")

@@ -37,7 +37,7 @@ class Request(NamedTuple):
     rivals: "Request | None" = None
     """In a match, the other side of each pair."""
     steps: int | None = None
-    """If given, the search will do with each return after so many steps."""
+    """If given, episodes may be cut after so many steps: the search only screens by them."""
 
     @classmethod
     def every(
@@ -98,7 +98,7 @@ class Problem(ABC):
     """The most steps in an episode."""
     seed_matters = True
     """Whether a program's score can differ from one case to another, as far as is known."""
-    is_sure = True
+    seed_matters_is_certain = True
     """False if `seed_matters` is a guess, which a search should check as it goes."""
 
     def language(self, kind: type[Kind]) -> Kind:

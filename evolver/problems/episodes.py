@@ -41,7 +41,7 @@ class Episodes(Problem):
         return self.task.seed_matters
 
     @property
-    def is_sure(self) -> bool:  # type: ignore[override]
+    def seed_matters_is_certain(self) -> bool:  # type: ignore[override]
         return self.seed_matters or (
             self.task.has_native_lanes and "seed_matters" in self.task.metadata
         )

@@ -128,7 +128,7 @@ def evaluate(
         returns, lengths = play_program(policy, task, cases)
     else:
         returns, lengths = _play_by_predict(policy, task, cases, greedy)
-    kept = 1 if seeds is None and greedy and task.needs_one_episode(returns) else len(cases)
+    kept = 1 if seeds is None and greedy and task.confirms_no_chance(returns) else len(cases)
     return Evaluation(cases[:kept], returns[:kept], lengths[:kept])
 
 

@@ -77,6 +77,8 @@ class Task:
         kwargs = checked_kwargs(env_kwargs)
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
+        if isinstance(env, gym.Env) and (extra := kwargs.keys() - {"max_episode_steps"}):
+            raise EvolverError(f"an environment that is made already cannot take {min(extra)}")
         source = find_source(env)
         wanted_limit = _wanted_limit(kwargs)
         with ExitStack() as opened:
@@ -171,7 +173,7 @@ class Task:
     def default_cases(self) -> int:
         return DEFAULT_CASES if self.seed_matters else 1
 
-    def needs_one_episode(self, returns: np.ndarray) -> bool:
+    def confirms_no_chance(self, returns: np.ndarray) -> bool:
         """Whether the environment says that its seed changes nothing, and these returns agree."""
         says_so = not self.metadata.get("seed_matters", True)
         return says_so and not np.ptp(returns) and not self.seed_matters

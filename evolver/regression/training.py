@@ -51,7 +51,10 @@ def stored_examples(folder: Path) -> Examples:
 
 @dataclass(frozen=True, repr=False)
 class RegressionRun(Run):
-    """Its score is minus the least mean squared error on the training rows."""
+    """Its score is minus the least mean squared error on the training rows.
+
+    Errors below `EXACT` of the target's variance count as that much.
+    """
 
     front: tuple[Formula, ...] = ()
 

@@ -102,7 +102,7 @@ class Evolution(SearchTrainer):
         search, task = self.search, self.job.task
         seeds = np.array(unseen_seeds(self.settings.test_cases))
         (returns,) = yield from search.returns(search.champion, seeds)
-        if task.needs_one_episode(returns) and np.isclose(
+        if task.confirms_no_chance(returns) and np.isclose(
             returns[0] * self.settings.cases, self.score
         ):
             return {}

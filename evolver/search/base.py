@@ -95,7 +95,7 @@ class Search(Part, ABC):
 
     @abstractmethod
     def run_generation(self) -> Asking[Generation]:
-        """Do one generation, with `yield` or `yield from self.returns(...)` for each score."""
+        """Do one generation. Ask for scores at least once, by `yield from self.returns(...)`."""
 
     @property
     def is_polishing(self) -> bool:

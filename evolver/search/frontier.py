@@ -55,6 +55,7 @@ class FrontierSearch(Search):
             self.forest, 2 * self.max_size, patience, not self.seed_matters
         )
         self._news: tuple[Ints, Traces | None] | None = None
+        """The last generation's keys and traces, which join the experience once it is whole."""
         self.champion = self._random(1)
         training = fresh_seeds(self, settings.training) if self.seed_matters else np.arange(1)
         self.archive = archive(self, training)

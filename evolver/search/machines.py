@@ -35,10 +35,11 @@ _GROWING = edits.Style(np.repeat([*_GROWING_WEIGHTS], [*_GROWING_WEIGHTS.values(
 _SHRINKING, _DAMAGE = edits.Style(_CUTS, 1, 0.5), edits.Style(_CUTS, 3, 0.0)
 _NEW_STATE, _FIRST_STATES = edits.Style(np.array([edits.NEW]), 1, 0.0), 4
 
-_MAX_STATES, _MAX_ROWS = 32, 80
+_MAX_STATES, _MAX_ROWS = 48, 80
 _GROWERS, _SHRINKERS = np.arange(32), np.arange(32, 36)
 _BROOD, _SHRINKING_BROOD = 32, 128
-_SCREENED, _OPENING_SHARE = 4, 20
+_SCREENED, _OPENING_SHARE = 4, 10
+_LEAST_OPENING = 50  # in a shorter episode, playing a child costs little more than making it
 _SEEDS, _HARD_SEEDS = 1024, 4
 _PATIENCE, _SHRINKING_PATIENCE = 6, 8  # the first doubles with each level
 _REMEMBERED, _MAY_BEAT_IT = 12, 2
@@ -131,7 +132,8 @@ class MachineSearch(Search):
 
     def _children(self, rows: Ints, shrinks: bool) -> Asking[tuple[Ints, Ints]]:
         """Genomes and their climbers. Where one seed will do, their first steps screen them."""
-        group, screens = self.climbers, not (shrinks or self.seed_matters)
+        group, opening = self.climbers, self.problem.step_limit // _OPENING_SHARE
+        screens = opening >= _LEAST_OPENING and not (shrinks or self.seed_matters)
         brood = _SHRINKING_BROOD if shrinks else _BROOD * (_SCREENED if screens else 1)
         parents = rows.repeat(np.where(group.means[rows] == -np.inf, 1, brood))
         children, has_played = group.climbers[parents], group.means[parents] > -np.inf
@@ -141,7 +143,6 @@ class MachineSearch(Search):
         self.candidates += len(children)
         if not screens:
             return children, parents
-        opening = max(1, self.problem.step_limit // _OPENING_SHARE)
         outcome = yield Request.every(self.forest, children, group.seeds)._replace(steps=opening)
         going = ranks(parents, -outcome.returns) < _BROOD
         return children[going], parents[going]

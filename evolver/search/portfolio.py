@@ -15,7 +15,7 @@ from evolver.search.settings import FrontierSettings
 
 # The first search's effort before the second begins: with one seed, and where seeds matter.
 _HEAD_START = 240e6, 800e6
-_FAVOUR = 4  # the leader may go so many times as long without a gain
+_FAVOUR = 4  # the favourite may go so many times as long without a gain
 _EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
 _EXAM_SEEDS = 512
 _OWN, _SECOND = "portfolio.", "second."
@@ -31,9 +31,9 @@ def trees_and_machines(problem: Problem, settings: FrontierSettings, seed: int) 
 
 
 class Portfolio(Search):
-    """A generation is one of either search. The champion is the leader's.
+    """A generation is one of either search. The champion is the favourite's.
 
-    The leader is the search that has reached the goal, or else whose champion does better on
+    The favourite is the search that has reached the goal, or else whose champion does better on
     seeds that neither trains on. If those cannot tell the two apart, the smaller program leads.
 
     Attributes:
@@ -45,11 +45,11 @@ class Portfolio(Search):
     """
 
     GENOMES = ()
-    STATE = ("leader", "exam", "results", "examined", "records", "idle")
+    STATE = ("favourite", "exam", "results", "examined", "records", "idle")
 
     def __init__(self, first: Search, second: Search, seed: int) -> None:
         super().__init__(first.problem, first.forest.language, seed, first.goal)
-        self.members, self.leader = (first, second), 0
+        self.members, self.favourite = (first, second), 0
         self.exam, self.results = fresh_seeds(self, _EXAM_SEEDS), np.zeros((_EXAM_SEEDS, 2))
         self.examined, self.idle = np.zeros((2, 2), np.int64)
         self.records = np.full(2, -np.inf)
@@ -57,11 +57,11 @@ class Portfolio(Search):
 
     @property
     def best(self) -> Controller:
-        return self.members[int(self.settled["leader"])].best
+        return self.members[int(self.settled["favourite"])].best
 
     @property
     def is_polishing(self) -> bool:
-        return self.members[self.leader].is_polishing
+        return self.members[self.favourite].is_polishing
 
     def run_generation(self) -> Asking[Generation]:
         turn = self._whose_turn()
@@ -74,7 +74,7 @@ class Portfolio(Search):
             self.examined[:], self.records[:] = 0, -np.inf
         if self.members[1].generation:
             yield from self._examine(seed_matters)
-        return summary._replace(best=self.members[self.leader].score)
+        return summary._replace(best=self.members[self.favourite].score)
 
     def learn_that_seed_matters(self) -> None:
         for member in self.members:
@@ -88,9 +88,13 @@ class Portfolio(Search):
             if noted != [member.generation, member.seed_matters]:
                 member.settle()
         self.settled = {name: np.array(getattr(self, name)) for name in self.STATE}
-        leader = self.members[self.leader]
-        self.forest, self.champion, self.score = leader.forest, leader.champion, leader.score
-        self.solved, self.seed_matters = leader.solved, leader.seed_matters
+        favourite = self.members[self.favourite]
+        self.forest, self.champion, self.score = (
+            favourite.forest,
+            favourite.champion,
+            favourite.score,
+        )
+        self.solved, self.seed_matters = favourite.solved, favourite.seed_matters
         self.generation = sum(member.generation for member in self.members)
         self.candidates = sum(member.candidates for member in self.members)
 
@@ -107,15 +111,15 @@ class Portfolio(Search):
             if (stored.dtype, stored.shape) != (fresh.dtype, fresh.shape):
                 raise ValueError(f"its {name} does not fit the settings")
             setattr(self, name, stored if stored.ndim else stored.item())
-        if self.leader not in (0, bool(self.members[1].generation)) or (self.exam < 0).any():
+        if self.favourite not in (0, bool(self.members[1].generation)) or (self.exam < 0).any():
             raise ValueError("its searches do not fit together")
         self.settle()
 
     def _whose_turn(self) -> int:
         if not self.members[1].generation:
             return int(self.idle[0] >= _HEAD_START[self.seed_matters])
-        is_patient = self.idle[self.leader] <= _FAVOUR * self.idle[1 - self.leader]
-        return self.leader if is_patient or self.is_polishing else 1 - self.leader
+        is_patient = self.idle[self.favourite] <= _FAVOUR * self.idle[1 - self.favourite]
+        return self.favourite if is_patient or self.is_polishing else 1 - self.favourite
 
     def _counted(self, turn: int, work: Asking[Generation]) -> Asking[Generation]:
         """Do a search's work, and add up its effort."""
@@ -130,7 +134,7 @@ class Portfolio(Search):
             return summary
 
     def _examine(self, seed_matters: bool) -> Asking[None]:
-        """Score each new champion, and choose the leader."""
+        """Score each new champion, and choose the favourite."""
         for number, member in enumerate(self.members):
             champion = member.forest.language.program(member.forest, member.champion[0])
             if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
@@ -146,4 +150,4 @@ class Portfolio(Search):
             (each.solved, mean >= means.max() - margin, -each.sizes(each.champion)[0])
             for each, mean in zip(self.members, means, strict=True)
         ]
-        self.leader = int(merits[1] > merits[0])
+        self.favourite = int(merits[1] > merits[0])

@@ -69,7 +69,7 @@ def score_of_one_episode(search: Search, genome: Ints, known: float, cases: int)
     If that is a guess, the genome really plays them and a few more, and any difference from its
     `known` return sets `search.seed_matters`.
     """
-    if search.problem.is_sure:
+    if search.problem.seed_matters_is_certain:
         return known * cases
     (returns,) = yield from search.returns(genome, np.arange(cases + _CHECKING_SEEDS))
     search.seed_matters = bool((returns != known).any())

@@ -20,7 +20,7 @@ _NAN = (
 _ARRAYS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
-class Part(NamedTuple):
+class Subspace(NamedTuple):
     """A space that is no `Tuple` or `Dict`, and the keys that lead to it from the whole."""
 
     keys: tuple[Any, ...]
@@ -69,12 +69,12 @@ class Inputs:
             )
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Subspace]:
         return list(_parts(self.space, ()))
 
     @cached_property
     def ranges(self) -> Ints:
-        """`Part.ranges` for all the entries."""
+        """`Subspace.ranges` for all the entries."""
         return np.hstack([part.ranges() for part in self.parts])
 
     @cached_property
@@ -194,8 +194,8 @@ def _inner(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
     return dict(space.spaces) if isinstance(space, spaces.Dict) else {}
 
 
-def _parts(space: spaces.Space[Any], keys: tuple[Any, ...]) -> Iterator[Part]:
+def _parts(space: spaces.Space[Any], keys: tuple[Any, ...]) -> Iterator[Subspace]:
     if not isinstance(space, spaces.Tuple | spaces.Dict):
-        yield Part(keys, space)
+        yield Subspace(keys, space)
     for key, inner in _inner(space).items():
         yield from _parts(inner, (*keys, key))

@@ -206,7 +206,7 @@ def read_design(source: StudySource) -> Design:
     if not checked_path(source).is_file():
         raise EvolverError(
             f"there is no study file at {source}; the built-in studies are "
-            + " and ".join(builtin_studies())
+            + ", ".join(builtin_studies())
         )
     return _validated(read_toml(Path(source)), str(source))
 

@@ -32,8 +32,11 @@ def ring(arrows: Sequence[Arrow]) -> Diagram:
         wires += [Wire(_arrow(path), arrow.node, arrow.node) for arrow in group]
         if is_labelled:
             words = ", ".join(dict.fromkeys(arrow.label for arrow in group))
-            loop = path[len(path) // 2] + 10j * (1 if outward[source].imag > 0 else -1)
-            boxes.append(_box(words, "edge", loop if source is target else path[len(path) // 3]))
+            spots = [path[len(path) * tenths // 10] for tenths in (4, 3, 5, 6, 2, 7)]
+            if source is target:
+                spots = [path[len(path) // 2] + 10j * (1 if outward[source].imag > 0 else -1)]
+            labels = (_box(words, "edge", spot) for spot in spots)
+            boxes += [label for label in labels if _is_clear(label, boxes)][:1]
     return _from_zero(boxes, wires)
 
 
@@ -65,6 +68,11 @@ def _arrow(path: list[complex]) -> tuple[tuple[float, float], ...]:
 def _box(label: str, kind: Kind, middle: complex, node: int | None = None) -> Box:
     text, width = measured(label, kind)
     return Box(round(middle.real - width / 2), round(middle.imag), width, text, kind, node)
+
+
+def _is_clear(box: Box, others: list[Box]) -> bool:
+    level = (other for other in others if abs(other.y - box.y) < BOX_HEIGHT)
+    return all(box.x + box.width <= other.x or other.x + other.width <= box.x for other in level)
 
 
 def _from_zero(boxes: list[Box], wires: list[Wire]) -> Diagram:

@@ -36,6 +36,14 @@ class Interpreter:
             nodes = {item[0]: item[1] for item in root[1:] if item[0] != "for"}
             for _, period, start in cycle(item for item in root[1:] if item[0] == "for"):
                 yield from islice(self._wander(nodes, start), int(period))
+        elif root[0] == "state-machine":
+            states, state = dict(root[1:]), root[1][0]
+            while True:
+                node = states[state]
+                while not isinstance(node, str) and node[0] not in self.actions:
+                    node = self._chosen_child(node)
+                action, state = (node, state) if isinstance(node, str) else node
+                yield action
         else:
             yield from self._again_and_again(root)
 

@@ -7,7 +7,7 @@ from evolver.languages.registry import languages_for, read_controller
 from evolver.languages.trees.language import Trees
 from evolver.spaces.interface import Interface
 
-KINDS = ("tree", "cycle", "network")
+KINDS = ("tree", "cycle", "network", "machine")
 
 
 def trees_for(observations, actions, metadata):
@@ -66,10 +66,25 @@ def random_tree(rng, language, depth):
     return random_branch(rng, language, child)
 
 
+def random_machine(rng, language, depth):
+    names = [f"state{index}" for index in range(rng.randint(1, 2 * depth))]
+
+    def tree(levels):
+        if levels and rng.random() < 0.6:
+            return random_branch(rng, language, lambda: tree(levels - 1))
+        action = rng.choice(language.actions)
+        return action if rng.random() < 0.1 else f"({action} {rng.choice(names)})"
+
+    levels = min(depth, 3 if max(language.sensor_values) < 4 else 2)
+    return f"(state-machine {' '.join(f'({name} {tree(levels)})' for name in names)})"
+
+
 def random_text(rng, language, kind, depth=4):
     """A program of one of the `KINDS`. `rng` is a `random.Random`."""
     if kind == "tree":
         return random_tree(rng, language, rng.randint(0, depth))
+    if kind == "machine":
+        return random_machine(rng, language, depth)
     periods = [rng.choice([1, 1, 2, 3, 7, 20]) for _ in range(rng.randint(1, 4))]
     if kind == "cycle":
         turns = (f"(for {p} {random_text(rng, language, 'tree', depth)})" for p in periods)

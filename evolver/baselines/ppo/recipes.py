@@ -72,6 +72,13 @@ _RECURRENT_ANT: Values = {
 }
 _RECURRENT_GARBAGE: Values = {"history": 1, "n_steps": 25, "batch_size": 400}
 
+_KAREL: Values = {**_ANT, "steps": 1_000_000, "history": 4, "gamma": 0.97, "gae_lambda": 0.8}
+_KAREL |= {"ent_coef": 0.02, "round_episodes": 4}
+_KAREL_TASKS = (
+    *("StairClimber", "Maze", "FourCorners", "TopOff", "Harvester"),
+    *("CleanHouse", "DoorKey", "OneStroke", "Seeder", "Snake"),
+)
+
 #: id -> method -> settings
 RECIPES: Mapping[str, Mapping[str, Values]] = {
     name: {"ppo": recipe, "recurrent-ppo": {**recipe, **recurrent}}
@@ -82,6 +89,7 @@ RECIPES: Mapping[str, Mapping[str, Values]] = {
         ("RandomTrail-v0", _RANDOM_TRAIL, _RECURRENT_ANT),
         ("GarbageCollection-v0", _GARBAGE, _RECURRENT_GARBAGE),
         ("GridSoccer-v0", _SOCCER, {"steps": 1_000_000, "net_arch": []}),
+        *((f"Karel{name}-v0", _KAREL, _RECURRENT_ANT) for name in _KAREL_TASKS),
     ]
 }
 

@@ -67,7 +67,7 @@ class Compiler(NamedTuple):
         return cls(actions, actions + sensors, len(language.names), label_leaves, frames, readings)
 
 
-class _Job(NamedTuple):
+class _Subtree(NamedTuple):
     """A subtree that is to be compiled."""
 
     node: int
@@ -91,9 +91,9 @@ def most_words(nodes: int, genes: int) -> int:
 
 
 @inlined
-def _compile_leaf(compiler: Compiler, nodes: Ints, node: int, job: _Job) -> tuple[int, int]:
+def _compile_leaf(compiler: Compiler, nodes: Ints, node: int, subtree: _Subtree) -> tuple[int, int]:
     """The word and the key of an action, of a link, or of an action with a link below it."""
-    symbol, then, then_key = symbol_of(nodes[node]), job.then, job.then_key
+    symbol, then, then_key = symbol_of(nodes[node]), subtree.then, subtree.then_key
     if symbol >= compiler.first_link:
         return LINK | (symbol - compiler.first_link), combine(_LINK_KEY, -symbol)
     if arity_of(nodes[node]):
@@ -105,14 +105,14 @@ def _compile_leaf(compiler: Compiler, nodes: Ints, node: int, job: _Job) -> tupl
 
 @inlined
 def _descend(
-    compiler: Compiler, nodes: Ints, job: _Job, depth: int, top: int
+    compiler: Compiler, nodes: Ints, subtree: _Subtree, depth: int, top: int
 ) -> tuple[int, int, int]:
     """Go down to the first leaf to compile, and open a frame for each inner node on the way.
 
     A `progn` is compiled from its last child to its first, so that each knows what follows it.
     Returns the leaf, the number of open frames, and the table's top.
     """
-    node, moment = job.node, job.moment
+    node, moment = subtree.node, subtree.moment
     while compiler.first_sensor <= symbol_of(nodes[node]) < compiler.first_link:
         symbol, arity = symbol_of(nodes[node]), arity_of(nodes[node])
         frame, sensor = compiler.frames[depth], symbol - compiler.first_sensor
@@ -126,7 +126,7 @@ def _descend(
         else:
             node += 1
             frame[_EDGE], frame[_CHILD] = 0, node
-            frame[_THEN], frame[_THEN_KEY] = job.then, job.then_key
+            frame[_THEN], frame[_THEN_KEY] = subtree.then, subtree.then_key
             frame[_BLOCK], frame[_KEY] = top, _BRANCH_KEY + (symbol << _EDGE_BITS)
             frame[_OUTER_READING] = compiler.readings[sensor]
             compiler.readings[sensor] = moment << _EDGE_BITS
@@ -162,21 +162,21 @@ def _ascend(
 
 
 @inlined
-def _next_arm(compiler: Compiler, nodes: Ints, frame: Ints) -> _Job:
+def _next_arm(compiler: Compiler, nodes: Ints, frame: Ints) -> _Subtree:
     """Move a branch on to its next child."""
     frame[_EDGE] += 1
     frame[_CHILD] += size_of(nodes[frame[_CHILD]])
     sensor = symbol_of(nodes[frame[_NODE]]) - compiler.first_sensor
     compiler.readings[sensor] = frame[_MOMENT] << _EDGE_BITS | frame[_EDGE]
-    return _Job(frame[_CHILD], frame[_MOMENT], frame[_THEN], frame[_THEN_KEY])
+    return _Subtree(frame[_CHILD], frame[_MOMENT], frame[_THEN], frame[_THEN_KEY])
 
 
 @inlined
-def _earlier_step(nodes: Ints, frame: Ints, then: int, then_key: int) -> _Job:
+def _earlier_step(nodes: Ints, frame: Ints, then: int, then_key: int) -> _Subtree:
     """Move a `progn` back to its previous child. Only the first sees the `progn`'s observation."""
     frame[_EDGE] -= 1
     child = child_of(nodes, frame[_NODE], frame[_EDGE])
-    return _Job(child, child if frame[_EDGE] else frame[_MOMENT], then, then_key)
+    return _Subtree(child, child if frame[_EDGE] else frame[_MOMENT], then, then_key)
 
 
 @inlined
@@ -193,19 +193,19 @@ def _compile_tree(
     compiler: Compiler, nodes: Ints, root: int, gene: int, table: Ints, top: int
 ) -> tuple[int, int, int]:
     """Write a tree's blocks from `top`. Returns its first decision, its key and the new top."""
-    job, depth = _Job(root, root, LINK | gene, _RESTART_KEY), 0
+    subtree, depth = _Subtree(root, root, LINK | gene, _RESTART_KEY), 0
     while True:
-        leaf, depth, top = _descend(compiler, nodes, job, depth, top)
-        word, key = _compile_leaf(compiler, nodes, leaf, job)
+        leaf, depth, top = _descend(compiler, nodes, subtree, depth, top)
+        word, key = _compile_leaf(compiler, nodes, leaf, subtree)
         depth, word, key = _ascend(compiler, nodes, table, depth, word, key)
         frame = compiler.frames[max(depth - 1, 0)]
         if depth and symbol_of(nodes[frame[_NODE]]) < compiler.first_progn:
-            job = _next_arm(compiler, nodes, frame)
+            subtree = _next_arm(compiler, nodes, frame)
             continue
         decision, top = _as_decision(table, word, top)
         if depth == 0:
             return decision, key, top
-        job = _earlier_step(nodes, frame, decision, key)
+        subtree = _earlier_step(nodes, frame, decision, key)
         if frame[_EDGE] == 0:  # the first child's word will be the whole `progn`'s
             depth -= 1
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.languages.expressions.formulas import formula, value_of
-from evolver.spaces.inputs import Inputs, Part
+from evolver.spaces.inputs import Inputs, Subspace
 
 _MODULE = '''"""An evolved controller: call act(observation) for each step."""
 
@@ -65,7 +65,7 @@ def _in_floats(tree: Tree) -> Tree:
     return Tree(tree.name, tuple(children))
 
 
-def _piece(part: Part) -> str:
+def _piece(part: Subspace) -> str:
     """Source for a part's columns of `Inputs.one_hot`."""
     if part.space.shape is None:
         raise EvolverError(f"a policy that observes {type(part.space).__name__} cannot be exported")

@@ -24,7 +24,19 @@ ENVS = ("SantaFe-v0", "GarbageCollection-v0", "GridSoccer-v0", "CartPole-v1", "P
 CHARACTERS = "()();\n\r\t\0\x0c\x1c\x85\xa0\u2028\ufeff\ud800 -_.+eéİ٣²'\"\\#"
 NUMBERS = ["0", "-0", "1", "-2.5", ".5", "3.", "+7", "1e308", "1E-320", "007"]
 ODD_NUMBERS = ["1e309", "nan", "inf", "1_0", "0x1", "1e", "1000000000", "1000000001", "9" * 5000]
-WORDS = ["for", "cycle", "network", "team", "argmax", "clip", "progn", "progn4", "n0", "node0"]
+WORDS = [
+    "for",
+    "cycle",
+    "network",
+    "state-machine",
+    "team",
+    "argmax",
+    "clip",
+    "progn",
+    "progn4",
+    "n0",
+    "node0",
+]
 
 
 def random_formula(rng, inputs, depth):

@@ -162,7 +162,7 @@ def test_luck_on_the_training_seeds_is_not_the_goal():
         asked += len(seeds)
         search.tell([10.0 if seed in first_seeds else 9.0 for seed in seeds.tolist()])
     assert not search.solved
-    assert len(search.archive.training) > len(first_seeds)
+    assert len(search.state()["training"]) > len(first_seeds)
 
 
 def test_every_episode_asked_for_is_counted():

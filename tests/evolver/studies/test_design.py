@@ -108,7 +108,7 @@ def test_a_mistake_is_named_before_anything_is_made(tmp_path, changes, message):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        ("papers", {}, "the built-in studies are gp-vs-ppo and paper"),
+        ("papers", {}, "the built-in studies are gp-vs-ppo, karel, paper"),
         (3, {}, "expected a path"),
         (small(), {"executor": 2}, "executor must be"),
         (small(), {"progress": 2}, "progress must be"),

@@ -126,10 +126,22 @@ def test_the_lit_node_is_the_action_taken(kind):
                 assert (kind, action) == ("network", "act0")
                 continue
             path = outline.path(node)
-            assert path[-1].label.split()[-1] == action
+            assert path[-1].label.split()[0 if kind == "machine" else -1] == action
             assert len(outline.lit(node)) == (
                 1 if kind == "network" else len(path) - (kind != "tree")
             )
+
+
+def test_a_state_diagram_has_exactly_the_machines_transitions():
+    for _, controller in samples("machine"):
+        diagram, *_ = Outline(controller.program).roots
+        drawn = [(a.source.label, a.label, a.target.label) for a in diagram.arrows]
+        states = re.split(r"\((s\d+) ", str(controller))[1:]
+        assert drawn == [
+            (state, *leaf)
+            for state, tree in zip(states[::2], states[1::2], strict=True)
+            for leaf in re.findall(r"\((act\d) (s\d+)\)", tree)
+        ]
 
 
 def test_the_lit_edges_are_the_readings():
