@@ -61,7 +61,8 @@ class Forest(Generic[Symbols]):
         used = int(self.store.top[0])
         if used + room > len(self.store.nodes):
             for name, array in self.contents.items():
-                larger = np.zeros(used + used // 2 + room, array.dtype)
+                make = np.zeros if name == "values" else np.empty  # which is much faster
+                larger = make(used + used // 2 + room, array.dtype)
                 larger[:used] = array
                 self.store = self.store._replace(**{name: larger})
 
@@ -128,7 +129,7 @@ class Forest(Generic[Symbols]):
         """The stored tree at a root."""
         span = slice(root, root + size_of(self.store.nodes[root]))
         nodes, decode = self.store.nodes[span].tolist(), self.language.decode
-        values = self.store.values[span] if self.language.has_constants else [0.0] * len(nodes)
+        values = self.store.values[span].tolist() if self.language.has_constants else nodes
         built: list[Tree] = []
         for node, value in zip(reversed(nodes), reversed(values), strict=True):
             children = tuple([built.pop() for _ in range(arity_of(node))])

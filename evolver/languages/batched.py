@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evolver.core.arrays import Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.forest import Forest
 
 Act = Callable[[Any], np.ndarray]
 """Takes each lane's observation, and gives each lane's action, valid until the next call."""
+
+Advance = Callable[[Any, Floats, Flags, Flags, int], int]
+"""Takes what `step` returned and the steps so far, adds it to a tally, and acts on the new
+observations if any lane is still playing. Returns the tally's status."""
 
 TRACE_ACTION, TRACE_REWARD, TRACE_INPUTS = range(3)
 NEVER = 1 << 62
@@ -61,3 +65,12 @@ class BatchedPolicy(ABC):
         It raises EvolverError for an observation that does not fit the space, and without a
         `log` also where a program has no valid action.
         """
+
+    def fused(
+        self, state: Ints, log: Log, tally: Floats, observations: Any
+    ) -> tuple[np.ndarray, Advance] | None:
+        """Optional, for speed: one kernel for a whole step, and the array that it puts actions in.
+
+        It serves only observations of the same type and shape as these.
+        """
+        return None

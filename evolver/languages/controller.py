@@ -9,7 +9,7 @@ from evolver.core.arrays import Flags, Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.languages.base import Language
-from evolver.languages.batched import BatchedPolicy
+from evolver.languages.batched import Act, BatchedPolicy
 from evolver.languages.brackets import Brackets
 from evolver.languages.program import Program
 from evolver.spaces.inputs import batch_size
@@ -49,6 +49,10 @@ class Controller:
         self.genome = language.genome(self.forest, program)
         self._given_policy = policy
         self._state: Ints | None = None
+        self._act: Act | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_act": None}  # a copy must not act on this one's state
 
     def __str__(self) -> str:
         return str(self.program)
@@ -93,9 +97,11 @@ class Controller:
         Raises:
             EvolverError: The observation is outside its space, or a formula has no finite value.
         """
-        if self._state is None or not self._policy.has_memory:
-            self._state = self._new_state(1)
-        action = self._policy.actor(self._state, 1)(observation)[0]
+        if self._state is None or not self._act:
+            if self._state is None or not self._policy.has_memory:
+                self._state = self._new_state(1)
+            self._act = self._policy.actor(self._state, 1)
+        action = self._act(observation)[0]
         return action.copy() if action.ndim else action.item()
 
     def predict(
@@ -132,7 +138,7 @@ class Controller:
         if episode_start is not None:
             self._policy.restart(now, fresh.copy(), np.flatnonzero(episode_start))
         actions = self._policy.actor(now, batch or 1)(observation).copy()
-        self._state = now.copy()
+        self._state, self._act = now.copy(), None
         return (actions if batch else actions[0, ...]), (now,)
 
     @cached_property

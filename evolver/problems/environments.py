@@ -19,7 +19,7 @@ Env: TypeAlias = gym.Env[Any, Any]
 Source: TypeAlias = EnvSpec | Callable[..., Env]
 
 _OLD_API = "uses the old Gym API ({}); port it to Gymnasium's, or wrap it with shimmy"
-_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.bool_})
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
 # Wrappers that have a `step` of their own, and hand each reward on as it is.
 _KEEP_REWARDS = frozenset(
     """AddRenderObservation Autoreset DelayObservation FrameStackObservation HumanRendering Monitor
@@ -124,7 +124,7 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
                 raise TypeError("reset must return an observation and a dict")
         except (Exception, SystemExit) as error:
             self._raise_explained(error)
-        return self._kept(observation), {}
+        return self._kept(observation) if self._copies else observation, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         try:
@@ -133,21 +133,23 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
         except (Exception, SystemExit) as error:
             self._raise_explained(error)
         self._has_stepped = True
-        if not {type(reward), type(terminated), type(truncated)} <= _PLAIN_NUMBERS:
+        if not (type(reward) in _PLAIN_NUMBERS and type(terminated) is type(truncated) is bool):
             reward, terminated, truncated = map(self._number, (reward, terminated, truncated))
-        return self._kept(observation), float(reward), bool(terminated), bool(truncated), {}
+            terminated, truncated = bool(terminated), bool(truncated)
+        observation = self._kept(observation) if self._copies else observation
+        return observation, float(reward), terminated, truncated, {}
 
     def close(self) -> None:
         if self._closes:
             self.env.close()
 
     def _kept(self, observation: Any) -> Any:
-        if not self._copies:  # a program reads it at once, and checks it
-            return observation
         refuse_nan(observation)
         return _copied(observation)
 
     def _number(self, value: Any) -> Any:
+        if type(value) in _PLAIN_NUMBERS:
+            return value
         if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
             raise EvolverError(
                 f"{self._name} gave {value!r:.80} as a reward or flag, which must be one number"

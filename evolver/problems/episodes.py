@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ from evolver.core.arrays import Floats, Ints
 from evolver.languages.batched import NEVER, TRACE_INPUTS, Act, BatchedPolicy, Log
 from evolver.problems.base import FAILED, Outcome, Problem, Request, Traces
 from evolver.problems.cache import SLOTS, EpisodeCache
-from evolver.problems.rollout import Rollouts
+from evolver.problems.rollout import Fuse, Rollouts
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
 
@@ -58,7 +59,7 @@ class Episodes(Problem):
         return self._inputs.one_hot(stacked(self._inputs.space, seen), len(seen))
 
     def close(self) -> None:
-        self._rollouts = {}
+        self._rollouts, self._policies, self._cache = {}, {}, self._no_cache
         self._opened.close()
 
     def score(self, requests: Sequence[Request]) -> list[Outcome]:
@@ -116,10 +117,11 @@ class Episodes(Problem):
             rollouts = Rollouts(self.task if sides == 1 else self.task.two_sided)
             self._rollouts[sides] = self._opened.enter_context(closing(rollouts))
 
-        def start(episodes: Ints) -> Act:
+        def start(episodes: Ints) -> tuple[Act, Fuse]:
             rows = slice(episodes[0], episodes[-1] + 1)
             state = policy.new_state(programs.take(episodes, axis=0))
-            return policy.actor(state, len(episodes), Log(log.failures[rows], log.trace[rows]))
+            own = Log(log.failures[rows], log.trace[rows])
+            return policy.actor(state, len(episodes), own), partial(policy.fused, state, own)
 
         trace = log.trace if log.trace.size else None
         play = self._rollouts[sides].play

@@ -152,7 +152,7 @@ def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> t
     draws = int(np.random.SeedSequence(seeds.view(np.uint32)).generate_state(1)[0])
     task = policy.task if isinstance(policy, Player) else task
 
-    def start(episodes: Ints) -> Act:
+    def start(episodes: Ints) -> tuple[Act, None]:
         state, starts = None, np.ones(len(episodes), bool)
 
         def act(observations: Any) -> np.ndarray:
@@ -162,7 +162,7 @@ def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> t
             starts = np.zeros_like(starts)
             return np.reshape(actions, (len(episodes), *(task.action_space.shape or ())))
 
-        return act
+        return act, None
 
     if isinstance(policy, Player):
         policy.seed(draws)

@@ -7,7 +7,6 @@ share a buffer, a generator or a simulator.
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError, environment_blamed
-from evolver.languages.batched import TRACE_REWARD, Act
+from evolver.languages.batched import TRACE_REWARD, Act, Advance
+from evolver.languages.tally import LENGTH, MISFIT, PLAYING, RETURN, TALLY_ROWS, count
 from evolver.problems.environments import Guarded
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
-from gym_gridagents.jit import inlined, kernel
 
-Start = Callable[[Ints], Act]
-"""Takes the episode that each lane of a batch plays, in rising order, and gives their policy."""
+Fuse = Callable[[Floats, Any], tuple[np.ndarray, Advance] | None]
+Start = Callable[[Ints], tuple[Act, Fuse | None]]
+"""Takes the episode that each lane of a batch plays, in rising order, and gives their policy:
+`BatchedPolicy.actor`, and perhaps `BatchedPolicy.fused`."""
 
-# The rows of a tally, which has a column for each lane. A length of 0 marks a lane still playing.
-_RUNNING, _RETURN, _LENGTH = range(3)
-_PLAYING, _ALL_ENDED, _WRONG_SHAPE = range(3)
 _SIZES_AN_OCTAVE = 8
 
 
@@ -70,15 +68,15 @@ class Rollouts:
         Returns:
             Each episode's return and length.
         """
-        task, count, is_native = self._task, len(seeds), self.is_native
-        tallies, cutoff = np.empty((_LENGTH + 1, count)), steps or task.cutoff
-        batches = -(-count // (most_lanes if is_native else max(copies, 1)))
+        task, total, is_native = self._task, len(seeds), self.is_native
+        tallies, cutoff = np.empty((TALLY_ROWS, total)), steps or task.cutoff
+        batches = -(-total // (most_lanes if is_native else max(copies, 1)))
         for batch in range(batches):
-            first, end = count * batch // batches, count * (batch + 1) // batches
+            first, end = total * batch // batches, total * (batch + 1) // batches
             rows = None if trace is None else trace[first:end]
             if not (is_native or copies):
-                act = start(np.array([first]))
-                tallies[_RETURN:, first] = self._play_one(int(seeds[first]), act, rows, cutoff)
+                act, _ = start(np.array([first]))
+                tallies[RETURN:, first] = self._play_one(int(seeds[first]), act, rows, cutoff)
                 continue
             envs: Any = (
                 self._native_lanes(end - first) if is_native else self._side_by_side(end - first)
@@ -86,7 +84,7 @@ class Rollouts:
             episodes = np.minimum(first + np.arange(envs.num_envs), end - 1)  # spares repeat one
             tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows, cutoff)
             tallies[:, first:end] = tally[:, : end - first]
-        returns, lengths = tallies[_RETURN], tallies[_LENGTH].astype(np.int64)
+        returns, lengths = tallies[RETURN], tallies[LENGTH].astype(np.int64)
         if not (is_finite := np.isfinite(returns)).all():
             raise EvolverError(
                 f"{task.name} gave a NaN or infinite reward (seed {seeds[~is_finite][0]}), "
@@ -117,28 +115,45 @@ class Rollouts:
         return total, steps
 
     def _play_lanes(
-        self, envs: Any, seeds: list[int], act: Act, trace: np.ndarray | None, cutoff: int
+        self,
+        envs: Any,
+        seeds: list[int],
+        policy: tuple[Act, Fuse | None],
+        trace: np.ndarray | None,
+        cutoff: int,
     ) -> Floats:
         """Returns the tally, in which each lane's first episode alone counts."""
-        tally, step = np.zeros((_LENGTH + 1, envs.num_envs)), envs.step
-        count = partial(_count, tally) if trace is None else partial(_count_and_trace, trace, tally)
+        tally, step, (act, fuse) = np.zeros((TALLY_ROWS, envs.num_envs)), envs.step, policy
         may_keep_actions = envs.metadata.get("keeps_actions", True)
+        actions: Any = None
+
+        def in_python(observations: Any, rewards: Floats, *flags_and_steps: Any) -> int:
+            nonlocal actions
+            if not (status := count(tally, rewards, *flags_and_steps)):
+                actions = act(observations).copy() if may_keep_actions else act(observations)
+            if trace is not None and status != MISFIT and steps < trace.shape[1]:
+                trace[:, steps, TRACE_REWARD] = rewards[: len(trace)]
+            return status
+
         with environment_blamed(self._task.name):
             observations, _ = envs.reset(seed=seeds)
-        for steps in range(1, cutoff + 1):
-            actions = act(observations).copy() if may_keep_actions else act(observations)
+        fused = None if may_keep_actions or not fuse else fuse(tally, observations)
+        actions, advance = fused or (None, in_python)
+        steps, nothing, none = 0, np.zeros(envs.num_envs), np.zeros(envs.num_envs, bool)
+        status = advance(observations, nothing, none, none, steps)
+        for steps in range(1, 0 if status else cutoff + 1):
             try:
                 observations, rewards, terminated, truncated, _ = step(actions)
             except Exception:  # entering the block below on every step would be slow
                 with environment_blamed(self._task.name):
                     raise
-            if status := count(rewards, terminated, truncated, steps):
+            if status := advance(observations, rewards, terminated, truncated, steps):
                 break
-        if status == _WRONG_SHAPE:
+        if status == MISFIT:
+            act(observations)  # which names the observation, if that is at fault
             raise EvolverError(f"{self._task.name} returned arrays that do not match its lanes")
-        if status == _PLAYING:  # cut short: end the lanes that are left
-            ended = np.ones(envs.num_envs, bool)
-            _count(tally, np.zeros(envs.num_envs), ended, ended, steps)
+        if status == PLAYING:  # cut short: end the lanes that are left
+            count(tally, nothing, ~none, none, steps)
         return tally
 
     def _native_lanes(self, lanes: int) -> VectorEnv[Any, Any, Any]:
@@ -172,45 +187,3 @@ class _Copies:
             self._seen[lane], rewards[lane], *flags, _ = self._envs[lane].step(actions[lane])
             ended[lane] = any(flags)
         return stacked(self._envs[0].observation_space, self._seen), rewards, ended, ended, None
-
-
-@inlined
-def _add_up(tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int) -> int:
-    """Count one step. A lane's return is fixed when its first episode ends."""
-    running, returns, lengths = tally[_RUNNING], tally[_RETURN], tally[_LENGTH]
-    lanes = len(running)
-    if not lanes == len(rewards) == len(terminated) == len(truncated):
-        return _WRONG_SHAPE
-    for lane in range(lanes):
-        running[lane] += rewards[lane]
-    endings = np.uint8(0)
-    for lane in range(lanes):
-        endings = np.uint8(endings | np.uint8(terminated[lane]) | np.uint8(truncated[lane]))
-    if not endings:
-        return _PLAYING
-    playing = 0
-    for lane in range(lanes):
-        ends = (lengths[lane] == 0) & (terminated[lane] | truncated[lane])
-        returns[lane] = running[lane] if ends else returns[lane]
-        lengths[lane] = steps if ends else lengths[lane]
-        playing += lengths[lane] == 0
-    return _PLAYING if playing else _ALL_ENDED
-
-
-@kernel
-def _count(tally: Floats, rewards: Floats, terminated: Flags, truncated: Flags, steps: int) -> int:
-    return _add_up(tally, rewards, terminated, truncated, steps)
-
-
-@kernel
-def _count_and_trace(
-    trace: np.ndarray,
-    tally: Floats,
-    rewards: Floats,
-    terminated: Flags,
-    truncated: Flags,
-    steps: int,
-) -> int:
-    for lane in range(min(len(trace), len(rewards)) if steps < trace.shape[1] else 0):
-        trace[lane, steps, TRACE_REWARD] = rewards[lane]
-    return _add_up(tally, rewards, terminated, truncated, steps)

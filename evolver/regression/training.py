@@ -82,6 +82,8 @@ class Regression(SearchTrainer):
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
         examples, self._front = self.job.task, finished_front(self.search)
+        if not examples.table:  # the estimator's rows, for which the front is the whole result
+            return {"candidates": self.candidates}, {}
         model = Model(
             table=examples.table,
             target=examples.names[-1],

@@ -88,6 +88,10 @@ class SearchTrainer(Trainer):
         self.search.restore(state)
         self._take_note()
 
+    def close(self) -> None:
+        self._work.close()
+        self.search.close()
+
     def _take_note(self) -> None:
         """In mid-generation, the search's own attributes run ahead of its checkpoint."""
         search = self.search

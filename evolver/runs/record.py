@@ -82,7 +82,7 @@ class Record(Stored):
             env_function=f"{module}:{name}" if is_importable else None,
             wrappers=list(task.wrappers),
             step_limit=task.step_limit,
-            sample=task.sample,
+            sample=None if task.has_native_lanes else task.sample,
             made_with=checksum(task.made_with),
             method=method,
             settings=storable(settings),

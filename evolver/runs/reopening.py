@@ -108,7 +108,7 @@ def _difference(
         return "its function gave gym.make other arguments"
     # Other versions of these may draw other random actions.
     comparable = all(record.versions.get(key) == versions()[key] for key in ("gymnasium", "numpy"))
-    sums = record.sample, task.sample
+    sums = record.sample, record.sample and task.sample
     if comparable and sums[0] and sums[1] and not np.allclose(sums[0], sums[1], rtol=1e-3):
         return "the same seed and actions gave other observations or rewards"
     return None

@@ -95,6 +95,8 @@ class Trainer(ABC):
         """Once the run has ended, what its test adds to the summary."""
         self._history, self._work = bytearray(self.HEADER), self._train()
         self._clock = self._next_report = 0.0
+        limits = ((getattr(self.settings, name, None), *rest) for name, rest in LIMITS.items())
+        self._limits: list[Any] = [each for each in limits if each[0]]
 
     def step(self) -> Asking[None]:
         """Train for a generation or a round. End with `commit`, under `deferred_interrupt`."""
@@ -218,8 +220,7 @@ class Trainer(ABC):
                 yield None
 
     def _spent(self, counts: Counts) -> list[tuple[Stop, float]]:
-        limits = ((getattr(self.settings, name, None), *rest) for name, rest in LIMITS.items())
-        return [(stop, getattr(counts, count) / limit) for limit, count, stop in limits if limit]
+        return [(stop, getattr(counts, count) / limit) for limit, count, stop in self._limits]
 
     def _checkpoint(self) -> Arrays:
         numbers = {**self.counts._asdict(), "format": FORMAT, "seed": self.job.record.seed}

@@ -177,6 +177,11 @@ class Search(Part, ABC):
             for name in part.GENOMES + part.STATE
         }
 
+    def close(self) -> None:
+        """Free its memory now. Its parts refer to one another, so Python would wait to do that."""
+        for part in self.parts[::-1]:
+            vars(part).clear()
+
     def state(self) -> Arrays:
         """The state after the last whole generation."""
         if not self.settled:

@@ -41,7 +41,7 @@ _BROOD, _SHRINKING_BROOD = 32, 128
 _SCREENED, _OPENING_SHARE = 4, 10
 _LEAST_OPENING = 50  # in a shorter episode, playing a child costs little more than making it
 _SEEDS, _HARD_SEEDS = 1024, 4
-_PATIENCE, _SHRINKING_PATIENCE = 6, 8  # the first doubles with each level
+_PATIENCE, _SHRINKING_PATIENCE = 3, 8  # the first doubles with each level
 _REMEMBERED, _MAY_BEAT_IT = 12, 2
 _COPIES, _RIVALS = 0.75, 4
 # Short of the goal, one generation in so many shrinks a champion that has reigned for so long.

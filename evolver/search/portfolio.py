@@ -98,6 +98,11 @@ class Portfolio(Search):
         self.generation = sum(member.generation for member in self.members)
         self.candidates = sum(member.candidates for member in self.members)
 
+    def close(self) -> None:
+        for member in self.members:
+            member.close()
+        super().close()
+
     def state(self) -> Arrays:
         first, second = (member.state() for member in self.members)
         own = {_OWN + name: array for name, array in self.settled.items()}

@@ -72,8 +72,15 @@ _RECURRENT_ANT: Values = {
 }
 _RECURRENT_GARBAGE: Values = {"history": 1, "n_steps": 25, "batch_size": 400}
 
-_KAREL: Values = {**_ANT, "steps": 1_000_000, "history": 4, "gamma": 0.97, "gae_lambda": 0.8}
-_KAREL |= {"ent_coef": 0.02, "round_episodes": 4}
+_KAREL: Values = {
+    **_ANT,
+    "steps": 1_000_000,
+    "history": 4,
+    "gamma": 0.97,
+    "gae_lambda": 0.8,
+    "ent_coef": 0.02,
+    "round_episodes": 4,
+}
 _KAREL_TASKS = (
     *("StairClimber", "Maze", "FourCorners", "TopOff", "Harvester"),
     *("CleanHouse", "DoorKey", "OneStroke", "Seeder", "Snake"),

@@ -6,12 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from evolver.core.arrays import Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.core.rng import combine
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import prefetch_trees
-from evolver.languages.batched import TRACE_ACTION, TRACE_INPUTS, Act, BatchedPolicy, Log
+from evolver.languages.batched import (
+    TRACE_ACTION,
+    TRACE_INPUTS,
+    TRACE_REWARD,
+    Act,
+    Advance,
+    BatchedPolicy,
+    Log,
+)
 from evolver.languages.decisions.compiler import Compiler, compile_genome, most_words, new_table
 from evolver.languages.decisions.interpreter import (
     ACTION,
@@ -24,6 +32,7 @@ from evolver.languages.decisions.interpreter import (
 )
 from evolver.languages.decisions.symbols import DecisionSymbols
 from evolver.languages.decisions.words import BLOCK_MASK
+from evolver.languages.tally import MISFIT, add_up
 from gym_gridagents.jit import kernel
 
 _INT64 = np.dtype(np.int64)
@@ -92,6 +101,23 @@ class DecisionPolicy(BatchedPolicy):
 
         return act
 
+    def fused(
+        self, state: Ints, log: Log, tally: Floats, observations: Any
+    ) -> tuple[np.ndarray, Advance] | None:
+        players, size = count_lanes(state), self._inputs.size
+        is_whole = type(observations) is np.ndarray and observations.dtype.kind in "iu"
+        is_from_zero = self._counts_from_zero and not self._first_action
+        if not (is_whole and is_from_zero and observations.size == players * size):
+            return None
+        advance = partial(_advance, state, self._table, tally)
+        if log.trace.size:
+            advance = partial(_advance_and_trace, log.trace, state, self._table, tally)
+        shape, actions = (players, size) if size > 1 else (players,), state[ACTION, :players]
+        if observations.shape == shape and not self._is_team:
+            return actions, advance
+        actions = actions.reshape(len(observations), -1) if self._is_team else actions
+        return actions, lambda seen, *results: advance(seen.reshape(shape), *results)
+
 
 @kernel
 def _compile_all(
@@ -131,9 +157,42 @@ def _act(state: Ints, table: Ints, readings: Ints) -> bool:
 def _act_and_trace(trace: np.ndarray, state: Ints, table: Ints, readings: Ints) -> bool:
     """Act, and note the readings as the last step's result and the actions as the next step's."""
     step, sensors = steps_taken(state), trace.shape[2] - TRACE_INPUTS
-    fits = act_lanes(state, table, readings)
+    fits = _act(state, table, readings)
     for lane in range(len(trace) if fits and step + 1 < trace.shape[1] else 0):
         for sensor in range(sensors):
             trace[lane, step, TRACE_INPUTS + sensor] = readings.flat[lane * sensors + sensor]
         trace[lane, step + 1, TRACE_ACTION] = state[ACTION, lane]
     return fits
+
+
+@kernel
+def _advance(
+    state: Ints,
+    table: Ints,
+    tally: Floats,
+    readings: Ints,
+    rewards: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    steps: int,
+) -> int:
+    status = add_up(tally, rewards, terminated, truncated, steps)
+    return status if status or _act(state, table, readings) else MISFIT
+
+
+@kernel
+def _advance_and_trace(
+    trace: np.ndarray,
+    state: Ints,
+    table: Ints,
+    tally: Floats,
+    readings: Ints,
+    rewards: Floats,
+    terminated: Flags,
+    truncated: Flags,
+    steps: int,
+) -> int:
+    for lane in range(min(len(trace), len(rewards)) if steps < trace.shape[1] else 0):
+        trace[lane, steps, TRACE_REWARD] = rewards[lane]
+    status = add_up(tally, rewards, terminated, truncated, steps)
+    return status if status or _act_and_trace(trace, state, table, readings) else MISFIT

@@ -38,7 +38,10 @@ _HASH_BASE = 0x2545F4914F6CDD1D
 
 def new_stack(results: int = 1) -> Floats:
     """Room for some results and, above them, for working out the deepest tree."""
-    return np.empty((results + _STACK_ROWS, BLOCK))
+    size = (results + _STACK_ROWS) * BLOCK
+    room = np.empty(size + 8)
+    first = -room.ctypes.data % 64 // 8  # vector instructions are slow across cache lines
+    return room[first : first + size].reshape(-1, BLOCK)
 
 
 def outputs(forest: Forest[Any], roots: Ints, inputs: Floats) -> Floats:

@@ -1,9 +1,11 @@
 """Arithmetic trees as a batched policy."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
@@ -12,8 +14,9 @@ from evolver.genomes.nodes import ROOT, Store
 from evolver.languages.batched import Act, BatchedPolicy, Log
 from evolver.languages.expressions.interpreter import genome_keys, interpret, new_stack
 from evolver.languages.expressions.symbols import Expressions
+from evolver.spaces.actions import Largest, choose
 from evolver.spaces.inputs import Inputs
-from gym_gridagents.jit import kernel
+from gym_gridagents.jit import bind, kernel
 
 _ALL_FINITE, _NAN_INPUT, _NOT_FINITE = range(3)
 
@@ -28,7 +31,7 @@ class FormulaPolicy(BatchedPolicy):
         symbols: Expressions,
         inputs: Inputs,
         outputs: Sequence[str],
-        to_actions: Callable[[Floats], np.ndarray],
+        to_actions: Largest,
     ) -> None:
         self._forest, self._inputs, self._to_actions = Forest(symbols), inputs, to_actions
         self._outputs, self._stack = outputs, new_stack()
@@ -43,19 +46,24 @@ class FormulaPolicy(BatchedPolicy):
         return np.ascontiguousarray(self._genomes[programs[:, 0], :, ROOT])
 
     def actor(self, state: Ints, lanes: int, log: Log | None = None) -> Act:
-        inputs, to_actions, steps = self._inputs, self._to_actions, 0
+        inputs, rule, steps = self._inputs, self._to_actions, 0
         columns, values = np.empty((inputs.width, lanes)), np.empty(state.shape)
-        rows, arguments = columns.T, (self._forest.store, state, columns, self._stack, values)
+        rows, largest = columns.T, np.empty(lanes, np.int64)
+        choice = values, rule.bounds, rule.first, largest
+        arguments = self._forest.store, state, columns, self._stack, *choice
+        evaluate, actions = partial(_bound_evaluate(), *arguments), rule.actions
+        ready = (inputs.width,) if lanes == 1 and isinstance(inputs.space, spaces.Box) else None
 
         def act(observations: Any) -> np.ndarray:
             nonlocal steps
-            rows[...] = inputs.one_hot(observations, lanes)
-            if (status := _evaluate(*arguments)) == _NAN_INPUT:
-                raise inputs.misfit(observations)
-            if status == _NOT_FINITE:
+            is_ready = type(observations) is np.ndarray and observations.shape == ready
+            rows[...] = observations if is_ready else inputs.one_hot(observations, lanes)
+            if status := evaluate():
+                if status == _NAN_INPUT:
+                    raise inputs.misfit(observations)
                 self._fail(values, rows, steps, log)
             steps += 1
-            return to_actions(values)
+            return rule(values) if status else actions(values, largest)
 
         return act
 
@@ -74,8 +82,17 @@ class FormulaPolicy(BatchedPolicy):
 
 
 @kernel
-def _evaluate(store: Store, roots: Ints, inputs: Floats, stack: Floats, values: Floats) -> int:
-    """Work out each lane's trees on its column of `inputs`."""
+def _evaluate(
+    store: Store,
+    roots: Ints,
+    inputs: Floats,
+    stack: Floats,
+    values: Floats,
+    bounds: Floats,
+    first: int,
+    largest: Ints,
+) -> int:
+    """Work out each lane's trees on its column of `inputs` and, if all are finite, `choose`."""
     for value in inputs.flat:
         if np.isnan(value):
             return _NAN_INPUT
@@ -86,4 +103,12 @@ def _evaluate(store: Store, roots: Ints, inputs: Floats, stack: Floats, values: 
             values[lane, gene] = stack[0, 0]
             if not np.isfinite(stack[0, 0]):
                 status = _NOT_FINITE
+    if status == _ALL_FINITE:
+        choose(values, bounds, first, largest)
     return status
+
+
+@cache
+def _bound_evaluate() -> Callable[..., int]:
+    table, store = np.zeros((2, 2)), Forest(Expressions(())).store
+    return bind(_evaluate, store, table.astype(np.int64), *[table] * 4, 0, np.zeros(2, np.int64))
