@@ -129,7 +129,7 @@ class Rollouts:
 
         def in_python(observations: Any, rewards: Floats, *flags_and_steps: Any) -> int:
             nonlocal actions
-            if not (status := count(tally, rewards, *flags_and_steps)):
+            if not (status := count(tally, rewards, *flags_and_steps)) and steps < cutoff:
                 actions = act(observations).copy() if may_keep_actions else act(observations)
             if trace is not None and status != MISFIT and steps < trace.shape[1]:
                 trace[:, steps, TRACE_REWARD] = rewards[: len(trace)]

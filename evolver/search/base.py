@@ -164,9 +164,12 @@ class Search(Part, ABC):
         """The best program of the finished generations."""
         if not self.generation:
             raise EvolverError("no program has been scored yet")
+        return self.controller(self.settled["champion"][0])
+
+    def controller(self, genome: Ints) -> Controller:
+        """The program that one of its genomes stands for."""
         language = self.forest.language
-        program = language.program(self.forest, self.settled["champion"][0])
-        return Controller(program, language, trusted=True)
+        return Controller(language.program(self.forest, genome), language, trusted=True)
 
     def settle(self) -> None:
         """Between generations: drop unused trees, and note the state for the next checkpoint."""

@@ -13,7 +13,8 @@ from evolver.genomes.nodes import ROOT, size_of
 from evolver.languages.controller import Controller
 from evolver.languages.machines import variation as edits
 from evolver.languages.machines.language import Machines
-from evolver.languages.machines.leaves import leaf
+from evolver.languages.machines.leaves import leaf, without_links
+from evolver.languages.trees.language import LoneTree, Trees
 from evolver.problems.base import Problem, Request
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.climbers import LEVELS, Climbers, ranks
@@ -95,6 +96,13 @@ class MachineSearch(Search):
         trees = np.asarray(size_of(self.forest.store.nodes[roots]))  # type: ignore[arg-type]
         sizes: Ints = trees[:, 0] + (trees * (roots != roots[:, :1])).sum(axis=1)
         return sizes
+
+    def controller(self, genome: Ints) -> Controller:
+        """A machine that needs only one state is a plain tree."""
+        machine = super().controller(genome)
+        if len(states := machine.program.simplified().trees) > 1:
+            return machine
+        return Controller(LoneTree((without_links(states[0]),)), self.problem.language(Trees))
 
     def check(self) -> None:
         genomes, language = (

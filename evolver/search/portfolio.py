@@ -40,18 +40,19 @@ class Portfolio(Search):
         exam: Those seeds.
         results: Each champion's returns on them, in shape (seeds, 2).
         examined: A checksum of each champion that played them.
+        champion_sizes: Each champion's size, once simplified.
         records: Each search's best mean return on them.
         idle: Each search's effort since that last rose.
     """
 
     GENOMES = ()
-    STATE = ("favourite", "exam", "results", "examined", "records", "idle")
+    STATE = ("favourite", "exam", "results", "examined", "champion_sizes", "records", "idle")
 
     def __init__(self, first: Search, second: Search, seed: int) -> None:
         super().__init__(first.problem, first.forest.language, seed, first.goal)
         self.members, self.favourite = (first, second), 0
         self.exam, self.results = fresh_seeds(self, _EXAM_SEEDS), np.zeros((_EXAM_SEEDS, 2))
-        self.examined, self.idle = np.zeros((2, 2), np.int64)
+        self.examined, self.champion_sizes, self.idle = np.zeros((3, 2), np.int64)
         self.records = np.full(2, -np.inf)
         self.settle()
 
@@ -145,14 +146,15 @@ class Portfolio(Search):
             if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
                 seeds = self.exam if seed_matters else np.arange(1)
                 (self.results[:, number],) = yield from member.returns(member.champion, seeds)
-                self.examined[number] = checksum
+                simple = member.controller(member.champion[0]).program.simplified()
+                self.examined[number], self.champion_sizes[number] = checksum, simple.size
         means = self.results.mean(axis=0)
         rounding = 1e-9 * np.abs(means).max()
         self.idle[means > self.records + rounding] = 0
         self.records = np.maximum(self.records, means)
         margin = np.diff(self.results).std() / _EXAM_SEEDS**0.5 + rounding
         merits = [
-            (each.solved, mean >= means.max() - margin, -each.sizes(each.champion)[0])
-            for each, mean in zip(self.members, means, strict=True)
+            (each.solved, mean >= means.max() - margin, -size)
+            for each, mean, size in zip(self.members, means, self.champion_sizes, strict=True)
         ]
         self.favourite = int(merits[1] > merits[0])

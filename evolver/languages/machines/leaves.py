@@ -35,3 +35,8 @@ def redirected(node: Tree, new_number: Callable[[int], int]) -> Tree:
     for child in node.children:  # a comprehension would halve the depth that Python allows
         children.append(redirected(child, new_number))
     return Tree(node.name, tuple(children))
+
+
+def without_links(node: Tree) -> Tree:
+    """A state's tree with bare actions as its leaves."""
+    return Tree(node.name, () if is_leaf(node) else tuple(map(without_links, node.children)))
