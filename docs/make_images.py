@@ -114,6 +114,13 @@ def karel_pictures() -> None:
         Image.fromarray(frame).save(IMAGES / f"karel_{name.lower()}.png", optimize=True)
 
 
+def machine_drawing() -> None:
+    """The first program on the page about machines."""
+    page = IMAGES.with_name("machines.md").read_text("utf-8")
+    text = page.partition("```lisp")[2].partition("```")[0]
+    evolver.save_program(evolver.parse(text, "SantaFe-v0"), IMAGES / "machine.svg", overwrite=True)
+
+
 def readme_gif() -> None:
     evolver.watch(
         IMAGES.with_name("evolved_ant.lisp"),
@@ -146,6 +153,7 @@ def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     task_gifs()
     karel_pictures()
+    machine_drawing()
     readme_gif()
     soccer_gifs()
 

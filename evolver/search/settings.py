@@ -173,6 +173,8 @@ class NetworkSettings(PopulationSettings):
 
 
 class FrontierSettings(TreeSettings):
+    machines: bool = True
+    """Search state machines too. All the other settings of size and breeding are for trees."""
     brood: Annotated[int, Field(ge=1, le=10_000)] = 256
     """The most children tried in a generation. After each restart it begins at 32."""
     screening: Annotated[int, Field(ge=1, le=100)] = 20
@@ -183,8 +185,6 @@ class FrontierSettings(TreeSettings):
     """Restart after this many children with no gain. Each restart waits 1.5 times as long."""
     cycles: Annotated[int, Field(ge=0)] = 3
     """One restart in this many may make cycles of two trees; 0 for never."""
-    machines: bool = True
-    """Search state machines too, with the effort going to whichever is gaining."""
     training: Annotated[int, Field(ge=1, le=1024)] = 16
     """The training seeds at the start, where seeds matter."""
     validation: Annotated[int, Field(ge=2, le=100_000)] = 256

@@ -59,11 +59,24 @@ def assert_scores_are_real(run, policy):
         assert unseen.mean == pytest.approx(run.unseen)
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_stored_folders_of_format_1_keep_opening_and_resuming(name, tmp_path):
-    copy = shutil.copytree(FOLDER / name, tmp_path / name)
+@pytest.mark.parametrize("name", ["frontier", "formulas", "coevolve", "steady"])
+def test_interrupted_folders_of_format_1_resume_from_what_they_had_found(name, tmp_path):
+    copy = shutil.copytree(FOLDER / "interrupted" / name, tmp_path / name)
     run = evolver.load_run(copy)
-    assert run.record.format == 1
+    assert (run.record.format, run.stopped) == (1, None)
+    same = evolver.resume(copy, generations=run.generations)
+    assert (same.text, same.score) == (run.text, run.score)
+    longer = evolver.resume(copy, generations=run.generations + 4)
+    assert longer.history_csv.startswith(run.history_csv)
+    assert_scores_are_real(longer, longer.best)
+
+
+@pytest.mark.parametrize(("number", "parent"), [(1, FOLDER), (2, FOLDER / "format-2")])
+@pytest.mark.parametrize("name", STORED)
+def test_stored_folders_keep_opening_and_resuming(name, number, parent, tmp_path):
+    copy = shutil.copytree(parent / name, tmp_path / name)
+    run = evolver.load_run(copy)
+    assert run.record.format == number
     assert_scores_are_real(run, evolver.load(copy))
     assert result(evolver.resume(copy)) == result(run)
     longer = evolver.resume(copy, generations=9)

@@ -1,13 +1,15 @@
-"""Writes run folders beside this file: `python -m tests.evolver.runs.stored.regenerate METHOD...`.
+"""Writes the newest format's folders: `python -m tests.evolver.runs.stored.regenerate`.
 
-They stand for users' folders. Once a format is released, add folders for the next; keep these.
+Each folder stands for a user's. Once its format is released, it is never written again. Those
+beside this file are of format 1, and so are those in `interrupted`, which Ctrl-C stopped.
 """
 
 import shutil
-import sys
 from pathlib import Path
 
 import evolver
+from evolver.runs.record import FORMAT
+from evolver.search import portfolio
 from tests.evolver.small_runs import small
 
 FOLDER = Path(__file__).parent
@@ -33,8 +35,9 @@ STORED = {
 }
 
 if __name__ == "__main__":
-    for method in sys.argv[1:]:
-        env_id, sizes = STORED[method]
-        shutil.rmtree(FOLDER / method, ignore_errors=True)
-        evolver.evolve(env_id, out=FOLDER / method, **small(method, **sizes))
-        (FOLDER / method / ".lock").unlink(missing_ok=True)
+    newest = FOLDER / f"format-{FORMAT}"
+    shutil.rmtree(newest, ignore_errors=True)
+    portfolio._HEAD_START = 1, 1  # so that the default method has machines too
+    for method, (env_id, sizes) in STORED.items():
+        evolver.evolve(env_id, out=newest / method, **small(method, **sizes))
+        (newest / method / ".lock").unlink(missing_ok=True)

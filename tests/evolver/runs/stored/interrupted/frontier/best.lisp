@@ -1,0 +1,1 @@
+(progn2 right move)
