@@ -7,7 +7,16 @@ import numpy as np
 from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import below, uniform
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import MAX_HEIGHT, ROOT, Store, arity_of, push, sealed
+from evolver.genomes.nodes import (
+    MAX_HEIGHT,
+    ROOT,
+    Store,
+    arity_of,
+    can_build,
+    next_row,
+    push,
+    sealed,
+)
 from evolver.genomes.vocabulary import Vocabulary
 from gym_gridagents.jit import inlined, kernel
 
@@ -116,19 +125,11 @@ def random_genomes(
 
 @kernel
 def _grow_genomes(
-    store: Store,
-    genomes: Ints,
-    row: int,
-    last_top: int,
-    grammar: Grammar,
-    rng: Ints,
-    depths: Ints,
-    branchings: Floats,
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+    store: Store, genomes: Ints, grammar: Grammar, rng: Ints, depths: Ints, branchings: Floats
+) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         for gene in range(genomes.shape[1]):
             genomes[row, gene, ROOT] = grow(
                 store, grammar, rng, depths[row], grammar.max_size, 1.0, branchings[row]
             )
-        row += 1
-    return row

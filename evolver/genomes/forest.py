@@ -36,7 +36,8 @@ class Forest(Generic[Symbols]):
         self.language = language
         path = np.zeros(2 * MAX_HEIGHT, np.int64)
         values = np.empty(0) if language.has_constants else NO_VALUES
-        self.store = Store(np.empty(0, np.int64), np.zeros(1, np.int64), path, values)
+        nodes, top, progress = (np.zeros(length, np.int64) for length in (0, 1, 3))
+        self.store = Store(nodes, top, progress, path, values)
         self._crowded = _SMALL
 
     @property
@@ -48,7 +49,7 @@ class Forest(Generic[Symbols]):
     def sizes(self, genomes: Ints) -> Ints:
         """The number of nodes in each genome."""
         sizes = np.empty(len(genomes), np.int64)
-        _add_sizes(self.store.nodes, genomes, sizes)
+        _add_sizes(self.store.nodes, genomes, self.language.has_spare_genes, sizes)
         return sizes
 
     def root_symbols(self, genes: Ints) -> Ints:
@@ -75,16 +76,18 @@ class Forest(Generic[Symbols]):
             array[first:] = contents[name]
         return first
 
-    def build(self, builder: Callable[..., int], genomes: Ints, room: int, *arguments: Any) -> None:
+    def build(
+        self, builder: Callable[..., None], genomes: Ints, room: int, *arguments: Any
+    ) -> None:
         """Run a kernel over `genomes`, making more room whenever it stops short.
 
-        The kernel takes (store, genomes, first row, last usable top, *arguments), adds at most
-        `room` nodes between looks at the top, and returns the first row that it has not done.
+        The kernel takes (store, genomes, *arguments), and takes a `next_row` for as long as it
+        `can_build`. It adds at most `room` nodes for each.
         """
-        row = 0
-        while row < len(genomes):
+        self.store.progress[:] = 0, len(genomes), room
+        while self.store.progress[0] < len(genomes):
             self.reserve(room)
-            row = builder(self.store, genomes, row, len(self.store.nodes) - room, *arguments)
+            builder(self.store, genomes, *arguments)
 
     def collect(self, living: Sequence[Ints], force: bool = False) -> None:
         """Drop the trees that no genome in `living` uses, once they are the great majority.
@@ -151,11 +154,13 @@ class Forest(Generic[Symbols]):
 
 
 @kernel
-def _add_sizes(nodes: Ints, genomes: Ints, sizes: Ints) -> None:
+def _add_sizes(nodes: Ints, genomes: Ints, has_spare_genes: bool, sizes: Ints) -> None:
     for row in range(len(genomes)):
         sizes[row] = 0
         for gene in range(genomes.shape[1]):
-            sizes[row] += size_of(nodes[genomes[row, gene, ROOT]])
+            root = genomes[row, gene, ROOT]
+            if not (has_spare_genes and gene and root == genomes[row, 0, ROOT]):
+                sizes[row] += size_of(nodes[root])
 
 
 @kernel

@@ -28,10 +28,25 @@ class Store(NamedTuple):
     nodes: Ints
     top: Ints
     """One element: the first free index of `nodes`."""
+    progress: Ints
+    """For `next_row`: the next row to build, the number of rows, and the room that one needs."""
     path: Ints
     """Scratch: the nodes from a root down to the place being worked on."""
     values: Floats
     """Beside each node, the number that it carries if it is a constant. Or else `NO_VALUES`."""
+
+
+@inlined
+def can_build(store: Store) -> bool:
+    """Whether a row of genomes is left to build, and the store has room for it."""
+    row, rows, room = store.progress[0], store.progress[1], store.progress[2]
+    return bool(row < rows and store.top[0] + room <= len(store.nodes))
+
+
+@inlined
+def next_row(store: Store, stride: int) -> int:
+    store.progress[0] += stride
+    return int(store.progress[0] - stride)
 
 
 @inlined

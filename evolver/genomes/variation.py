@@ -14,10 +14,12 @@ from evolver.genomes.nodes import (
     ROOT,
     Store,
     arity_of,
+    can_build,
     child_of,
     descend,
     graft,
     height_of,
+    next_row,
     prefetch_trees,
     push,
     push_copy,
@@ -169,12 +171,11 @@ def vary(forest: Forest[Any], grammar: Grammar, rates: Rates, rng: Ints, genomes
 
 
 @kernel
-def _vary(
-    store: Store, genomes: Ints, row: int, last_top: int, grammar: Grammar, rates: Rates, rng: Ints
-) -> int:
+def _vary(store: Store, genomes: Ints, grammar: Grammar, rates: Rates, rng: Ints) -> None:
     roots, genes = genomes[:, :, ROOT], genomes.shape[1]
     mutation_rates = (rates.node_mutation, rates.subtree_mutation, rates.inversion)
-    while row < len(genomes) and store.top[0] <= last_top:
+    while can_build(store):
+        row = next_row(store, 2)
         for coming in range(row + 2, row + 4):
             prefetch_trees(store.nodes, genomes, coming)
         crossed = uniform(rng) < rates.crossover
@@ -202,5 +203,3 @@ def _vary(
                     else:
                         roots[child, gene] = invert(store, grammar, rng, root, point)
                 draw -= rate
-        row += 2
-    return row

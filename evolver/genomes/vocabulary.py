@@ -14,6 +14,8 @@ class Vocabulary(ABC):
 
     has_constants: ClassVar[bool] = False
     """Whether nodes carry a number beside their symbol."""
+    has_spare_genes: ClassVar[bool] = False
+    """Whether a later gene with the first one's root is padding, and no part of the program."""
 
     @cached_property
     @abstractmethod

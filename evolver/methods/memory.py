@@ -9,7 +9,7 @@ from evolver.search.team_settings import TeamSettings
 # grows by half.
 _EPISODE_BYTES, _NODE_BYTES, _GENE_BYTES = 96, 96, 48
 _MATCH_BYTES = 200
-_CHILD_BYTES, _EXPERIENCE_BYTES = 800, 6 << 20
+_CHILD_BYTES, _EXPERIENCE_BYTES, _MACHINES_BYTES = 800, 6 << 20, 8 << 20
 
 
 def least_bytes(settings: Settings, language: Language) -> float:
@@ -26,7 +26,8 @@ def least_bytes(settings: Settings, language: Language) -> float:
     elif isinstance(settings, FrontierSettings):
         episodes = settings.brood * settings.training + 2 * settings.cases + 8 * settings.validation
         children = settings.brood * settings.screening
-        return episodes * _EPISODE_BYTES + children * _CHILD_BYTES + _EXPERIENCE_BYTES
+        fixed = _EXPERIENCE_BYTES + _MACHINES_BYTES * settings.machines
+        return episodes * _EPISODE_BYTES + children * _CHILD_BYTES + fixed
     else:
         return settings.cases * _EPISODE_BYTES
     each = settings.cases * _EPISODE_BYTES + nodes * _NODE_BYTES + genes * _GENE_BYTES

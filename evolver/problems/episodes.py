@@ -48,7 +48,7 @@ class Episodes(Problem):
         )
 
     def effort(self, lengths: Ints) -> int:
-        """In steps of one native lane. A driver that tells no lengths is taken to play them out."""
+        """In steps of one native lane. Unknown lengths count as the step limit."""
         steps = np.where(lengths > 0, lengths, self.step_limit)
         if self.task.has_native_lanes:
             return int(steps.max()) * (len(steps) + _LANES_A_CALL)
@@ -64,7 +64,7 @@ class Episodes(Problem):
 
     def score(self, requests: Sequence[Request]) -> list[Outcome]:
         alike: dict[Any, list[int]] = defaultdict(list)
-        nodes = accumulate(int(request.forest.store.top[0]) for request in requests)
+        nodes = accumulate(int(r.forest.store.top[0]) + 4 * r.genomes.size for r in requests)
         for index, (request, so_far) in enumerate(zip(requests, nodes, strict=True)):
             form = type(request.forest.language), request.traced, request.steps, not request.rivals
             alike[form, so_far // _MOST_NODES_TOGETHER].append(index)

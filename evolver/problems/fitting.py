@@ -10,7 +10,7 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import ROOT, Store, push_copy, size_of, symbol_of
+from evolver.genomes.nodes import ROOT, Store, can_build, next_row, push_copy, size_of, symbol_of
 from evolver.languages.expressions.functions import ADD, CONSTANT, SUBTRACT
 from evolver.languages.expressions.interpreter import BLOCK, ZERO, interpret_block, new_stack
 from gym_gridagents.jit import inlined, kernel, summing
@@ -232,21 +232,13 @@ def _tune(store: Store, fit: Fit, root: int, rows: int, steps: int) -> float:
 
 @kernel
 def _tune_genomes(
-    store: Store,
-    genomes: Ints,
-    row: int,
-    last_top: int,
-    fit: Fit,
-    rows: int,
-    steps: int,
-    errors: Floats,
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+    store: Store, genomes: Ints, fit: Fit, rows: int, steps: int, errors: Floats
+) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         root, copy = genomes[row, 0, ROOT], store.top[0]
         push_copy(store, root, root + size_of(store.nodes[root]))
         genomes[row, 0, ROOT], errors[row] = copy, _tune(store, fit, copy, rows, steps)
-        row += 1
-    return row
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Hill climbers, each of which races its own children on its own number of seeds."""
 
+from typing import Any
+
 import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
@@ -43,11 +45,6 @@ class Climbers(Part):
         """How many seeds each climber trains on."""
         return np.minimum(len(self.seeds), _FIRST_SEEDS * _GROWTH**self.levels)
 
-    @property
-    def tolerance(self) -> float:
-        """Returns that differ by less count as equal, since sums round in different ways."""
-        return _ROUNDING * float(np.abs(self.means[self.means > -np.inf]).max(initial=0))
-
     def race(self, children: Ints, parents: Ints, must_shrink: bool) -> Asking[None]:
         """Play children on more and more of their parents' seeds. The winners replace them.
 
@@ -56,11 +53,11 @@ class Climbers(Part):
             parents: Each child's climber, in rising order.
             must_shrink: Take the smallest child that is no worse, in place of the best.
         """
-        search, counts, tolerance = self._search, self.counts, self.tolerance
+        search, counts, tolerance = self._search, self.counts, rounding(self.means)
         starts = (uniforms(search.rng, len(counts)) * counts).astype(np.int64)
         growth = search.sizes(children) - search.sizes(self.climbers)[parents]
         played, gains = np.zeros((len(children), 0)), np.zeros(len(children))
-        brood = np.bincount(parents).max()
+        offspring = np.bincount(parents).max()
         while len(children):
             done = played.shape[1]
             rows, columns = np.nonzero(np.arange(done, done * _GROWTH or 1) < counts[parents, None])
@@ -69,7 +66,7 @@ class Climbers(Part):
             played = np.hstack([played, np.zeros((len(children), columns.max() + 1))])
             played[rows, done + columns] = outcome.returns
             gains += np.bincount(rows, outcome.returns - self.returns[places, parents[rows]])
-            gains[np.abs(gains) <= tolerance] = 0
+            gains[np.abs(gains) <= tolerance[parents]] = 0
 
             done = played.shape[1]
             finished = done >= counts[parents]
@@ -80,11 +77,13 @@ class Climbers(Part):
             for child in np.flatnonzero(fit & finished & (order == 0)).tolist():
                 row = parents[child]
                 returns = np.roll(played[child, : counts[row]], starts[row])
-                if returns.mean() > self.means[row] + tolerance or (must_shrink and growth[child]):
+                if returns.mean() > self.means[row] + tolerance[row] or (
+                    must_shrink and growth[child]
+                ):
                     self.stalled[row] = 0
                 self.climbers[row], self.means[row] = children[child], returns.mean()
                 self.returns[: len(returns), row] = returns
-            going: Flags = fit & ~finished & (order < max(1, brood / (2 * done)))
+            going: Flags = fit & ~finished & (order < max(1, offspring / (2 * done)))
             children, parents, growth = children[going], parents[going], growth[going]
             played, gains = played[going], gains[going]
 
@@ -93,6 +92,11 @@ class Climbers(Part):
         fits = lengths == {self.returns.shape[1]} and 0 < len(self.seeds) == len(self.returns)
         if not (fits and (self.seeds >= 0).all() and np.isin(self.levels, range(LEVELS)).all()):
             raise ValueError("its climbers do not fit their seeds")
+
+
+def rounding(means: Any) -> Any:
+    """How far a return may lie from each of these and count as equal, as sums round differently."""
+    return _ROUNDING * np.abs(np.where(np.isfinite(means), means, 0))
 
 
 def ranks(groups: Ints, keys: Floats) -> Ints:

@@ -9,7 +9,6 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers, uniforms
-from evolver.genomes.nodes import ROOT, size_of
 from evolver.languages.controller import Controller
 from evolver.languages.machines import variation as edits
 from evolver.languages.machines.language import Machines
@@ -17,7 +16,7 @@ from evolver.languages.machines.leaves import leaf, without_links
 from evolver.languages.trees.language import LoneTree, Trees
 from evolver.problems.base import Problem, Request
 from evolver.search.base import Asking, Generation, Search
-from evolver.search.climbers import LEVELS, Climbers, ranks
+from evolver.search.climbers import LEVELS, Climbers, ranks, rounding
 from evolver.search.racing import fresh_seeds, score_of_one_episode
 from evolver.search.settings import Settings
 
@@ -38,22 +37,22 @@ _NEW_STATE, _FIRST_STATES = edits.Style(np.array([edits.NEW]), 1, 0.0), 4
 
 _MAX_STATES, _MAX_ROWS = 48, 80
 _GROWERS, _SHRINKERS = np.arange(32), np.arange(32, 36)
-_BROOD, _SHRINKING_BROOD = 32, 128
+_OFFSPRING, _SHRINKING_OFFSPRING = 32, 128
 _SCREENED, _OPENING_SHARE = 4, 20
 _LEAST_OPENING = 25  # in a shorter episode, playing a child costs little more than making it
 _SEEDS, _HARD_SEEDS = 1024, 4
 _PATIENCE, _SHRINKING_PATIENCE = 3, 8  # the first doubles with each level
-_REMEMBERED, _MAY_BEAT_IT = 12, 2
+_REMEMBERED, _PROMOTED_RANK = 12, 3
 _COPIES, _RIVALS = 0.75, 4
-# Short of the goal, one generation in so many shrinks a champion that has reigned for so long.
-_SHRINK_EVERY, _SETTLED_REIGN = 4, 16
+# Short of the goal, one generation in so many shrinks a champion that has stood for so long.
+_SHRINK_EVERY, _SETTLED_AFTER = 4, 16
 _MOST_POLISHING = 100
 
 
 class MachineSearch(Search):
     """The champion has the best mean return on all the climbers' seeds."""
 
-    STATE = (*Search.STATE, "champion_returns", "reign", "past", "records")
+    STATE = (*Search.STATE, "champion_returns", "since_gain", "recent_means", "records")
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         super().__init__(problem, language := problem.language(Machines), seed, settings.goal)
@@ -64,22 +63,22 @@ class MachineSearch(Search):
         genomes = self.champion.repeat(len(_GROWERS) + len(_SHRINKERS), axis=0)
         self.climbers = Climbers(self, genomes, np.arange(1))
         self.parts.append(self.climbers)
-        self.reign = 0
+        self.since_gain = 0
         """The generations since a champion last did better, or since the goal was reached."""
         self._forget_returns()
 
     @property
     def is_polishing(self) -> bool:
-        return self.solved and self.reign < _MOST_POLISHING and self._may_shrink
+        return self.solved and self.since_gain < _MOST_POLISHING and self._may_shrink
 
     def run_generation(self) -> Asking[Generation]:
-        group, self.reign = self.climbers, self.reign + 1
+        group, self.since_gain = self.climbers, self.since_gain + 1
         if self.seed_matters and len(group.seeds) == 1:
             group.train_on(fresh_seeds(self, _SEEDS))
             self._forget_returns()
         if not self.generation:
             self._restart(_GROWERS)
-        is_due = self.reign >= _SETTLED_REIGN and self.generation % _SHRINK_EVERY == 0
+        is_due = self.since_gain >= _SETTLED_AFTER and self.generation % _SHRINK_EVERY == 0
         shrinks = self.is_polishing or (is_due and self._may_shrink)
         rows = _SHRINKERS if shrinks else _GROWERS
         children, parents = yield from self._children(rows, shrinks)
@@ -90,12 +89,6 @@ class MachineSearch(Search):
         if not shrinks:
             self._promote_or_restart()
         return Generation(self.score, mean * self.settings.cases, size)
-
-    def sizes(self, genomes: Ints) -> Ints:
-        roots = genomes[..., ROOT]
-        trees = np.asarray(size_of(self.forest.store.nodes[roots]))  # type: ignore[arg-type]
-        sizes: Ints = trees[:, 0] + (trees * (roots != roots[:, :1])).sum(axis=1)
-        return sizes
 
     def controller(self, genome: Ints) -> Controller:
         """A machine that needs only one state is a plain tree."""
@@ -110,7 +103,7 @@ class MachineSearch(Search):
             self.forest.language,
         )
         fits = len(self.champion_returns) == len(self.climbers.seeds)
-        if not (fits and len(self.past) == len(self.records) == LEVELS):
+        if not (fits and len(self.recent_means) == len(self.records) == LEVELS):
             raise ValueError("its machines do not fit their seeds")
         if self.sizes(genomes).max() > self.max_size:
             raise ValueError("a machine is too large")
@@ -123,7 +116,7 @@ class MachineSearch(Search):
 
     def _forget_returns(self) -> None:
         self.champion_returns = np.full(len(self.climbers.seeds), -np.inf)
-        self.past = np.full((LEVELS, _REMEMBERED), -np.inf)
+        self.recent_means = np.full((LEVELS, _REMEMBERED), -np.inf)
         """For each level, the mean returns of the last climbers that stalled there."""
         self.records = np.full(LEVELS, -np.inf)
         """For each level, the best mean return that has earned a challenge."""
@@ -142,8 +135,8 @@ class MachineSearch(Search):
         """Genomes and their climbers. Where one seed will do, their first steps screen them."""
         group, opening = self.climbers, self.problem.step_limit // _OPENING_SHARE
         screens = opening >= _LEAST_OPENING and not (shrinks or self.seed_matters)
-        brood = _SHRINKING_BROOD if shrinks else _BROOD * (_SCREENED if screens else 1)
-        parents = rows.repeat(np.where(group.means[rows] == -np.inf, 1, brood))
+        offspring = _SHRINKING_OFFSPRING if shrinks else _OFFSPRING * (_SCREENED if screens else 1)
+        parents = rows.repeat(np.where(group.means[rows] == -np.inf, 1, offspring))
         children, has_played = group.climbers[parents], group.means[parents] > -np.inf
         children[has_played] = self._edited(
             children[has_played], _SHRINKING if shrinks else _GROWING
@@ -152,13 +145,14 @@ class MachineSearch(Search):
         if not screens:
             return children, parents
         outcome = yield Request.every(self.forest, children, group.seeds)._replace(steps=opening)
-        going = ranks(parents, -outcome.returns) < _BROOD
+        going = ranks(parents, -outcome.returns) < _OFFSPRING
         return children[going], parents[going]
 
     def _challenge(self, rows: Ints) -> Asking[None]:
-        """The best climber with all the seeds meets the champion, and so does a level's record."""
+        """Try for champion the best climber with all the seeds, and one that is its level's best."""
         group, held = self.climbers, self.champion_returns.mean()
-        bars = np.maximum(self.records[group.levels[rows]], held) + group.tolerance
+        bars = np.maximum(self.records[group.levels[rows]], held)
+        bars += rounding(bars)
         is_whole = group.counts[rows] == len(group.seeds)
         if len(hopefuls := rows[~is_whole & (group.means[rows] > bars)]):
             row = hopefuls[group.means[hopefuls].argmax()]
@@ -166,15 +160,16 @@ class MachineSearch(Search):
             (returns,) = yield from self.returns(group.climbers[[row]], group.seeds)
             yield from self._crown_if_better(group.climbers[[row]], returns)
         if len(whole := rows[is_whole]):
-            best = whole[group.means[whole] >= group.means[whole].max() - group.tolerance]
+            top = group.means[whole].max()
+            best = whole[group.means[whole] >= top - rounding(top)]
             row = best[self.sizes(group.climbers[best]).argmin()]
             yield from self._crown_if_better(group.climbers[[row]], group.returns[:, row].copy())
 
     def _crown_if_better(self, genome: Ints, returns: Floats) -> Asking[None]:
         group, cases, mean = self.climbers, self.settings.cases, float(returns.mean())
         gain, size = mean - self.champion_returns.mean(), self.sizes(genome)[0]
-        is_better, is_smaller = gain > group.tolerance, size < self.sizes(self.champion)[0]
-        if not (is_better or (is_smaller and gain >= -group.tolerance)):
+        is_better, is_smaller = gain > rounding(mean), size < self.sizes(self.champion)[0]
+        if not (is_better or (is_smaller and gain >= -rounding(mean))):
             return
         solves = self.reaches_goal(mean)
         if solves and self.seed_matters:
@@ -185,7 +180,8 @@ class MachineSearch(Search):
             self.score = float((yield from self.returns(genome, np.arange(cases))).sum())
         else:
             self.score = yield from score_of_one_episode(self, genome, mean, cases)
-        self.reign = self.reign if self.solved or not (is_better or solves) else 0
+            solves = solves and not self.seed_matters  # it may just have turned out to
+        self.since_gain = self.since_gain if self.solved or not (is_better or solves) else 0
         self.champion, self.champion_returns, self.solved = genome, returns, solves
         group.climbers[_SHRINKERS], group.returns[:, _SHRINKERS] = genome, returns[:, None]
         group.means[_SHRINKERS], group.stalled[_SHRINKERS] = returns.mean(), 0
@@ -214,8 +210,11 @@ class MachineSearch(Search):
             at_goal = self.reaches_goal(mean)
             if not (at_goal or group.stalled[row] > _PATIENCE << level):
                 continue
-            beaten = np.count_nonzero(self.past[level] >= mean - group.tolerance) > _MAY_BEAT_IT
-            self.past[level] = np.append(self.past[level, 1:], mean)
+            beaten = (
+                np.count_nonzero(self.recent_means[level] >= mean - rounding(mean))
+                >= _PROMOTED_RANK
+            )
+            self.recent_means[level] = np.append(self.recent_means[level, 1:], mean)
             if level == LEVELS - 1 or (beaten and not at_goal):
                 restarting.append(row)
             else:

@@ -1,4 +1,4 @@
-"""Two searches as one, with the effort going to whichever is gaining."""
+"""Two searches as one. Effort goes to whichever is gaining, and more to the one that is ahead."""
 
 import zlib
 
@@ -8,6 +8,7 @@ from evolver.core.arrays import Arrays, under
 from evolver.languages.controller import Controller
 from evolver.problems.base import Problem
 from evolver.search.base import Asking, Generation, Search
+from evolver.search.climbers import rounding
 from evolver.search.frontier import FrontierSearch
 from evolver.search.machines import WIDEST_SENSOR, MachineSearch
 from evolver.search.racing import fresh_seeds
@@ -17,7 +18,7 @@ from evolver.search.settings import FrontierSettings
 _HEAD_START = 240e6, 800e6
 _FAVOUR = 4  # the favourite may go so many times as long without a gain
 _EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
-_EXAM_SEEDS = 512
+_VALIDATION_SEEDS = 512
 _OWN, _SECOND = "portfolio.", "second."
 
 
@@ -36,23 +37,36 @@ class Portfolio(Search):
     The favourite is the search that has reached the goal, or else whose champion does better on
     seeds that neither trains on. If those cannot tell the two apart, the smaller program leads.
 
+    It stores both searches whole, under prefixes, and so has no `parts`.
+
     Attributes:
-        exam: Those seeds.
+        validation: Those seeds.
         results: Each champion's returns on them, in shape (seeds, 2).
         examined: A checksum of each champion that played them.
         champion_sizes: Each champion's size, once simplified.
         records: Each search's best mean return on them.
-        idle: Each search's effort since that last rose.
+        waited: Each search's effort since that last rose.
     """
 
     GENOMES = ()
-    STATE = ("favourite", "exam", "results", "examined", "champion_sizes", "records", "idle")
+    STATE = (
+        "favourite",
+        "validation",
+        "results",
+        "examined",
+        "champion_sizes",
+        "records",
+        "waited",
+    )
 
     def __init__(self, first: Search, second: Search, seed: int) -> None:
         super().__init__(first.problem, first.forest.language, seed, first.goal)
         self.members, self.favourite = (first, second), 0
-        self.exam, self.results = fresh_seeds(self, _EXAM_SEEDS), np.zeros((_EXAM_SEEDS, 2))
-        self.examined, self.champion_sizes, self.idle = np.zeros((3, 2), np.int64)
+        self.validation, self.results = (
+            fresh_seeds(self, _VALIDATION_SEEDS),
+            np.zeros((_VALIDATION_SEEDS, 2)),
+        )
+        self.examined, self.champion_sizes, self.waited = np.zeros((3, 2), np.int64)
         self.records = np.full(2, -np.inf)
         self.settle()
 
@@ -68,7 +82,7 @@ class Portfolio(Search):
         turn = self._whose_turn()
         member, before = self.members[turn], self.members[turn].candidates
         summary = yield from self._counted(turn, member.run_generation())
-        self.idle[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
+        self.waited[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
         member.generation, seed_matters = member.generation + 1, member.seed_matters
         if seed_matters and not self.seed_matters:
             self.members[1 - turn].seed_matters, self.members[1 - turn].solved = True, False
@@ -117,14 +131,17 @@ class Portfolio(Search):
             if (stored.dtype, stored.shape) != (fresh.dtype, fresh.shape):
                 raise ValueError(f"its {name} does not fit the settings")
             setattr(self, name, stored if stored.ndim else stored.item())
-        if self.favourite not in (0, bool(self.members[1].generation)) or (self.exam < 0).any():
+        if (
+            self.favourite not in (0, bool(self.members[1].generation))
+            or (self.validation < 0).any()
+        ):
             raise ValueError("its searches do not fit together")
         self.settle()
 
     def _whose_turn(self) -> int:
         if not self.members[1].generation:
-            return int(self.idle[0] >= _HEAD_START[self.seed_matters])
-        is_patient = self.idle[self.favourite] <= _FAVOUR * self.idle[1 - self.favourite]
+            return int(self.waited[0] >= _HEAD_START[self.seed_matters])
+        is_patient = self.waited[self.favourite] <= _FAVOUR * self.waited[1 - self.favourite]
         return self.favourite if is_patient or self.is_polishing else 1 - self.favourite
 
     def _counted(self, turn: int, work: Asking[Generation]) -> Asking[Generation]:
@@ -133,7 +150,7 @@ class Portfolio(Search):
             request = next(work)
             while True:
                 outcome = yield request
-                self.idle[turn] += self.problem.effort(outcome.lengths)
+                self.waited[turn] += self.problem.effort(outcome.lengths)
                 request = work.send(outcome)
         except StopIteration as end:
             summary: Generation = end.value
@@ -144,15 +161,14 @@ class Portfolio(Search):
         for number, member in enumerate(self.members):
             champion = member.forest.language.program(member.forest, member.champion[0])
             if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
-                seeds = self.exam if seed_matters else np.arange(1)
+                seeds = self.validation if seed_matters else np.arange(1)
                 (self.results[:, number],) = yield from member.returns(member.champion, seeds)
                 simple = member.controller(member.champion[0]).program.simplified()
                 self.examined[number], self.champion_sizes[number] = checksum, simple.size
         means = self.results.mean(axis=0)
-        rounding = 1e-9 * np.abs(means).max()
-        self.idle[means > self.records + rounding] = 0
+        self.waited[means > self.records + rounding(means)] = 0
         self.records = np.maximum(self.records, means)
-        margin = np.diff(self.results).std() / _EXAM_SEEDS**0.5 + rounding
+        margin = np.diff(self.results).std() / _VALIDATION_SEEDS**0.5 + rounding(means.max())
         merits = [
             (each.solved, mean >= means.max() - margin, -size)
             for each, mean, size in zip(self.members, means, self.champion_sizes, strict=True)

@@ -12,7 +12,7 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import below, uniform
 from evolver.genomes.creation import NEXT_EDGE, Grammar, extend
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import ROOT, Store, arity_of, size_of, symbol_of
+from evolver.genomes.nodes import ROOT, Store, arity_of, can_build, next_row, size_of, symbol_of
 from gym_gridagents.jit import inlined, kernel
 
 ROOT_ROW = 0
@@ -77,15 +77,14 @@ def _draw(weights: Floats, symbols: Ints, rng: Ints) -> int:
 def _sample(
     store: Store,
     genomes: Ints,
-    row: int,
-    last_top: int,
     grammar: Grammar,
     frequencies: Floats,
     rows: Ints,
     symbols: Ints,
     rng: Ints,
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         for gene in range(len(frequencies)):
             genomes[row, gene, ROOT] = store.top[0]
             depth, size, weights = 0, 1, frequencies[gene, ROOT_ROW]
@@ -99,5 +98,3 @@ def _sample(
                     break
                 parent = symbol_of(store.nodes[store.path[depth - 1]])
                 weights = frequencies[gene, rows[parent] + store.path[NEXT_EDGE + depth - 1]]
-        row += 1
-    return row

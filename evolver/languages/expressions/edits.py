@@ -13,8 +13,10 @@ from evolver.genomes.nodes import (
     ROOT,
     Store,
     arity_of,
+    can_build,
     child_of,
     graft,
+    next_row,
     push,
     push_copy,
     sealed,
@@ -195,16 +197,10 @@ def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, ma
 
 @kernel
 def _edit_genomes(
-    store: Store,
-    genomes: Ints,
-    row: int,
-    last_top: int,
-    grammar: Grammar,
-    style: Style,
-    rng: Ints,
-    mates: Ints,
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+    store: Store, genomes: Ints, grammar: Grammar, style: Style, rng: Ints, mates: Ints
+) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         for _ in range(_MOST_EDITS):
             gene = below(rng, genomes.shape[1])
             mate = mates[row, below(rng, genomes.shape[1]), ROOT]
@@ -212,5 +208,3 @@ def _edit_genomes(
             genomes[row, gene, ROOT] = _edit(store, grammar, style, rng, root, mate)
             if uniform(rng) >= style.another:
                 break
-        row += 1
-    return row

@@ -70,6 +70,7 @@ class Machine(Program):
 class Machines(LinkedLanguage):
     heads = (Machine.combine,)
     link_letter = "s"
+    has_spare_genes = True
 
     def stored_arities(self, genomes: Ints) -> Ints:
         return np.concatenate([np.maximum(self.arities, 1), np.zeros(genomes.shape[1], np.int64)])

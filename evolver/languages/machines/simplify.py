@@ -1,4 +1,4 @@
-"""The smallest machine with the same behaviour, on every sequence of observations."""
+"""A machine with the fewest states that acts the same on every sequence of observations."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,7 @@
 """Small edits of state machines.
 
 A machine is unpacked into rows, where an edit appends rows and may share them. Packing it again
-keeps only what can be reached, so every child is tidy, and like machines get like numbers.
+keeps only what can be reached, and numbers the states in the order in which they are reached.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from evolver.core.arrays import Ints
 from evolver.core.rng import below, uniform
 from evolver.genomes.creation import NEXT_EDGE, extend
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
+from evolver.genomes.nodes import ROOT, Store, can_build, next_row, size_of, symbol_of
 from evolver.languages.machines.language import Machines
 from gym_gridagents.jit import inlined, kernel
 
@@ -252,10 +252,9 @@ def _pack(editor: Editor, store: Store, start: int, top: int, genome: Ints) -> b
 
 
 @kernel
-def _edit_genomes(
-    store: Store, genomes: Ints, row: int, last_top: int, editor: Editor, style: Style, rng: Ints
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+def _edit_genomes(store: Store, genomes: Ints, editor: Editor, style: Style, rng: Ints) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         used = store.top[0]
         for _ in range(_TRIES):
             start, top = 0, _unpack(editor, store.nodes, genomes[row])
@@ -268,5 +267,3 @@ def _edit_genomes(
             if _pack(editor, store, start, top, genomes[row]):
                 break
             store.top[0] = used
-        row += 1
-    return row

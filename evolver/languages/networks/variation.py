@@ -5,7 +5,17 @@ import numpy as np
 from evolver.core.arrays import Ints
 from evolver.core.rng import below, uniform, uniforms
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import ROOT, Store, arity_of, pack, push, push_copy, sealed
+from evolver.genomes.nodes import (
+    ROOT,
+    Store,
+    arity_of,
+    can_build,
+    next_row,
+    pack,
+    push,
+    push_copy,
+    sealed,
+)
 from evolver.languages.decisions.words import PERIOD
 from evolver.languages.networks.language import Networks
 from gym_gridagents.jit import kernel
@@ -46,17 +56,11 @@ def rewire(forest: Forest[Networks], genomes: Ints, nodes: int, rate: float, rng
 
 @kernel
 def _wire(
-    store: Store,
-    genomes: Ints,
-    row: int,
-    last_top: int,
-    kinds: Ints,
-    edges: Ints,
-    first_link: int,
-    rng: Ints,
-) -> int:
+    store: Store, genomes: Ints, kinds: Ints, edges: Ints, first_link: int, rng: Ints
+) -> None:
     nodes = len(kinds)
-    while row < len(genomes) and store.top[0] <= last_top:
+    while can_build(store):
+        row = next_row(store, 1)
         for gene in range(nodes):
             root = genomes[row, gene, ROOT] = push(store, kinds[gene], edges[gene])
             for _ in range(edges[gene]):
@@ -64,22 +68,14 @@ def _wire(
             store.nodes[root] = sealed(store.nodes, root)
         for gene in range(nodes, genomes.shape[1]):
             genomes[row, gene, ROOT] = push(store, first_link + below(rng, nodes), 0)
-        row += 1
-    return row
 
 
 @kernel
 def _rewire(
-    store: Store,
-    genomes: Ints,
-    row: int,
-    last_top: int,
-    nodes: int,
-    first_link: int,
-    rate: float,
-    rng: Ints,
-) -> int:
-    while row < len(genomes) and store.top[0] <= last_top:
+    store: Store, genomes: Ints, nodes: int, first_link: int, rate: float, rng: Ints
+) -> None:
+    while can_build(store):
+        row = next_row(store, 1)
         for gene in range(nodes):
             root = parent = genomes[row, gene, ROOT]
             edges = arity_of(store.nodes[parent])
@@ -89,5 +85,3 @@ def _rewire(
                         root = genomes[row, gene, ROOT] = store.top[0]
                         push_copy(store, parent, parent + 1 + edges)
                     store.nodes[root + 1 + edge] = pack(first_link + below(rng, nodes), 0, 0, 1)
-        row += 1
-    return row

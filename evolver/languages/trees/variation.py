@@ -12,8 +12,10 @@ from evolver.genomes.nodes import (
     ROOT,
     Store,
     arity_of,
+    can_build,
     child_of,
     graft,
+    next_row,
     push,
     push_copy,
     sealed,
@@ -134,8 +136,6 @@ def _edit_turns(genome: Ints, donor: int, step_limit: int, rng: Ints) -> None:
 def _edit_genomes(
     store: Store,
     children: Ints,
-    row: int,
-    last_top: int,
     grammar: Grammar,
     rng: Ints,
     parents: Ints,
@@ -143,9 +143,10 @@ def _edit_genomes(
     step_limit: int,
     turns: float,
     kinds: Ints,
-) -> int:
+) -> None:
     genes = children.shape[1]
-    while row < len(children) and store.top[0] <= last_top:
+    while can_build(store):
+        row = next_row(store, 1)
         child, top = children[row], store.top[0]
         for _ in range(_TRIES):
             for _ in range(_MOST_EDITS):
@@ -169,5 +170,3 @@ def _edit_genomes(
             for gene in range(genes):
                 child[gene, ROOT] = parents[row, gene, ROOT]
                 child[gene, PERIOD] = parents[row, gene, PERIOD]
-        row += 1
-    return row

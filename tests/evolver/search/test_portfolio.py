@@ -5,7 +5,11 @@ import numpy as np
 import pytest
 
 import evolver
+from evolver.methods.catalogue import METHODS
+from evolver.problems.episodes import Episodes
+from evolver.problems.task import Task
 from evolver.search import portfolio
+from evolver.search.machines import MachineSearch
 from tests.evolver.reference import play
 from tests.evolver.small_runs import read_arrays, result, write_arrays
 
@@ -58,6 +62,26 @@ def test_of_equal_scores_the_smaller_program_is_the_result():
     # Three moves eat all that can be reached, and the tree `move` is smaller than any machine.
     run = evolver.evolve("SantaFe-v0", generations=30, env_kwargs={"max_episode_steps": 3})
     assert (run.text, run.score) == ("move\n", 3)
+
+
+def test_one_huge_penalty_does_not_turn_other_losses_into_ties():
+    task = Task.of("SantaFe-v0", SHORT["env_kwargs"])
+    problem, scores = Episodes(task), []
+    search = MachineSearch(problem, METHODS["frontier"].settings_for(task, {}), 0)
+    while search.generation < 40:
+        (outcome,) = problem.score([search.ask()])
+        if search.tell(np.where(outcome.returns < 4, -1e12, outcome.returns)):
+            scores.append(search.score)
+    assert scores == sorted(scores)
+    assert scores[-1] > 10
+
+
+def test_a_lucky_seed_does_not_solve_a_task_whose_seed_turns_out_to_matter():
+    task = Task.of(lambda: gym.wrappers.RecordEpisodeStatistics(gym.make("SantaFe-v0")))
+    search = MachineSearch(Episodes(task), METHODS["frontier"].settings_for(task, {}), 0)
+    while search.generation < 3:
+        search.tell(np.where(search.ask().cases == 0, 89.0, 5.0))
+    assert (search.seed_matters, search.solved) == (True, False)
 
 
 def test_machines_can_be_switched_off():

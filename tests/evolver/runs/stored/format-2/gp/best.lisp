@@ -1,0 +1,1 @@
+(if-food-ahead (progn3 move right right) left)

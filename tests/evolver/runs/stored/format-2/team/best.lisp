@@ -1,0 +1,1 @@
+(team (if-ball-in-own-half pass shoot) shoot (if-ball-in-own-half pass shoot))
