@@ -37,7 +37,7 @@ _NEW_STATE, _FIRST_STATES = edits.Style(np.array([edits.NEW]), 1, 0.0), 4
 
 _MAX_STATES, _MAX_ROWS = 48, 80
 _GROWERS, _SHRINKERS = np.arange(32), np.arange(32, 36)
-_OFFSPRING, _SHRINKING_OFFSPRING = 32, 128
+_OFFSPRING, _ONE_SEED_OFFSPRING, _SHRINKING_OFFSPRING = 32, 64, 128
 _SCREENED, _OPENING_SHARE = 4, 20
 _LEAST_OPENING = 25  # in a shorter episode, playing a child costs little more than making it
 _SEEDS, _HARD_SEEDS = 1024, 4
@@ -135,7 +135,8 @@ class MachineSearch(Search):
         """Genomes and their climbers. Where one seed will do, their first steps screen them."""
         group, opening = self.climbers, self.problem.step_limit // _OPENING_SHARE
         screens = opening >= _LEAST_OPENING and not (shrinks or self.seed_matters)
-        offspring = _SHRINKING_OFFSPRING if shrinks else _OFFSPRING * (_SCREENED if screens else 1)
+        racing = _OFFSPRING if self.seed_matters else _ONE_SEED_OFFSPRING
+        offspring = _SHRINKING_OFFSPRING if shrinks else racing * (_SCREENED if screens else 1)
         parents = rows.repeat(np.where(group.means[rows] == -np.inf, 1, offspring))
         children, has_played = group.climbers[parents], group.means[parents] > -np.inf
         children[has_played] = self._edited(
@@ -145,11 +146,11 @@ class MachineSearch(Search):
         if not screens:
             return children, parents
         outcome = yield Request.every(self.forest, children, group.seeds)._replace(steps=opening)
-        going = ranks(parents, -outcome.returns) < _OFFSPRING
+        going = ranks(parents, -outcome.returns) < racing
         return children[going], parents[going]
 
     def _challenge(self, rows: Ints) -> Asking[None]:
-        """Try for champion the best climber with all the seeds, and one that is its level's best."""
+        """Try as champion the best climber that has all the seeds, and a new best of a level."""
         group, held = self.climbers, self.champion_returns.mean()
         bars = np.maximum(self.records[group.levels[rows]], held)
         bars += rounding(bars)

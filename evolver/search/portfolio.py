@@ -88,7 +88,7 @@ class Portfolio(Search):
             self.members[1 - turn].seed_matters, self.members[1 - turn].solved = True, False
             self.examined[:], self.records[:] = 0, -np.inf
         if self.members[1].generation:
-            yield from self._examine(seed_matters)
+            yield from self._examine(turn, seed_matters)
         return summary._replace(best=self.members[self.favourite].score)
 
     def learn_that_seed_matters(self) -> None:
@@ -156,9 +156,11 @@ class Portfolio(Search):
             summary: Generation = end.value
             return summary
 
-    def _examine(self, seed_matters: bool) -> Asking[None]:
+    def _examine(self, turn: int, seed_matters: bool) -> Asking[None]:
         """Score each new champion, and choose the favourite."""
         for number, member in enumerate(self.members):
+            if number != turn and self.examined[number]:
+                continue
             champion = member.forest.language.program(member.forest, member.champion[0])
             if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
                 seeds = self.validation if seed_matters else np.arange(1)
