@@ -1,6 +1,7 @@
 """All that storing and varying trees needs to know of a language."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -39,6 +40,10 @@ class Vocabulary(ABC):
     @cached_property
     def symbols(self) -> dict[str, int]:
         return {name: symbol for symbol, name in enumerate(self.names)}
+
+    def was_named(self, stored: Sequence[str]) -> bool:
+        """Whether a checkpoint that lists these symbols is of this vocabulary."""
+        return tuple(stored) == self.names
 
     def encode(self, node: Tree) -> tuple[int, float]:
         """A node's symbol and its number. Raises EvolverError if it is not of this vocabulary."""

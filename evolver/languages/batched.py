@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.forest import Forest
 
-Act = Callable[[Any], np.ndarray]
-"""Takes each lane's observation, and gives each lane's action, valid until the next call."""
+Act = Callable[..., np.ndarray]
+"""Takes each lane's observation, and any mask, and gives each lane's action, valid until the next call."""
 
 Advance = Callable[[Any, Floats, Flags, Flags, int], int]
 """Takes what `step` returned and the steps so far, adds it to a tally, and acts on the new
@@ -36,6 +36,8 @@ class BatchedPolicy(ABC):
 
     has_memory = True
     """Whether an action can depend on more than the newest observation."""
+    traced_inputs = 0
+    """The columns of a `Log.trace` that it fills in from `TRACE_INPUTS` on."""
     most_lanes = 3072
     """Past this many, the state no longer fits a core's cache, and nothing is gained."""
 

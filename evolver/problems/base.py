@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.forest import Forest
 from evolver.genomes.vocabulary import Vocabulary
 from evolver.languages.batched import TRACE_REWARD
@@ -38,6 +38,10 @@ class Request(NamedTuple):
     """In a match, the other side of each pair."""
     steps: int | None = None
     """If given, episodes may be cut after so many steps: the search only screens by them."""
+    recorded: bool = False
+    """Whether the search would like these episodes' `Transitions`."""
+    noise: float = 0.0
+    """In recorded episodes, the chance of a random action in place of the program's."""
 
     @classmethod
     def every(
@@ -75,6 +79,23 @@ class Traces(NamedTuple):
         return totals
 
 
+class Transitions(NamedTuple):
+    """Whole episodes, one after another. Each has a row for its reset and one for each step."""
+
+    inputs: Floats
+    """Shape (rows, entries): the observations."""
+    allowed: Flags
+    """Shape (rows, choices): each observation's action mask. No columns if there is none."""
+    actions: Ints
+    """The `Discrete` action that led to a row, counted from 0. It is 0 for other spaces."""
+    rewards: Floats
+    terminated: Flags
+
+    @classmethod
+    def joined(cls, parts: Sequence["Transitions"]) -> "Transitions":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 class Outcome(NamedTuple):
     """The answer to a request."""
 
@@ -87,6 +108,7 @@ class Outcome(NamedTuple):
     simulated: int = 0
     """The episodes that were really played."""
     traces: Traces | None = None
+    transitions: Transitions | None = None
 
 
 class Problem(ABC):
@@ -96,6 +118,8 @@ class Problem(ABC):
     """The languages that its programs can be written in."""
     step_limit = 1
     """The most steps in an episode."""
+    has_cheap_steps = True
+    """Whether many episodes play side by side, so that playing costs little beside thinking."""
     seed_matters = True
     """Whether a program's score can differ from one case to another, as far as is known."""
     seed_matters_is_certain = True

@@ -116,6 +116,8 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
         self._name, self._closes, self._copies = name, closes, copies_observations
         self._is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
         self._has_stepped = False
+        self.mask: np.ndarray | None = None
+        """Which choices the newest observation allows, if the environment says."""
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         try:

@@ -11,8 +11,9 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.languages.batched import NEVER, TRACE_INPUTS, Act, BatchedPolicy, Log
-from evolver.problems.base import FAILED, Outcome, Problem, Request, Traces
+from evolver.problems.base import FAILED, Outcome, Problem, Request, Traces, Transitions
 from evolver.problems.cache import SLOTS, EpisodeCache
+from evolver.problems.recording import Recording
 from evolver.problems.rollout import Fuse, Rollouts
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
@@ -33,7 +34,8 @@ class Episodes(Problem):
         self.task, self.languages, self.step_limit = task, task.languages, task.step_limit
         self._inputs, self._uses_cache = task.languages[0].interface.inputs, cache
         self._cache, self._no_cache = EpisodeCache(SLOTS * cache), EpisodeCache(0)
-        self._policies: dict[type, BatchedPolicy] = {}
+        self._policies: dict[type, tuple[object, BatchedPolicy]] = {}
+        """For each kind of language, the last one that was played, with its policy."""
         self._rollouts: dict[int, Rollouts] = {}
         self._opened = ExitStack()
 
@@ -46,6 +48,10 @@ class Episodes(Problem):
         return self.seed_matters or (
             self.task.has_native_lanes and "seed_matters" in self.task.metadata
         )
+
+    @property
+    def has_cheap_steps(self) -> bool:  # type: ignore[override]
+        return self.task.has_native_lanes
 
     def effort(self, lengths: Ints) -> int:
         """In steps of one native lane. Unknown lengths count as the step limit."""
@@ -66,7 +72,8 @@ class Episodes(Problem):
         alike: dict[Any, list[int]] = defaultdict(list)
         nodes = accumulate(int(r.forest.store.top[0]) + 4 * r.genomes.size for r in requests)
         for index, (request, so_far) in enumerate(zip(requests, nodes, strict=True)):
-            form = type(request.forest.language), request.traced, request.steps, not request.rivals
+            language, recording = request.forest.language, (request.recorded, request.noise)
+            form = id(language), request.traced, request.steps, recording, not request.rivals
             alike[form, so_far // _MOST_NODES_TOGETHER].append(index)
         outcomes: dict[int, Outcome] = {}
         for indices in alike.values():
@@ -76,9 +83,10 @@ class Episodes(Problem):
     def _score(self, requests: list[Request]) -> list[Outcome]:
         """Score requests of one form in one batch."""
         language, traced, steps = requests[0].forest.language, requests[0].traced, requests[0].steps
-        if type(language) not in self._policies:
-            self._policies[type(language)] = language.batched_policy()
-        policy = self._policies[type(language)]
+        if self._policies.get(type(language), (None,))[0] is not language:
+            self._policies[type(language)] = language, language.batched_policy()
+        _, policy = self._policies[type(language)]
+        recording = Recording(requests[0].noise) if requests[0].recorded else None
         sides = requests + [request.rivals for request in requests if request.rivals]
         keys = policy.load([(side.forest, side.genomes) for side in sides])
         firsts = list(accumulate((len(side.genomes) for side in sides), initial=0))
@@ -87,11 +95,12 @@ class Episodes(Problem):
         programs = np.ascontiguousarray(programs.reshape(-1, len(seeds)).T)
 
         # The cache holds whole episodes, without their traces.
-        cached = self._uses_cache and not (traced or steps) and self.task.repeats
+        cached = self._uses_cache and not (traced or steps or recording) and self.task.repeats
         cache = self._cache if cached else self._no_cache
         lookup, missing = cache.look_up(keys, programs, seeds)
-        log = self._new_log(len(missing), traced)
-        played = self._play(policy, programs.take(missing, axis=0), seeds[missing], log, steps)
+        log = self._new_log(policy, len(missing), traced)
+        players = programs.take(missing, axis=0)
+        played = self._play(policy, players, seeds[missing], log, steps, recording)
         lookup.returns[missing], lookup.lengths[missing] = played
         cache.complete(lookup)
 
@@ -102,16 +111,25 @@ class Episodes(Problem):
             if traced:
                 traces = Traces(log.trace[start:end], np.minimum(lengths, log.trace.shape[1] - 1))
             own_keys, count = keys[firsts[index] : firsts[index + 1]], simulated[index + 1]
-            outcomes.append(Outcome(returns, lengths, own_keys, count - simulated[index], traces))
+            seen = Transitions.joined(recording.episodes[start:end]) if recording else None
+            outcomes.append(
+                Outcome(returns, lengths, own_keys, count - simulated[index], traces, seen)
+            )
         return outcomes
 
-    def _new_log(self, episodes: int, traced: bool) -> Log:
-        width = TRACE_INPUTS + self._inputs.size
+    def _new_log(self, policy: BatchedPolicy, episodes: int, traced: bool) -> Log:
+        width = TRACE_INPUTS + policy.traced_inputs
         steps = 1 + min(self.step_limit, _TRACE_VALUES // width) if traced else 0
         return Log(np.full(episodes, NEVER), np.zeros((episodes, steps, width), np.float32))
 
     def _play(
-        self, policy: BatchedPolicy, programs: Ints, seeds: Ints, log: Log, steps: int | None
+        self,
+        policy: BatchedPolicy,
+        programs: Ints,
+        seeds: Ints,
+        log: Log,
+        steps: int | None,
+        recording: Recording | None,
     ) -> tuple[Floats, Ints]:
         if (sides := programs.shape[1]) not in self._rollouts:
             rollouts = Rollouts(self.task if sides == 1 else self.task.two_sided)
@@ -125,6 +143,8 @@ class Episodes(Problem):
 
         trace = log.trace if log.trace.size else None
         play = self._rollouts[sides].play
-        returns, lengths = play(seeds, start, policy.most_lanes, trace=trace, steps=steps)
+        returns, lengths = play(
+            seeds, start, policy.most_lanes, trace=trace, steps=steps, recording=recording
+        )
         returns[log.failures < lengths] = FAILED
         return returns, lengths

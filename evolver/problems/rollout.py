@@ -17,6 +17,7 @@ from evolver.core.errors import EvolverError, environment_blamed
 from evolver.languages.batched import TRACE_REWARD, Act, Advance
 from evolver.languages.tally import LENGTH, MISFIT, PLAYING, RETURN, TALLY_ROWS, count
 from evolver.problems.environments import Guarded
+from evolver.problems.recording import Recording
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
 
@@ -53,6 +54,7 @@ class Rollouts:
         copies: int = 0,
         trace: np.ndarray | None = None,
         steps: int | None = None,
+        recording: Recording | None = None,
     ) -> tuple[Floats, Ints]:
         """Play an episode from each seed.
 
@@ -64,11 +66,12 @@ class Rollouts:
                 observations in place of batches, which is faster.
             trace: A `Log.trace`, whose rewards are filled in.
             steps: Where to cut the episodes short, if anywhere.
+            recording: Keeps the episodes, which are then played on one copy.
 
         Returns:
             Each episode's return and length.
         """
-        task, total, is_native = self._task, len(seeds), self.is_native
+        task, total, is_native = self._task, len(seeds), not recording and self.is_native
         tallies, cutoff = np.empty((TALLY_ROWS, total)), steps or task.cutoff
         batches = -(-total // (most_lanes if is_native else max(copies, 1)))
         for batch in range(batches):
@@ -76,7 +79,9 @@ class Rollouts:
             rows = None if trace is None else trace[first:end]
             if not (is_native or copies):
                 act, _ = start(np.array([first]))
-                tallies[RETURN:, first] = self._play_one(int(seeds[first]), act, rows, cutoff)
+                tallies[RETURN:, first] = self._play_one(
+                    int(seeds[first]), act, rows, cutoff, recording
+                )
                 continue
             envs: Any = (
                 self._native_lanes(end - first) if is_native else self._side_by_side(end - first)
@@ -99,19 +104,28 @@ class Rollouts:
         return returns, lengths
 
     def _play_one(
-        self, seed: int, act: Act, trace: np.ndarray | None, cutoff: int
+        self,
+        seed: int,
+        act: Act,
+        trace: np.ndarray | None,
+        cutoff: int,
+        recording: Recording | None,
     ) -> tuple[float, int]:
         if not self._copies:
             self._copies.append(self._opened.enter_context(self._task.guarded(False)))
-        step, total = self._copies[0].step, 0.0
-        observation, _ = self._copies[0].reset(seed=seed)
+        env = self._copies[0]
+        observation, _ = env.reset(seed=seed)
+        step, total = recording.begin(env, seed, observation) if recording else env.step, 0.0
         for steps in range(1, cutoff + 1):
-            observation, reward, terminated, truncated, _ = step(act(observation)[0])
+            actions = act(observation) if env.mask is None else act(observation, env.mask)
+            observation, reward, terminated, truncated, _ = step(actions[0])
             total += reward
             if trace is not None and steps < trace.shape[1]:
                 trace[0, steps, TRACE_REWARD] = reward
             if terminated or truncated:
                 break
+        if recording:
+            recording.end()
         return total, steps
 
     def _play_lanes(

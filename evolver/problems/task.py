@@ -3,9 +3,9 @@
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -31,6 +31,7 @@ from evolver.problems.environments import (
 from evolver.spaces.interface import Interface
 
 EnvSource: TypeAlias = "str | Source | Env | Task"
+Names: TypeAlias = str | Sequence[str] | None
 
 FALLBACK_STEP_LIMIT = 1000
 DEFAULT_CASES = 10
@@ -130,6 +131,12 @@ class Task:
     def languages(self) -> list[Language]:
         """The languages that suit the spaces. The first decides the default method."""
         return languages_for(Interface.of(self.observation_space, self.action_space, self.metadata))
+
+    def named(self, sensors: Names, actions: Names) -> "Task":
+        """The same task, with the user's names over those in its metadata."""
+        given = {"sensor_names": sensors, "action_names": actions}
+        names = {k: v.split(",") if isinstance(v, str) else v for k, v in given.items() if v}
+        return replace(self, metadata=self.metadata | names) if names else self
 
     @property
     def title(self) -> str:

@@ -31,6 +31,7 @@ def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
     name = task.languages[0].default_method if name is None else name
     method = find_method(name)
     settings = method.settings_for(task, flattened(given))
+    task = task.named(settings.sensor_names, settings.action_names)
     memory = least_bytes(settings, task.languages[0])
     check_memory(memory, "lower population, cases or the programs' size")
     episodes = settings.generations * getattr(settings, "population", 1) * settings.cases
@@ -124,11 +125,11 @@ class Evolution(SearchTrainer):
         return {"candidates": self.candidates, "size": best.size}, {BEST: f"{best.text}\n".encode()}
 
     def state(self) -> Arrays:
-        names, limit = self.search.forest.language.names, self.job.task.step_limit
+        names, limit = self.search.language.names, self.job.task.step_limit
         return super().state() | {"language": np.array(names), "step_limit": np.asarray(limit)}
 
     def restore(self, state: Arrays) -> None:
-        if tuple(state["language"]) != self.search.forest.language.names:
+        if not self.search.language.was_named(state["language"].tolist()):
             raise EvolverError("it was made with other sensors or actions")
         if state["step_limit"] != self.job.task.step_limit:
             raise EvolverError(f"it was made with a step limit of {state['step_limit']}")

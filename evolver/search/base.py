@@ -83,7 +83,7 @@ class Search(Part, ABC):
     def __init__(
         self, problem: Problem, language: Vocabulary, seed: int, goal: float | None
     ) -> None:
-        self.problem, self.goal = problem, goal
+        self.problem, self.language, self.goal = problem, language, goal
         self.forest: Forest[Any] = Forest(language)
         self.parts: list[Part] = [self]
         self.rng = seeded(seed)

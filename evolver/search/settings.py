@@ -30,6 +30,10 @@ class Settings(Group):
     """The unseen seeds that the best program is tested on, where seeds matter."""
     cache: bool = True
     """Remember scores. This changes the speed and never the result."""
+    sensor_names: str | list[str] | tuple[str, ...] | None = None
+    """A name for each entry of the observation, in a list or between commas."""
+    action_names: str | list[str] | tuple[str, ...] | None = None
+    """A name for each action, or for each entry of a Box action."""
 
 
 class TreeSettings(Settings):

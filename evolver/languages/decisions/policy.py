@@ -48,7 +48,7 @@ class DecisionPolicy(BatchedPolicy):
         self._first_action = 0 if label_leaves else language.first_action
         self._counts_from_zero = not self._inputs.ranges[0].any()
         self._compiler = Compiler.of(language, label_leaves)
-        self._table = new_table(language, 0)
+        self._table, self.traced_inputs = new_table(language, 0), len(language.sensors)
         if self._is_team:  # a match has two teams, so fewer fit a core's cache
             self.most_lanes = max(1, self.most_lanes // (2 * self._players))
 
