@@ -11,7 +11,7 @@ from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.forest import Forest
 
 Act = Callable[..., np.ndarray]
-"""Takes each lane's observation, and any mask, and gives each lane's action, valid until the next call."""
+"""Takes each lane's observation and any mask, and gives the actions, valid until the next call."""
 
 Advance = Callable[[Any, Floats, Flags, Flags, int], int]
 """Takes what `step` returned and the steps so far, adds it to a tally, and acts on the new

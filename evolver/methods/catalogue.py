@@ -57,8 +57,9 @@ class Method:
     def settings_for(self, task: Task, given: Values) -> Settings:
         """The settings that a run would use: the user's, over the method's, over the task's."""
         kind = task.languages[0].kind
-        usable = {name: each for name, each in METHODS.items() if each.kind == kind}
-        if kind != self.kind:
+        kinds = {kind} if kind == Teams.kind else {each.kind for each in task.languages}
+        usable = {name: each for name, each in METHODS.items() if each.kind in kinds}
+        if self.kind not in kinds:
             raise EvolverError(
                 f"this method evolves {self.kind}, and the spaces of {task.name} "
                 f"call for {kind}; the methods for those are: {', '.join(usable)}"
@@ -141,6 +142,19 @@ METHODS: dict[str, Method] = {
         Formulas.kind,
     ),
 }
+
+
+DEFAULT = "default"
+
+
+def default_method(task: Task) -> str:
+    """The method that suits a task's spaces, and what random play shows of its observations."""
+    return task.languages[0].default_method
+
+
+def method_name(task: Task, name: str | None) -> str:
+    """The name in `METHODS` that a user's stands for."""
+    return default_method(task) if name is None or name == DEFAULT else name
 
 
 def find_method(name: str) -> Method:

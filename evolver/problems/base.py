@@ -137,6 +137,10 @@ class Problem(ABC):
     def typical_inputs(self) -> Floats:
         """Inputs that programs really get, with a row for each example."""
 
+    def observed_inputs(self) -> Floats:
+        """The same examples, with a column for each entry: categories are not made one-hot."""
+        return self.typical_inputs()
+
     @abstractmethod
     def score(self, requests: Sequence[Request]) -> list[Outcome]:
         """Answer the requests of one or many searches."""

@@ -64,6 +64,10 @@ class Episodes(Problem):
         seen = self.task.traits.observations
         return self._inputs.one_hot(stacked(self._inputs.space, seen), len(seen))
 
+    def observed_inputs(self) -> Floats:
+        seen = self.task.traits.observations
+        return self._inputs.rows(stacked(self._inputs.space, seen), len(seen)).astype(np.float64)
+
     def close(self) -> None:
         self._rollouts, self._policies, self._cache = {}, {}, self._no_cache
         self._opened.close()

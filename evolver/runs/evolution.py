@@ -12,7 +12,7 @@ from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened
 from evolver.core.signals import deferred_interrupt
 from evolver.languages.controller import Controller
-from evolver.methods.catalogue import find_method
+from evolver.methods.catalogue import find_method, method_name
 from evolver.methods.memory import least_bytes
 from evolver.problems.base import Problem
 from evolver.problems.episodes import Episodes
@@ -28,7 +28,7 @@ _BATCH_BYTES = 1 << 29
 
 def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
     """Check a request whole, before anything is made. No name means the default method."""
-    name = task.languages[0].default_method if name is None else name
+    name = method_name(task, name)
     method = find_method(name)
     settings = method.settings_for(task, flattened(given))
     task = task.named(settings.sensor_names, settings.action_names)

@@ -14,6 +14,7 @@ _LAST_FRAME_MS = 2000
 _SHORTEST_FRAME_MS = 20  # browsers slow down anything shorter
 _LEAVE_IN_PLACE = 1
 _TRAILER = b";"
+_MEDIAN_CUT = Image.Quantize.MEDIANCUT  # exact for a few colours, which not every default is
 
 _Pixels = NDArray[np.uint32]
 """A picture with one number a pixel, which is quick to compare."""
@@ -49,7 +50,7 @@ def encode(frames: Iterable[tuple[Image.Image, int]]) -> bytes:
     for frame, duration in frames:
         pixels = np.frombuffer(frame.tobytes("raw", "RGBX"), "<u4").reshape(frame.size[::-1])
         if last is None:
-            patch, corner = frame.quantize(255), (0, 0)
+            patch, corner = frame.quantize(255, _MEDIAN_CUT), (0, 0)
             chunks += GifImagePlugin.getheader(patch, info={"loop": 0})[0]
             options: dict[str, int] = {}
         else:
@@ -71,7 +72,7 @@ def _changes(last: _Pixels, pixels: _Pixels) -> tuple[Image.Image, tuple[int, in
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     new = pixels[box][changed[box]]
     line = Image.frombytes("RGB", (len(new), 1), new.tobytes(), "raw", "RGBX")
-    colours = line.quantize(63 if len(new) < 8000 else 255)
+    colours = line.quantize(63 if len(new) < 8000 else 255, _MEDIAN_CUT)
     indices = np.zeros(changed[box].shape, np.uint8)
     indices[changed[box]] = np.asarray(colours)[0] + 1
     patch = Image.fromarray(indices)
