@@ -1,6 +1,7 @@
 """Trees as plain Python values, and their text."""
 
 from collections.abc import Iterator
+from textwrap import wrap
 from typing import NamedTuple
 
 
@@ -67,7 +68,14 @@ class Tree(NamedTuple):
             if indent + lengths[id(node)] + closers <= width or not node.children:
                 lines.append(" " * indent + str(node) + ")" * closers)
                 continue
-            lines.append(" " * indent + f"({node.name}")
+            head = " " * indent + f"({node.name}"
+            is_list = node.name.startswith("(")  # such as the labels of an arm
+            hanging = " " * (indent + 2)
+            lines += (
+                wrap(head, width, subsequent_indent=hanging, break_long_words=False)
+                if is_list and len(hanging) < width
+                else [head]
+            )
             waiting.append((node.children[-1], indent + 2, closers + 1))
             waiting.extend((child, indent + 2, 0) for child in reversed(node.children[:-1]))
         return "\n".join(lines)

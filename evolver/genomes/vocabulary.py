@@ -1,11 +1,11 @@
 """All that storing and varying trees needs to know of a language."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from evolver.core.arrays import Ints
+from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.tree import Tree
 
@@ -40,6 +40,10 @@ class Vocabulary(ABC):
     @cached_property
     def symbols(self) -> dict[str, int]:
         return {name: symbol for symbol, name in enumerate(self.names)}
+
+    def for_search(self, examples: Callable[[], Floats]) -> Self:
+        """With any further symbols that a search needs, chosen by some real observations."""
+        return self
 
     def was_named(self, stored: Sequence[str]) -> bool:
         """Whether a checkpoint that lists these symbols is of this vocabulary."""

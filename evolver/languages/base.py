@@ -8,6 +8,7 @@ import numpy as np
 
 from evolver.core.arrays import Ints
 from evolver.genomes.forest import Forest
+from evolver.genomes.tree import Tree
 from evolver.genomes.vocabulary import Vocabulary
 from evolver.languages.batched import BatchedPolicy
 from evolver.languages.brackets import Brackets, Form
@@ -24,8 +25,7 @@ class Language(Vocabulary):
     """
 
     kind: ClassVar[str]
-    """Its family, as messages name it. The first language that suits a task decides the family,
-    and so the methods on offer: a new language for the same spaces keeps that `kind`."""
+    """Its family, as messages name it. A method runs where a language of its `kind` suits."""
     default_method: ClassVar[str]
     heads: ClassVar[tuple[str, ...]]
     """The words that its programs start with."""
@@ -40,6 +40,11 @@ class Language(Vocabulary):
         """Whether its programs can play an environment with these spaces."""
 
     @classmethod
+    def is_preferred(cls, interface: Interface) -> bool:
+        """False if it suits these spaces, but the other languages that do should come first."""
+        return True
+
+    @classmethod
     @abstractmethod
     def of(cls, interface: Interface) -> Self:
         """The language for an environment that it suits. Raises EvolverError past a limit."""
@@ -47,6 +52,14 @@ class Language(Vocabulary):
     @abstractmethod
     def read(self, text: Brackets, root: Form) -> Program:
         """Parse a program from its outermost bracket. Errors give the line and the column."""
+
+    def covering(self, program: Program) -> Self:
+        """This language, with a symbol for each test and earlier input that a program uses."""
+        return self
+
+    def printed(self, program: Program) -> Tree:
+        """A program's whole text as one tree, with what only the language can add to it."""
+        return program.as_tree()
 
     def genome(self, forest: Forest[Any], program: Program) -> Ints:
         """Store a program's trees in a forest, and return its genome."""

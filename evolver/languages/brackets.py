@@ -11,13 +11,20 @@ MAX_LEVELS = 500
 MAX_PERIOD = 10**9
 MAX_CHARACTERS = 64_000_000
 
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+# Two for each `case`, and the text itself, cycle, for, a bracketed leaf and a leaf's link.
+_MOST_BRACKETS = 2 * MAX_LEVELS + 5
 _TOKEN = re.compile(r"[()]|[^\s();]+")
 _COMMENT = re.compile(r";[^\r\n]*")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Form(NamedTuple):
-    """A word, or a bracket with its first word. `token` numbers the word, for error messages."""
+    """A word, or a bracket with its first word. `token` numbers the word, for error messages.
+
+    An arm of a `case` starts with a bracket of labels, and so its word is empty.
+    """
 
     word: str
     token: int
@@ -27,6 +34,11 @@ class Form(NamedTuple):
 def tidy(name: str) -> str:
     """A name as programs spell it."""
     return name.lower().replace("_", "-")
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(value)).removesuffix(".0")
 
 
 def without_comments(text: str) -> str:
@@ -62,13 +74,17 @@ class Brackets:
             if top.items and unclosed[-1] is top:
                 raise self.error(index, "more text follows the end of the program")
             word_index, word = next(tokens, (index, ")")) if token == "(" else (index, token)
+            if word == "(" and unclosed[-1].word == "case":
+                unclosed[-1].items.append(arm := Form("", index, []))
+                unclosed.append(arm)
+                index, (word_index, word) = word_index, next(tokens, (word_index, ")"))
             if word in "()":
                 raise self.error(index, "a name must follow '('")
             form = Form(tidy(word), word_index, [])
             unclosed[-1].items.append(form)
             if token == "(":
                 unclosed.append(form)
-                if len(unclosed) > MAX_LEVELS + 4:  # the text itself, cycle, for, a bracketed leaf
+                if len(unclosed) > _MOST_BRACKETS:
                     raise self.too_deep(form)
         if len(unclosed) > 1:
             raise self.error(unclosed[-1].token, f"'({unclosed[-1].word[:80]}' is never closed")

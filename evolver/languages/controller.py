@@ -44,9 +44,9 @@ class Controller:
         if not trusted:
             text = Brackets(str(program))
             program = language.read(text, text.forms())
-        self.program, self.language = program, language
-        self.forest = Forest(language)
-        self.genome = language.genome(self.forest, program)
+        self.program, self.language = program, language.covering(program)
+        self.forest = Forest(self.language)
+        self.genome = self.language.genome(self.forest, program)
         self._given_policy = policy
         self._state: Ints | None = None
         self._act: Act | None = None
@@ -55,7 +55,7 @@ class Controller:
         return vars(self) | {"_act": None}  # a copy must not act on this one's state
 
     def __str__(self) -> str:
-        return str(self.program)
+        return str(self.language.printed(self.program))
 
     def __repr__(self) -> str:
         return f"<Controller {str(self)[:200]}>"
@@ -69,7 +69,7 @@ class Controller:
     def text(self) -> str:
         """The program over several lines, as it is shown and saved, with any formulas below it."""
         formulas = (f"; {output} = {formula}" for output, formula in self.formulas.items())
-        return "\n".join([self.program.pretty(), *formulas])
+        return "\n".join([self.language.printed(self.program).pretty(), *formulas])
 
     @property
     def formulas(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The list of languages, and finding the one that a text is written in."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evolver.core.errors import EvolverError
 from evolver.languages.base import Language
@@ -13,7 +14,7 @@ from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
 from evolver.spaces.interface import Interface
 
-# The first language that suits an environment decides its default method.
+# The first that suits an environment, and is preferred there, decides its default method.
 LANGUAGES: tuple[type[Language], ...] = (
     Teams,
     Trees,
@@ -25,12 +26,18 @@ LANGUAGES: tuple[type[Language], ...] = (
 
 def languages_for(interface: Interface) -> list[Language]:
     """The languages in which programs for an environment can be written."""
-    if languages := [kind.of(interface) for kind in LANGUAGES if kind.suits(interface)]:
-        return languages
-    raise EvolverError(
-        f"programs need discrete or Box observations, not {interface.inputs.space!s:.80}; "
-        "turn them into those with gymnasium.wrappers.TransformObservation"
-    )
+    kinds = [kind for kind in LANGUAGES if kind.suits(interface)]
+    if not kinds:
+        raise EvolverError(
+            f"programs need discrete or Box observations, not {interface.inputs.space!s:.80}; "
+            "turn them into those with gymnasium.wrappers.TransformObservation"
+        )
+    first, *others = sorted(kinds, key=lambda kind: not kind.is_preferred(interface))
+    languages = [first.of(interface)]
+    for kind in others:
+        with suppress(EvolverError):  # past one of its own limits, which the first has not
+            languages.append(kind.of(interface))
+    return languages
 
 
 def read_controller(text: str, languages: Sequence[Language]) -> Controller:
@@ -38,5 +45,12 @@ def read_controller(text: str, languages: Sequence[Language]) -> Controller:
     brackets = Brackets(text)
     root = brackets.forms()
     named = [language for language in languages if root.word in language.heads]
-    language = (named or [each for each in languages if each.reads_the_rest])[0]
+    others = [each for each in languages if each.reads_the_rest] + [languages[0]]
+    # A bare function, such as `(+ a b)`, is best explained by the language that has it.
+    knowing = [each for each in others if _is_function(each, root.word)] if root.items else []
+    language = (named or knowing or others)[0]
     return Controller(language.read(brackets, root), language, trusted=True)
+
+
+def _is_function(language: Language, word: str) -> bool:
+    return word in language.symbols and bool(language.arities[language.symbols[word]])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from evolver.core.settings import Values
+from evolver.languages.trees.language import Trees
 from evolver.methods.defaults import widest_sensor
 from evolver.problems.task import Task
 
@@ -49,8 +50,8 @@ _MIGRATION, _NETWORK_NODES = 100, 18
 
 def paper_defaults(task: Task, given: Values) -> Values:
     """The values that depend on the task or on the population that the user has given."""
-    language = task.languages[0]
-    kinds_of_node = len(language.terminals) + language.interface.inputs.size
+    language = Trees.of(task.languages[0].interface).for_search(task.observed_inputs)
+    kinds_of_node = len(language.terminals) + len(language.branches)
     values = {
         "population": 300,
         "generations": 100,

@@ -17,7 +17,8 @@ class Recording:
 
     def __init__(self, noise: float) -> None:
         self.episodes: list[Transitions] = []
-        self._noise, self._inputs = noise, None
+        self._noise = noise
+        self._inputs: Inputs | None = None
 
     def begin(self, env: Guarded, seed: int, observation: Any) -> Callable[[Any], Any]:
         """Note a reset. Returns what to call in place of `env.step`."""

@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
 from evolver.languages.base import Language
 from evolver.languages.brackets import MAX_PERIOD
@@ -28,6 +29,7 @@ from evolver.problems.environments import (
     may_change_rewards,
     takes,
 )
+from evolver.spaces.inputs import stacked
 from evolver.spaces.interface import Interface
 
 EnvSource: TypeAlias = "str | Source | Env | Task"
@@ -153,6 +155,11 @@ class Task:
         """What random play shows."""
         with closing(self.guarded()) as env:
             return probing.probe(env, self.step_limit)
+
+    def observed_inputs(self) -> Floats:
+        """The observations of that play, in shape (examples, entries)."""
+        inputs, seen = self.languages[0].interface.inputs, self.traits.observations
+        return inputs.rows(stacked(inputs.space, seen), len(seen)).astype(np.float64)
 
     @cached_property
     def sample(self) -> list[float] | None:

@@ -46,7 +46,8 @@ class FrontierSearch(Search):
         seed: int,
         archive: Callable[[Search, Ints], Archive] = CellArchive,
     ) -> None:
-        super().__init__(problem, language := problem.language(Trees), seed, settings.goal)
+        language = problem.language(Trees).for_search(problem.observed_inputs)
+        super().__init__(problem, language, seed, settings.goal)
         self.settings, self.max_size = settings, settings.max_size
         self._grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)
         self._opening = max(1, problem.step_limit // _OPENING_SHARE)

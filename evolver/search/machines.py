@@ -55,7 +55,8 @@ class MachineSearch(Search):
     STATE = (*Search.STATE, "champion_returns", "since_gain", "recent_means", "records")
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
-        super().__init__(problem, language := problem.language(Machines), seed, settings.goal)
+        language = problem.language(Machines).for_search(problem.observed_inputs)
+        super().__init__(problem, language, seed, settings.goal)
         self.settings = settings
         widest = max((n for n in language.sensor_values if n <= WIDEST_SENSOR), default=0)
         self._editor = edits.Editor.of(language, max(_MAX_ROWS, 3 * (1 + widest)), WIDEST_SENSOR)

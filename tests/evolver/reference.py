@@ -1,5 +1,6 @@
 """A slow, obvious interpreter of program text. It shares no code with the evolver."""
 
+import re
 from itertools import cycle, islice
 
 
@@ -18,14 +19,18 @@ def expression(text):
 
 
 class Interpreter:
-    """One episode of a program. `actions` and `sensors` are lists of names."""
+    """One episode of a program. `actions` and `sensors` are lists of names.
 
-    def __init__(self, text, actions, sensors):
-        self.actions, self.sensors = list(actions), list(sensors)
+    `firsts` has the first value of any sensor whose readings are not counted from 0.
+    """
+
+    def __init__(self, text, actions, sensors, firsts=None):
+        self.actions, self.sensors, self.firsts = list(actions), list(sensors), firsts or {}
+        self.history = []
         self._chosen = self._program(expression(text))
 
     def act(self, readings):
-        self.readings = dict(zip(self.sensors, readings, strict=True))
+        self.history.append(dict(zip(self.sensors, readings, strict=True)))
         return self.actions.index(next(self._chosen))
 
     def _program(self, root):
@@ -62,9 +67,23 @@ class Interpreter:
 
     def _chosen_child(self, branch):
         name, *children = branch
-        if name.startswith("if-"):
-            return children[0] if self.readings[name[3:]] == 1 else children[1]
-        return children[self.readings[name]]
+        if name == "if":
+            (comparison, name, number), then, otherwise = children
+            value, _ = self._read(name)
+            holds = value < float(number) if comparison == "<" else value == float(number)
+            return then if holds else otherwise
+        if name == "case":
+            value, _ = self._read(children[0])
+            return next(tree for labels, tree in children[1:] if _lists(labels, value))
+        value, first = self._read(name.removeprefix("if-"))
+        return children[::-1][value - first] if name.startswith("if-") else children[value - first]
+
+    def _read(self, name):
+        ago = 0
+        if name not in self.sensors:
+            steps, name = re.fullmatch(r"prev(\d*)-(.*)", name).groups()
+            ago = int(steps or 1)
+        return self.history[max(len(self.history) - 1 - ago, 0)][name], self.firsts.get(name, 0)
 
     def _wander(self, nodes, start):
         while True:
@@ -77,6 +96,13 @@ class Interpreter:
             else:
                 action, start = nodes[here]
                 yield action
+
+
+def _lists(labels, value):
+    if labels == "else":
+        return True
+    spans = [label.split("..") for label in labels]
+    return any(int(span[0]) <= value <= int(span[-1]) for span in spans)
 
 
 def actions_of(text, language, readings):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evolver.genomes.tree import Tree
+from evolver.languages.brackets import number_text
 from evolver.languages.decisions.symbols import PROGNS, DecisionSymbols
 from evolver.spaces.inputs import literal
 
@@ -35,17 +36,26 @@ _PLAYING = '''\
 
     def reset(self):
         """Start an episode."""
-        self.sensors = {}
+        self.sensors = {{}}{forget}
         self.actions = self.program(self.sensors)
 
     def act(self, observation):
         """The next action. The program goes on from where it stopped, with the new readings."""
         for sensor, value in read(observation).items():
             if value != int(value) or int(value) not in SENSORS[sensor]:
-                raise ValueError(f"{sensor} is {value!r}, outside {SENSORS[sensor]}")
-            self.sensors[sensor] = int(value)
+                raise ValueError(f"{{sensor}} is {{value!r}}, outside {{SENSORS[sensor]}}")
+            self.sensors[sensor] = int(value){derive}
         return ACTIONS[next(self.actions)]
 '''
+_FORGET = """
+        self.past = []"""
+_DERIVE = """
+        now = self.sensors | measure(observation)
+        if any(value != value for value in now.values()):
+            raise ValueError("the observation holds a NaN")
+        # The newest readings come first, and an episode's first stand in for any before them.
+        self.past = [now, *self.past[:-1]] if self.past else [now] * {length}
+        self.sensors.update(derive(self.past))"""
 _CONTROLLER = "class Controller:\n    def __init__(self):\n" + _PLAYING
 _PLAYER = "class Player:\n    def __init__(self, program):\n" + _PLAYING
 
@@ -81,8 +91,9 @@ class Writer:
 
     def __init__(self, language: DecisionSymbols) -> None:
         self.language = language
-        ranges = zip(language.sensors, *language.interface.inputs.ranges.tolist(), strict=True)
-        self.values = {sensor: range(first, first + count) for sensor, first, count in ranges}
+        self.values = dict(
+            zip(language.sensors, map(language.values_of, language.sources), strict=True)
+        )
         self.functions: list[tuple[str, Tree]] = []
         self.parts = 0
 
@@ -90,17 +101,35 @@ class Writer:
         """The whole source, around a program's own definitions."""
         language, players = self.language, self.language.interface.players
         actions = {name: str(n) for n, name in enumerate(language.actions, language.first_action)}
-        sensors = {name: str(values) for name, values in self.values.items()}
+        sensors = {name: str(self.values[name]) for name in language.entries if self.values[name]}
         head = f"{_HEAD}\n{dictionary('ACTIONS = ', actions)}{dictionary('SENSORS = ', sensors)}"
-        places = (
+        sources = (
             part.source + "".join(f"[{each}]" for each in index)
             for part in language.interface.inputs.parts
             for index in np.ndindex(part.space.shape or ())
         )
-        entries = dict(zip(language.sensors, places, strict=True))
-        reader = "def read(observation):\n" + dictionary("return ", entries, _INDENT)
-        classes = [_PLAYER, _TEAM] if players else [_CONTROLLER]
-        return "\n\n".join([head, *definitions, reader, *classes, _TAIL])
+        places = dict(zip(language.entries, sources, strict=False))
+        readers = [_function("read(observation)", {name: places[name] for name in sensors})]
+        steps = {"forget": "", "derive": ""}
+        if language.derived:
+            readers += self._derivations(places)
+            length = 1 + max(each.ago for each in language.derived)
+            steps = {"forget": _FORGET, "derive": _DERIVE.format(length=length)}
+        classes = [_PLAYER.format(**steps), _TEAM] if players else [_CONTROLLER.format(**steps)]
+        return "\n\n".join([head, *definitions, *readers, *classes, _TAIL])
+
+    def _derivations(self, places: dict[str, str]) -> list[str]:
+        """The functions that read the entries of a `Box`, and work out the derived sensors."""
+        entries, measured, derived = self.language.entries, {}, {}
+        sensors = self.language.sensors[len(entries) :]
+        for sensor, source in zip(sensors, self.language.derived, strict=True):
+            if not self.values[name := entries[source.entry]]:
+                measured[name] = f"float({places[name]})"
+            derived[sensor] = f"past[{source.ago}][{literal(name)}]"
+            if source.comparison:
+                operator = "==" if source.comparison == "=" else source.comparison
+                derived[sensor] += f" {operator} {number_text(source.number)}"
+        return [_function("measure(observation)", measured), _function("derive(past)", derived)]
 
     def definitions(self, trees: dict[str, Tree]) -> list[str]:
         """A generator function for each named tree, which runs it once."""
@@ -152,6 +181,10 @@ class Writer:
         sensor = self.language.conditions.get(node.name, node.name)
         children = node.children[::-1] if len(node.children) == 2 else node.children
         return sensor, dict(zip(self.values[sensor], children, strict=True))
+
+
+def _function(signature: str, entries: dict[str, str]) -> str:
+    return f"def {signature}:\n" + dictionary("return ", entries, _INDENT)
 
 
 def dictionary(start: str, entries: dict[str, str], indent: str = "") -> str:

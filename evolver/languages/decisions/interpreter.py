@@ -26,16 +26,16 @@ from evolver.languages.decisions.words import (
 )
 from gym_gridagents.jit import inlined
 
-# The rows of a state, which has a column for each lane.
+# The rows of a state, which has a column for each lane. Any further rows hold earlier inputs.
 ACTION, _DECISION, _TURN, _TURN_END, _WALKERS, _WALK_START, _SHARED = range(7)
 # The columns of the shared row.
 _STEP, _NEXT_TURN_END, _SENSORS, _MOST_LINKS = range(4)
 _SPARE_COLUMNS = 8  # room for the shared row, and keeps rows off one another's cache sets
 
 
-def blank_state(lanes: int, sensors: int) -> Ints:
+def blank_state(lanes: int, sensors: int, memory_size: int = 0) -> Ints:
     """A state for `start_lanes` to fill."""
-    state = np.zeros((_SHARED + 1, lanes + _SPARE_COLUMNS), np.int64)
+    state = np.zeros((_SHARED + 1 + memory_size, lanes + _SPARE_COLUMNS), np.int64)
     state[_SHARED, _SENSORS] = sensors
     return state
 
@@ -44,9 +44,15 @@ def count_lanes(state: Ints) -> int:
     return int(state.shape[1]) - _SPARE_COLUMNS
 
 
+def memory_of(state: Ints) -> Ints:
+    """The part of a state that holds earlier inputs, with a row for each lane."""
+    return state[_SHARED + 1 :, : count_lanes(state)].T
+
+
 def restart_lanes(state: Ints, fresh: Ints, lanes: Ints) -> None:
     """Put some lanes back to where they stand in a state that has just been started."""
     state[:_SHARED, lanes] = fresh[:_SHARED, lanes]
+    memory_of(state)[lanes] = 0
     state[_TURN_END, lanes] += state[_SHARED, _STEP]
     state[_SHARED, _NEXT_TURN_END] = state[_SHARED, _STEP]
 

@@ -29,7 +29,7 @@ class DecisionLanguage(DecisionSymbols):
         return [(program, alone)] * (self.interface.players or 1)
 
     def export(self, program: Program) -> str:
-        writer = Writer(self)
+        writer = Writer(replace(self, derived=()).covering(program))  # without a search's pool
         definitions, players = self.python(writer, program), self.interface.players
         if players and not definitions[-1].startswith("PROGRAMS"):
             definitions.append(f"PROGRAMS = [program] * {players}\n")

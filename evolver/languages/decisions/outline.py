@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from evolver.genomes.tree import Tree
-from evolver.languages.decisions.symbols import PROGNS
+from evolver.languages.decisions.symbols import PROGNS, infix
 from evolver.languages.program import Item, Labels
 
 _MOST_RUNS_AN_EDGE = 4
@@ -21,7 +21,7 @@ def decision_box(labels: Labels, node: Tree, number: int, children: list[Item]) 
         )
     else:
         children = _arms(children, first)
-    return Item(node.name, "sensor", "", (number,), children)
+    return Item(infix(node.name), "sensor", "", (number,), children)
 
 
 def turn_title(noun: str, number: int, period: int) -> str:

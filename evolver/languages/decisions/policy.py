@@ -1,6 +1,6 @@
 """Decision programs as a batched policy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,12 +26,14 @@ from evolver.languages.decisions.interpreter import (
     act_lanes,
     blank_state,
     count_lanes,
+    memory_of,
     restart_lanes,
     start_lanes,
     steps_taken,
 )
 from evolver.languages.decisions.symbols import DecisionSymbols
 from evolver.languages.decisions.words import BLOCK_MASK
+from evolver.languages.derived import Deriver
 from evolver.languages.tally import MISFIT, add_up
 from gym_gridagents.jit import kernel
 
@@ -46,7 +48,13 @@ class DecisionPolicy(BatchedPolicy):
         self._players = language.interface.players or 1
         self._is_team = language.interface.players is not None
         self._first_action = 0 if label_leaves else language.first_action
-        self._counts_from_zero = not self._inputs.ranges[0].any()
+        self._derives = bool(language.derived) or not self._inputs.ranges[1].all()
+        self._is_direct = not (self._derives or self._inputs.ranges[0].any())
+        """Whether an array of integers that is observed holds the readings as they are."""
+        self._deriver = Deriver(language.derived)
+        self.most_lanes = min(self.most_lanes, self._deriver.most_lanes)
+        values = map(language.values_of, language.sources)
+        self._ranges = np.array([(each.start, len(each)) for each in values], np.int64)
         self._compiler = Compiler.of(language, label_leaves)
         self._table, self.traced_inputs = new_table(language, 0), len(language.sensors)
         if self._is_team:  # a match has two teams, so fewer fit a core's cache
@@ -69,11 +77,12 @@ class DecisionPolicy(BatchedPolicy):
                 self._compiler, forest.store.nodes, programs, language.has_links,
                 self._table, top, self._starts[rows], keys[rows],
             )  # fmt: skip
+        keys ^= self._deriver.salt
         return keys
 
     def new_state(self, programs: Ints) -> Ints:
         starts = self._starts.take(programs, axis=0).ravel()
-        state = blank_state(len(starts), len(self._language.sensors))
+        state = blank_state(len(starts), self.traced_inputs, self._deriver.memory_size)
         _start(state, self._table, starts)
         return state
 
@@ -84,8 +93,9 @@ class DecisionPolicy(BatchedPolicy):
         inputs, first_action = self._inputs, self._first_action
         players = count_lanes(state)
         actions = state[ACTION, :players].reshape((lanes, -1) if self._is_team else lanes)
-        shape = (players, inputs.size) if inputs.size > 1 else (players,)
-        ready = shape if self._counts_from_zero else None
+        shape = (players, self.traced_inputs) if self.traced_inputs > 1 else (players,)
+        ready = shape if self._is_direct else None
+        read = self._deriving(state) if self._derives else inputs.from_zero
         decide = partial(_act, state, self._table)
         if log and log.trace.size:
             decide = partial(_act_and_trace, log.trace, state, self._table)
@@ -94,19 +104,36 @@ class DecisionPolicy(BatchedPolicy):
             readings = observations
             is_array = type(readings) is np.ndarray
             if not (is_array and readings.dtype is _INT64 and readings.shape == ready):
-                readings = inputs.from_zero(observations, players).reshape(shape)
+                readings = read(observations, players).reshape(shape)
             if not decide(readings):
                 raise inputs.misfit(observations)
             return actions + first_action if first_action else actions
 
         return act
 
+    def _deriving(self, state: Ints) -> Callable[[Any, int], Ints]:
+        """`Inputs.from_zero` for all the sensors, the derived ones too."""
+        inputs, memory, derive = self._inputs, memory_of(state), self._deriver
+        values = np.empty((len(memory), self.traced_inputs))
+        entries, readings = values[:, : inputs.size], np.empty(values.shape, np.int64)
+
+        def read(observations: Any, lanes: int) -> Ints:
+            if (rows := inputs.rows(observations, lanes)).dtype.kind not in "biuf":
+                raise inputs.misfit(observations)
+            entries[...] = rows
+            derive(memory, values)
+            if not _count_from_zero(values, self._ranges, readings):
+                raise inputs.misfit(observations)
+            return readings
+
+        return read
+
     def fused(
         self, state: Ints, log: Log, tally: Floats, observations: Any
     ) -> tuple[np.ndarray, Advance] | None:
         players, size = count_lanes(state), self._inputs.size
         is_whole = type(observations) is np.ndarray and observations.dtype.kind in "iu"
-        is_from_zero = self._counts_from_zero and not self._first_action
+        is_from_zero = self._is_direct and not self._first_action
         if not (is_whole and is_from_zero and observations.size == players * size):
             return None
         advance = partial(_advance, state, self._table, tally)
@@ -141,6 +168,18 @@ def _compile_all(
                 keys[row] = combine(keys[row], key)
             starts[row, player] = start
     return top
+
+
+@kernel
+def _count_from_zero(values: Floats, ranges: Ints, readings: Ints) -> bool:
+    """An entry of a `Box` reads 0. Returns False for a NaN, or a value that a sensor lacks."""
+    for lane in range(len(values)):
+        for sensor in range(len(ranges)):
+            value, count = values[lane, sensor] - ranges[sensor, 0], ranges[sensor, 1]
+            if np.isnan(value) or (count and not (0 <= value < count and value == int(value))):
+                return False
+            readings[lane, sensor] = int(value) if count else 0
+    return True
 
 
 @kernel

@@ -1,18 +1,23 @@
-"""The symbols of programs that branch on discrete sensors."""
+"""The symbols of programs that branch on discrete sensors, and on tests of any input."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from evolver.core.arrays import Ints
+from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
+from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
-from evolver.languages.brackets import tidy
-from evolver.languages.program import Labels
+from evolver.languages.brackets import number_text, tidy
+from evolver.languages.decisions.cases import labelled
+from evolver.languages.decisions.thresholds import useful_tests
+from evolver.languages.derived import Derived, InputNames, not_among
+from evolver.languages.program import Labels, Program
 from evolver.spaces.interface import Interface
 
 PROGNS = {"progn2": 2, "progn3": 3, "progn4": 4}
@@ -20,22 +25,32 @@ RESERVED = {*PROGNS, "progn", "cycle", "for", "network"}
 MAX_SENSORS = 8192
 MAX_VALUES = 16384
 
+_TEST = re.compile(r"if \(([<=]) (\S+) (\S+)\)")
+
 
 @dataclass(frozen=True)
 class DecisionSymbols(Language):
-    """Numbered in this order: the actions, the sensors, the `progn`s, and any links to genes."""
+    """Numbered in this order: the actions, the sensors, the `progn`s, and any links to genes.
+
+    The sensors are the entries of the observation, and then those in `derived`.
+    """
 
     has_links: ClassVar[bool] = False
     """Whether a leaf can link to another gene of its genome."""
 
     actions: tuple[str, ...]
-    sensors: tuple[str, ...]
-    sensor_values: tuple[int, ...]
-    """Each sensor's number of values."""
+    entries: tuple[str, ...]
+    """The names of the entries of the observation."""
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
     def suits(cls, interface: Interface) -> bool:
-        return isinstance(interface.actions, spaces.Discrete) and interface.inputs.ranges[1].all()
+        is_readable = interface.inputs.has_box or interface.inputs.ranges[1].all()
+        return isinstance(interface.actions, spaces.Discrete) and is_readable
+
+    @classmethod
+    def is_preferred(cls, interface: Interface) -> bool:
+        return not interface.has_box
 
     @classmethod
     def of(cls, interface: Interface) -> Self:
@@ -47,7 +62,7 @@ class DecisionSymbols(Language):
             )
         actions = _names(interface.action_names, "act", count)
         sensors = _names(interface.input_names, "obs", len(values))
-        language = cls(interface, actions, sensors, tuple(values))
+        language = cls(interface, actions, sensors)
         taken = {*RESERVED, *cls.heads}
         for name in (*actions, *sensors, *language.conditions):
             if name in taken:
@@ -55,16 +70,86 @@ class DecisionSymbols(Language):
             taken.add(name)
         return language
 
+    def extended(self, wanted: Iterable[Derived | None]) -> Self:
+        """This language, with those of some derived sensors that it lacks."""
+        if not (new := not_among(wanted, self.derived)):
+            return self
+        if self.interface.players:
+            raise EvolverError("a team's players branch on their sensors, with no tests or prev-")
+        if len(self.sensors) + len(new) > MAX_SENSORS:
+            raise EvolverError(
+                f"a program has at most {MAX_SENSORS:,} sensors, tests and earlier inputs in all"
+            )
+        return replace(self, derived=self.derived + new)
+
+    def with_tests(self, examples: Floats) -> Self:
+        """This language, with a pool of tests for the entries of any `Box`.
+
+        Args:
+            examples: Real observations, of shape (rows, entries).
+        """
+        entries = np.flatnonzero(self.interface.inputs.ranges[1] == 0).tolist()
+        return self.extended(useful_tests(examples, entries)[: MAX_SENSORS - len(self.sensors)])
+
+    def for_search(self, examples: Callable[[], Floats]) -> Self:
+        return self.with_tests(examples()) if self.interface.inputs.has_box else self
+
+    def covering(self, program: Program) -> Self:
+        names = (node.name for tree in program.trees for node in tree.walk() if node.children)
+        return self.extended(self._source(n) for n in dict.fromkeys(names) if n not in self.symbols)
+
+    def printed(self, program: Program) -> Tree:
+        return labelled(program.as_tree(), self._branch_values)
+
+    @cached_property
+    def input_names(self) -> InputNames:
+        return InputNames(self.entries, [f"obs{n}" for n in range(len(self.entries))], "-")
+
+    @cached_property
+    def sources(self) -> tuple[Derived, ...]:
+        """What each sensor reads."""
+        return (*map(Derived, range(len(self.entries))), *self.derived)
+
+    def values_of(self, source: Derived) -> range:
+        """The environment's own values for a sensor: none if it is an entry of a `Box`."""
+        first, count = self.interface.inputs.ranges[:, source.entry].tolist()
+        return range(2) if source.comparison else range(first, first + count)
+
+    def branch_name(self, source: Derived) -> str:
+        """How a branch on a sensor prints."""
+        name = self.input_names.name(source.entry, source.ago)
+        if source.comparison:
+            return f"if ({source.comparison} {name} {number_text(source.number)})"
+        return f"if-{name}" if len(self.values_of(source)) == 2 else name
+
+    @cached_property
+    def sensors(self) -> tuple[str, ...]:
+        """Each sensor's name, such as `sum`, `prev-sum` or `sum < 17`."""
+        return tuple(
+            infix(self.branch_name(each)) if each.comparison else self.input_names.name(*each[:2])
+            for each in self.sources
+        )
+
+    @cached_property
+    def sensor_values(self) -> tuple[int, ...]:
+        """Each sensor's number of values. An entry of a `Box` has one, as only tests read it."""
+        return tuple(max(1, len(self.values_of(each))) for each in self.sources)
+
+    @cached_property
+    def branches(self) -> Ints:
+        """The symbols of the sensors that a program can branch on."""
+        is_discrete = [bool(self.values_of(each)) for each in self.sources]
+        return len(self.actions) + np.flatnonzero(is_discrete)
+
     @cached_property
     def conditions(self) -> dict[str, str]:
-        """The `if-` name of each two-valued sensor, with the sensor's own."""
-        pairs = zip(self.sensors, self.sensor_values, strict=True)
-        return {f"if-{name}": name for name, values in pairs if values == 2}
+        """The printed name of each two-valued sensor, with the sensor's own."""
+        pairs = zip(self.names[len(self.actions) :], self.sensors, strict=False)
+        return {printed: own for printed, own in pairs if printed != own}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        sensors = (f"if-{s}" if f"if-{s}" in self.conditions else s for s in self.sensors)
-        return (*self.actions, *sensors, *PROGNS)
+        return (*self.actions, *map(self.branch_name, self.sources), *PROGNS)
 
     @cached_property
     def arities(self) -> Ints:
@@ -88,12 +173,29 @@ class DecisionSymbols(Language):
 
     @property
     def labels(self) -> Labels:
-        firsts = self.interface.inputs.ranges[0].tolist()
-        return Labels(dict(zip(self.names[len(self.actions) :], firsts, strict=False)))
+        return Labels({name: values.start for name, values in self._branch_values.items()})
 
     def per_player(self, genomes: Ints) -> Ints:
         """Shape (genomes, players, genes, fields), with one player if all run the same program."""
         return genomes[:, None]
+
+    @cached_property
+    def _branch_values(self) -> dict[str, range]:
+        values = map(self.values_of, self.sources)
+        return dict(zip(self.names[len(self.actions) :], values, strict=False))
+
+    def _source(self, name: str) -> Derived | None:
+        """The inverse of `branch_name`."""
+        if not (test := _TEST.fullmatch(name)):
+            return self.input_names.find(name) or self.input_names.find(name.removeprefix("if-"))
+        source = self.input_names.find(test[2])
+        return source and source._replace(comparison=test[1], number=float(test[3]))
+
+
+def infix(name: str) -> str:
+    """A node's name in a drawing, where `if (< sum 17)` is `sum < 17`."""
+    test = _TEST.fullmatch(name)
+    return f"{test[2]} {test[1]} {test[3]}" if test else name
 
 
 def _names(given: tuple[str, ...], prefix: str, count: int) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
+from evolver.languages.derived import Derived
 from evolver.languages.expressions.formulas import formula, value_of
 from evolver.spaces.inputs import Inputs, Subspace
 
@@ -30,12 +31,11 @@ def formulas({inputs}):
     ]
 
 
-def reset():
-    """The controller has no memory, so there is nothing to do."""
+{reset}
 
 
 def act(observation):
-    inputs = np.concatenate([{pieces}]).astype(np.float64)
+    inputs = np.concatenate([{pieces}]).astype(np.float64){remember}
     with np.errstate(all="ignore"):
         results = np.array(formulas(*inputs), np.float64)
     if not np.isfinite(results).all():
@@ -43,15 +43,39 @@ def act(observation):
     return {action}
 '''
 
+_NO_MEMORY = '''def reset():
+    """The controller has no memory, so there is nothing to do."""'''
+_MEMORY = '''past = []
+
+
+def reset():
+    """Start an episode."""
+    past.clear()'''
+_REMEMBER = """
+    # The newest inputs come first, and an episode's first stand in for any before them.
+    past[:] = [inputs, *past[:-1]] if past else [inputs] * {length}
+    inputs = np.append(inputs, [{values}])"""
+
 
 def module_source(
-    names: Sequence[str], trees: Mapping[str, Tree], inputs: Inputs, action: str
+    names: Sequence[str],
+    trees: Mapping[str, Tree],
+    inputs: Inputs,
+    earlier: Sequence[Derived],
+    action: str,
 ) -> str:
     """Given the inputs' names, each output's tree, and the source that makes an action."""
     lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in trees.items()]
     pieces = ", ".join(map(_piece, inputs.parts))
+    values = ", ".join(f"past[{each.ago}][{each.entry}]" for each in earlier)
+    length = 1 + max((each.ago for each in earlier), default=0)
     return _MODULE.format(
-        inputs=", ".join(names), formulas="\n".join(lines), pieces=pieces, action=action
+        reset=_MEMORY if earlier else _NO_MEMORY,
+        remember=_REMEMBER.format(length=length, values=values) if earlier else "",
+        inputs=", ".join(names),
+        formulas="\n".join(lines),
+        pieces=pieces,
+        action=action,
     )
 
 

@@ -2,18 +2,16 @@
 
 import ast
 import keyword
-import re
 import sys
 import unicodedata
 from collections.abc import Collection
 
 from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.tree import Tree
+from evolver.languages.brackets import NUMBER, number_text
 from evolver.languages.expressions.functions import ARITIES, MAX_LEVELS, ON_MAGNITUDES
 
 MAX_CHARACTERS = 100_000
-NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-"""The name of a leaf that is a constant."""
 
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 _TIGHTEST = 3
@@ -28,7 +26,7 @@ def spelled(name: str) -> str:
 
 
 def number_leaf(value: float) -> Tree:
-    return Tree(repr(float(value)).removesuffix(".0"))
+    return Tree(number_text(value))
 
 
 def value_of(tree: Tree) -> float | None:

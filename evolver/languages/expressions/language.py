@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,9 +14,10 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
-from evolver.languages.brackets import Brackets, Form, tidy
+from evolver.languages.brackets import NUMBER, Brackets, Form, tidy
+from evolver.languages.derived import Derived, InputNames, not_among
 from evolver.languages.expressions.export import module_source
-from evolver.languages.expressions.formulas import NUMBER, checked_number, formula, spelled
+from evolver.languages.expressions.formulas import checked_number, formula, spelled
 from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS, MAX_LEVELS
 from evolver.languages.expressions.policy import FormulaPolicy
 from evolver.languages.expressions.symbols import Expressions
@@ -46,14 +47,14 @@ class Clip(Argmax):
 
 @dataclass(frozen=True)
 class Formulas(Expressions, Language):
-    """Its inputs are the entries of the observation, with discrete ones one-hot."""
+    """Its inputs are the entries of the observation, with discrete ones one-hot, then `earlier`."""
 
     kind = "expressions"
     default_method = "formulas"
     heads = (Argmax.combine, Clip.combine)
-    reads_the_rest = True
 
     outputs: tuple[str, ...]
+    earlier: tuple[Derived, ...] = ()
 
     @classmethod
     def suits(cls, interface: Interface) -> bool:
@@ -70,6 +71,22 @@ class Formulas(Expressions, Language):
         input_names = _names(interface.input_names, "obs", inputs)
         return cls(interface, input_names, _names(interface.action_names, "act", outputs))
 
+    def covering(self, program: Program) -> Self:
+        names = dict.fromkeys(node.name for tree in program.trees for node in tree.walk())
+        if not (new := not_among(map(self.input_names.find, names), self.earlier)):
+            return self
+        if len(self.inputs) + len(new) > MAX_INPUTS:
+            raise EvolverError(
+                f"a program has at most {MAX_INPUTS:,} inputs, earlier ones included"
+            )
+        added = tuple(self.input_names.name(each.entry, each.ago) for each in new)
+        return replace(self, inputs=self.inputs + added, earlier=self.earlier + new)
+
+    @cached_property
+    def input_names(self) -> InputNames:
+        width = self.interface.inputs.width
+        return InputNames(self.inputs[:width], [f"obs{n}" for n in range(width)], "_")
+
     @cached_property
     def to_actions(self) -> Largest | Clipped:
         space = self.interface.actions
@@ -84,22 +101,27 @@ class Formulas(Expressions, Language):
         return Labels(outputs=self.outputs)
 
     def read(self, text: Brackets, root: Form) -> Program:
-        known = ARITIES | dict.fromkeys(self.inputs, 0)
-        names = {tidy(name): name for name in known}
+        functions = {tidy(name): name for name in ARITIES}
+
+        def leaf(word: str) -> Tree:
+            if NUMBER.fullmatch(word):
+                return checked_number(float(word))
+            if source := self.input_names.find(word):
+                return Tree(self.input_names.name(source.entry, source.ago))
+            raise EvolverError(unknown("name", word, [*ARITIES, *self.inputs]))
 
         def tree(form: Form, depth: int) -> Tree:
             if depth > MAX_LEVELS:
                 raise text.error(form.token, f"the tree is more than {MAX_LEVELS} levels deep")
-            if NUMBER.fullmatch(form.word):
-                text.expect(form, 0)
-                try:
-                    return checked_number(float(form.word))
-                except EvolverError as error:
-                    raise text.error(form.token, str(error)) from None
-            if form.word not in names:
-                raise text.error(form.token, unknown("name", form.word, known))
-            text.expect(form, known[names[form.word]])
-            return Tree(names[form.word], tuple(tree(item, depth + 1) for item in form.items))
+            if name := functions.get(form.word):
+                text.expect(form, ARITIES[name])
+                return Tree(name, tuple(tree(item, depth + 1) for item in form.items))
+            try:
+                found = leaf(form.word)
+            except EvolverError as error:
+                raise text.error(form.token, str(error)) from None
+            text.expect(form, 0)
+            return found
 
         head, count = self._form.combine, len(self.outputs)
         if root.word != head or len(root.items) != count:
@@ -111,14 +133,17 @@ class Formulas(Expressions, Language):
         return self._form(tuple(map(forest.tree, genome[:, ROOT])))
 
     def batched_policy(self) -> FormulaPolicy:
-        return FormulaPolicy(self, self.interface.inputs, self.outputs, self.to_actions)
+        return FormulaPolicy(
+            self, self.interface.inputs, self.earlier, self.outputs, self.to_actions
+        )
 
     def formulas(self, program: Program) -> dict[str, str]:
         return dict(zip(self.outputs, map(formula, program.trees), strict=True))
 
     def export(self, program: Program) -> str:
         trees = dict(zip(self.outputs, program.trees, strict=True))
-        return module_source(self.inputs, trees, self.interface.inputs, self.to_actions.source())
+        inputs, action = self.interface.inputs, self.to_actions.source()
+        return module_source(self.inputs, trees, inputs, self.earlier, action)
 
 
 def _names(given: Sequence[str], prefix: str, count: int) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store
 from evolver.languages.batched import Act, BatchedPolicy, Log
+from evolver.languages.derived import Derived, Deriver
 from evolver.languages.expressions.interpreter import genome_keys, interpret, new_stack
 from evolver.languages.expressions.symbols import Expressions
 from evolver.spaces.actions import Largest, choose
@@ -22,33 +23,45 @@ _ALL_FINITE, _NAN_INPUT, _NOT_FINITE = range(3)
 
 
 class FormulaPolicy(BatchedPolicy):
-    """A state is only the roots of each lane's trees, of shape (lanes, trees)."""
-
-    has_memory = False
+    """A state has a row for each lane: the roots of its trees, and then any earlier inputs."""
 
     def __init__(
         self,
         symbols: Expressions,
         inputs: Inputs,
+        earlier: Sequence[Derived],
         outputs: Sequence[str],
         to_actions: Largest,
     ) -> None:
         self._forest, self._inputs, self._to_actions = Forest(symbols), inputs, to_actions
         self._outputs, self._stack = outputs, new_stack()
+        self._deriver, self.has_memory = Deriver(earlier), bool(earlier)
+        self.most_lanes = min(self.most_lanes, self._deriver.most_lanes)
 
     def load(self, groups: Sequence[tuple[Forest[Any], Ints]]) -> Ints:
         self._forest.store.top[0] = 0
         moved = [genomes + self._forest.append(forest.contents) for forest, genomes in groups]
         self._genomes = np.concatenate(moved)
-        return genome_keys(self._forest, self._genomes)
+        return genome_keys(self._forest, self._genomes) ^ self._deriver.salt
 
     def new_state(self, programs: Ints) -> Ints:
-        return np.ascontiguousarray(self._genomes[programs[:, 0], :, ROOT])
+        trees = len(self._outputs)
+        state = np.zeros((len(programs), trees + self._deriver.memory_size), np.int64)
+        state[:, :trees] = self._genomes[programs[:, 0], :, ROOT]
+        return state
+
+    def restart(self, state: Ints, fresh: Ints, lanes: Ints) -> None:
+        state[lanes] = fresh[lanes]
 
     def actor(self, state: Ints, lanes: int, log: Log | None = None) -> Act:
         inputs, rule, steps = self._inputs, self._to_actions, 0
-        columns, values = np.empty((inputs.width, lanes)), np.empty(state.shape)
-        rows, largest = columns.T, np.empty(lanes, np.int64)
+        trees, remembers = len(self._outputs), self.has_memory
+        columns = np.empty((len(self._forest.language.inputs), lanes))
+        values, largest = np.empty((lanes, trees)), np.empty(lanes, np.int64)
+        rows, remember = (
+            columns.T[:, : inputs.width],
+            partial(self._deriver, state[:, trees:], columns.T),
+        )
         choice = values, rule.bounds, rule.first, largest
         arguments = self._forest.store, state, columns, self._stack, *choice
         evaluate, actions = partial(_bound_evaluate(), *arguments), rule.actions
@@ -58,6 +71,8 @@ class FormulaPolicy(BatchedPolicy):
             nonlocal steps
             is_ready = type(observations) is np.ndarray and observations.shape == ready
             rows[...] = observations if is_ready else inputs.one_hot(observations, lanes)
+            if remembers:
+                remember()
             if status := evaluate():
                 if status == _NAN_INPUT:
                     raise inputs.misfit(observations)
@@ -98,7 +113,7 @@ def _evaluate(
             return _NAN_INPUT
     status = _ALL_FINITE
     for lane in range(len(roots)):
-        for gene in range(roots.shape[1]):
+        for gene in range(values.shape[1]):
             interpret(store, roots[lane, gene], inputs, lane, 1, stack, 0)
             values[lane, gene] = stack[0, 0]
             if not np.isfinite(stack[0, 0]):

@@ -10,7 +10,8 @@ from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.genomes.vocabulary import Vocabulary
-from evolver.languages.expressions.formulas import NUMBER, number_leaf, spelled
+from evolver.languages.brackets import NUMBER
+from evolver.languages.expressions.formulas import number_leaf, spelled
 from evolver.languages.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT, MAX_INPUTS
 
 

@@ -85,7 +85,7 @@ class Machines(LinkedLanguage):
         def tree(form: Form, own: int, depth: int) -> Tree:
             if depth >= MAX_LEVELS:
                 raise text.too_deep(form)
-            name, items = reader.head(form)
+            name, _, items = form = reader.head(form)
             if name in PROGNS:
                 raise text.error(form.token, "a state takes one action; use more states, not progn")
             if not (reader.arities[name] or items):  # a bare action stays in its state

@@ -20,7 +20,7 @@ from evolver.languages.decisions.export import Writer, dictionary
 from evolver.languages.decisions.language import LinkedLanguage
 from evolver.languages.decisions.outline import decision_box, turn_title
 from evolver.languages.decisions.reader import Reader
-from evolver.languages.decisions.symbols import PROGNS
+from evolver.languages.decisions.symbols import PROGNS, infix
 from evolver.languages.decisions.words import PERIOD
 from evolver.languages.program import Item, Labels, Program
 from evolver.spaces.inputs import literal
@@ -117,7 +117,7 @@ class Network(Program):
             item = Item("", "leaf", "", (first,), links(node.children))
             if len(node.children) > 1:
                 item = decision_box(labels, node, first, item.children)
-            item.label, item.lights_path = f"n{gene}: {node.name}", False
+            item.label, item.lights_path = f"n{gene}: {infix(node.name)}", False
             unplaced[gene] = item
 
         def unfold(starts: list[Item]) -> None:
@@ -158,10 +158,10 @@ class Networks(LinkedLanguage):
             raise text.error(root.token, cause)
         link, trees = reader.linker(nodes, "node", _link), []
         for (body,) in (node.items for node in nodes):
-            name, edges = reader.head(body)
+            name, _, edges = node = reader.head(body)
             if name in PROGNS:
                 raise text.error(body.token, "a network has no progn")
-            text.expect(body, max(reader.arities[name], 1))
+            text.expect(node, max(reader.arities[name], 1))
             trees.append(Tree(name, tuple(map(link, edges))))
         periods = tuple(map(reader.period, turns))
         return Network((*trees, *(link(turn.items[1]) for turn in turns)), periods)

@@ -23,8 +23,7 @@ from gym_gridagents.jit import kernel
 
 def node_kinds(language: Networks, nodes: int) -> Ints:
     """Each node's symbol: the sensors and then the actions, as evenly as `nodes` allows."""
-    sensors = len(language.actions) + np.arange(len(language.sensors))
-    kinds = np.concatenate([sensors, language.terminals])
+    kinds = np.concatenate([language.branches, language.terminals])
     return kinds[np.sort(np.arange(nodes) % len(kinds))]
 
 

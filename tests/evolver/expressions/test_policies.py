@@ -213,7 +213,7 @@ def test_bad_text_is_refused(text, cause):
 @pytest.mark.parametrize(
     ("env", "settings", "cause"),
     [
-        ("CartPole-v1", {"method": "gp-cn"}, "call for expressions; the methods .* are: formulas"),
+        ("Pendulum-v1", {"method": "gp-cn"}, "call for expressions; the methods .* are: formulas"),
         ("SantaFe-v0", {"method": "formulas"}, "call for decision trees"),
         ("CartPole-v1", {"functions": "+ tan"}, "unknown function 'tan'"),
         (sampler(Box(0, 1, (2,)), MultiBinary(2)), {}, "not MultiBinary"),
