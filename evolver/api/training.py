@@ -1,8 +1,10 @@
 """The Python calls that start and continue runs."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from evolver.baselines.ppo.result import KIND as PPO
 from evolver.core.errors import EvolverError, check_progress
 from evolver.core.files import Location, checked_path
 from evolver.core.memory import check_memory
+from evolver.core.processes import WORKER_BYTES
 from evolver.core.settings import Values, flattened
 from evolver.methods.catalogue import find_method
 from evolver.problems.episodes import Episodes
@@ -31,7 +34,6 @@ from evolver.search.base import Search
 
 MAX_RUNS = 100_000
 MAX_WORKERS = 1024
-WORKER_BYTES = 200 << 20
 
 # Each kind of run that can be resumed, with what plans it from its task, method and settings.
 _PLANNERS: Mapping[str, Any] = {
@@ -46,6 +48,7 @@ def evolve(
     method: str | None = None,
     seed: int = 0,
     *,
+    workers: int | None = 1,
     env_kwargs: Mapping[str, Any] | None = None,
     out: Location | None = None,
     progress: Listener | None = None,
@@ -55,8 +58,10 @@ def evolve(
 
     Args:
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
-        method: A name from `evolver methods`; by default the one that suits the spaces.
+        method: A name from `evolver methods`; None or "default" is the one that suits the task.
         seed: Fixes the run.
+        workers: The processes that share its episodes, this one included. It changes no result.
+            None means every core, if the environment is slow enough to gain.
         env_kwargs: Arguments for the environment.
         out: A new or empty folder to keep the run in. Without it nothing is written.
         progress: Is given `(seed, generation, done, score)` several times a second.
@@ -75,7 +80,7 @@ def evolve(
         89.0
     """
     job = plan_evolution(Task.of(env, env_kwargs), method, settings)
-    return start(job, [seed], out, False, 1, progress)[0]
+    return start(job, [seed], out, False, workers, progress)[0]
 
 
 def evolve_many(
@@ -83,7 +88,7 @@ def evolve_many(
     seeds: Iterable[int],
     method: str | None = None,
     *,
-    workers: int = 1,
+    workers: int | None = 1,
     env_kwargs: Mapping[str, Any] | None = None,
     out: Location | None = None,
     progress: Listener | None = None,
@@ -95,7 +100,8 @@ def evolve_many(
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
         seeds: One for each run, all different.
         method: As for `evolve`, and so are `env_kwargs`, `progress` and `settings`.
-        workers: The processes that share the runs. It changes no result.
+        workers: The processes that share the runs. It changes no result. With None, the runs
+            stay in this process and share their episodes, as in `evolve`.
         out: A new or empty folder, which gets a folder `seed-N` for each run.
 
     Returns:
@@ -150,7 +156,7 @@ def resume(
     folder: Location,
     env: "EnvSource | None" = None,
     *,
-    workers: int = 1,
+    workers: int | None = 1,
     env_kwargs: Mapping[str, Any] | None = None,
     progress: Listener | None = None,
     **settings: Any,
@@ -160,7 +166,7 @@ def resume(
     Args:
         folder: A run's folder, or a folder of runs.
         env: The environment again, unless it is an id that is registered already.
-        workers: The processes that share a folder of runs.
+        workers: The processes that share a folder of runs, or one run's episodes.
         env_kwargs: Any arguments that the folder could not hold.
         progress: As for `evolve`.
         **settings: Budgets, which are totals; and any operator functions again.
@@ -216,7 +222,7 @@ def start(
     seeds: Iterable[int],
     out: Location | None,
     nested: bool,
-    workers: int,
+    workers: int | None,
     listener: Listener | None,
 ) -> list[Run]:
     """Run a job on each seed, kept in `out` if given. A failure with no result leaves nothing."""
@@ -231,12 +237,19 @@ def start(
         return finish(list(map(job.for_seed, listed, folders)), workers, listener)
 
 
-def finish(jobs: Sequence[Job], workers: int, listener: Listener | None) -> list[Run]:
-    """Train jobs to their ends, in this process or in `workers` others."""
+def finish(jobs: Sequence[Job], workers: int | None, listener: Listener | None) -> list[Run]:
+    """Train jobs to their ends. Workers share the runs, or the episodes of a single one."""
     check_progress(listener)
-    check_workers(workers)
-    if (count := min(int(workers), len(jobs))) == 1:
-        return train(jobs, listener)
+    if workers is not None:
+        check_workers(workers)
+    if workers is None or (count := min(int(workers), len(jobs))) == 1:
+        first = jobs[0]
+        if first.problem and first.shares_episodes:
+            check_memory(first.memory + ((workers or 1) - 1) * WORKER_BYTES, "use fewer workers")
+            first = replace(first, problem=partial(first.problem, workers=workers))
+        elif workers and workers > 1:
+            warnings.warn(f"a run of {first.record.method} trains in one process", stacklevel=2)
+        return train([first, *jobs[1:]], listener)
     from evolver.runs.schedule import Schedule  # which loads loky
     from evolver.runs.workers import Workers
 

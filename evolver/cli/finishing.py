@@ -26,7 +26,12 @@ _LONGEST_PRINTED_PROGRAM = 60
 
 
 def see_new_runs_through(
-    job: Job, seeds: Sequence[int], out: Path | None, workers: int, env: str | None, as_json: bool
+    job: Job,
+    seeds: Sequence[int],
+    out: Path | None,
+    workers: int | None,
+    env: str | None,
+    as_json: bool,
 ) -> Sequence[Run]:
     """Start runs in `out`, or in a new folder under runs/, which is removed if it stays empty."""
     settings, had_runs = job.record.settings, Path("runs").exists()

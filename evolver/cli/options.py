@@ -37,7 +37,13 @@ Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting; see `evolver methods`."),
 ]
-Workers = Annotated[int, typer.Option(help="The processes that share the runs.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        help="The processes that share the runs, or one run's episodes. By default a slow "
+        "environment gets every core."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 INTERRUPTED = 130

@@ -41,7 +41,7 @@ def run(
     env_args: EnvArgs = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
     out: Out = None,
-    workers: Workers = 1,
+    workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
@@ -93,7 +93,7 @@ def resume(
     generations: Generations = None,
     sets: Sets = None,
     env: OtherEnv = None,
-    workers: Workers = 1,
+    workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Go on with a stopped run, or extend a finished one."""

@@ -39,7 +39,7 @@ _ELSEWHERE = {
     "runs": "give it with --runs, or call evolve_many in Python",
     "seed": "give it with --seed",
     "seeds": "give --runs, or call evolve_many in Python",
-    "workers": "give it with --workers, or to evolve_many in Python",
+    "workers": "give it with --workers, or as workers= in Python",
 }
 
 

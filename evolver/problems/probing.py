@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evolver.core.clock import pulse
 from evolver.problems.environments import Env
 from evolver.spaces.inputs import Inputs
 
@@ -88,6 +89,7 @@ def play(
     for step, action in enumerate(actions):
         if before_step and not step & (step - 1):  # at 0, 1, 2, 4, ..., as a reset may be slow
             before_step(step)
+        pulse.beat()
         observation, reward, terminated, truncated, _ = env.step(action)
         episode.append((observation, float(reward), terminated or truncated))
         if terminated or truncated:

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.clock import pulse
 from evolver.core.errors import EvolverError, environment_blamed
 from evolver.languages.batched import TRACE_REWARD, Act, Advance
 from evolver.languages.tally import LENGTH, MISFIT, PLAYING, RETURN, TALLY_ROWS, count
@@ -116,7 +117,9 @@ class Rollouts:
         env = self._copies[0]
         observation, _ = env.reset(seed=seed)
         step, total = recording.begin(env, seed, observation) if recording else env.step, 0.0
+        beat = pulse.beat
         for steps in range(1, cutoff + 1):
+            beat()
             actions = act(observation) if env.mask is None else act(observation, env.mask)
             observation, reward, terminated, truncated, _ = step(actions[0])
             total += reward

@@ -45,6 +45,7 @@ def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
         memory,
         cost=min(episodes, settings.max_episodes or episodes) * task.step_limit,
         together=max(1, min(RUNS_TOGETHER, int(_BATCH_BYTES / memory))),
+        shares_episodes=True,
     )
 
 

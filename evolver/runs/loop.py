@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from math import inf
 
+from threadpoolctl import threadpool_limits
+
 from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError
 from evolver.core.files import read_bytes
@@ -63,6 +65,9 @@ class _Loop:
     def run(self, opened: ExitStack) -> None:
         first, waiting = self._jobs[0], list(enumerate(self._jobs))[::-1]
         problem = first.problem and opened.enter_context(closing(first.problem()))
+        if problem and not problem.has_cheap_steps:
+            # BLAS threads would fight any workers. They also change rounding, so limit them always.
+            opened.enter_context(threadpool_limits(1, "blas"))
         try:
             while waiting or self._live:
                 while waiting and len(self._live) < first.together:

@@ -1,8 +1,6 @@
 """Handing groups of runs to a pool, until each run has ended or failed."""
 
-import pickle
 import threading
-import traceback
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, replace
@@ -10,13 +8,14 @@ from itertools import count
 from math import inf
 from typing import NamedTuple
 
-from evolver.core.errors import EvolverError, one_line
+from evolver.core.errors import EvolverError
+from evolver.core.processes import POLL_SECONDS, portable
 from evolver.core.signals import Interrupted, deferred_interrupt, stoppable
 from evolver.runs.loop import train
 from evolver.runs.pools import Pool
 from evolver.runs.result import Run
 from evolver.runs.trainer import Job, Listener, Progress
-from evolver.runs.workers import POLL_SECONDS, send
+from evolver.runs.workers import send
 
 _QUEUE_POLL_SECONDS = 0.5
 # Threads would gain nothing, count each other's seconds and share torch's generator.
@@ -60,13 +59,7 @@ def work(jobs: Sequence[Job], seconds: float, ticket: int, reports: bool) -> Del
 
 def _failure(error: Exception) -> Delivery:
     runs = vars(error).pop("runs", [])
-    details = f"{one_line(error)}\n\n{''.join(traceback.format_exception(error))}"
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:  # an exception that cannot travel would break the whole pool
-        notes, error = getattr(error, "__notes__", []), RuntimeError(repr(error))
-        error.__notes__ = notes
-    return Delivery(runs, error, details)
+    return Delivery(runs, *portable(error))
 
 
 class Schedule:

@@ -63,7 +63,7 @@ class Job:
     """The `Task`, or a regression's examples."""
     settings: Any
     record: Record
-    problem: Callable[[], Problem] | None = None
+    problem: Callable[..., Problem] | None = None
     """Makes what answers the trainer's requests. Runs that train together share one."""
     memory: float = 0.0
     """About the bytes that one run needs."""
@@ -71,6 +71,8 @@ class Job:
     """A guess at one run's work, in steps of evolution. It only puts long jobs first."""
     together: int = 1
     """How many such runs should train together."""
+    shares_episodes: bool = False
+    """Whether `problem` takes `workers`, the processes that share one run's episodes."""
     folder: Path | None = None
     carried: Files | None = None
     """The folder's content, where the job may not touch the folder itself."""

@@ -1,25 +1,17 @@
 """Local worker processes that report progress, stop when asked, and never outlive their parent."""
 
-import _thread
 import os
-import signal
-import sys
-import threading
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from multiprocessing import resource_tracker
 from queue import Empty
 from typing import Any
 
 import loky
 
-from evolver.core.signals import STOP_SIGNALS
+from evolver.core.processes import follow, stop_signals_held
 from evolver.runs.pools import Pool
 
-POLL_SECONDS = 0.05
-_ORPHAN_GRACE_SECONDS = 3.0
 _to_parent: Any = None
 
 
@@ -38,14 +30,9 @@ class Workers(Pool):
             loky.ProcessPoolExecutor(count, context=context, initializer=_start, initargs=shared),
             count,
         )
-        if sys.platform != "win32":
-            resource_tracker.ensure_running()  # now, since starting it lets held signals through
         try:
-            _hold_stop_signals(True)  # inherited, so Ctrl-C cannot crash a starting worker
-            try:
+            with stop_signals_held():
                 self.executor.submit(int)
-            finally:
-                _hold_stop_signals(False)
         except BaseException:
             self.close()
             raise
@@ -72,25 +59,7 @@ def send(message: object) -> None:
         _to_parent.put(message)
 
 
-def _hold_stop_signals(hold: bool) -> None:
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, STOP_SIGNALS)
-
-
 def _start(stop: Any, messages: Any, parent: int) -> None:
     global _to_parent
     _to_parent = messages
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)  # between jobs, the parent decides
-    _hold_stop_signals(False)
-    threading.Thread(target=_watch, args=(stop, parent), daemon=True).start()
-
-
-def _watch(stop: Any, parent: int) -> None:
-    orphaned_for = 0.0
-    while orphaned_for < _ORPHAN_GRACE_SECONDS:
-        time.sleep(POLL_SECONDS)
-        orphaned_for += POLL_SECONDS * (os.getppid() != parent)
-        if orphaned_for or stop.is_set():
-            _thread.interrupt_main()
-    os._exit(1)
+    follow(parent, stop)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import loky
 
-from evolver.api.training import WORKER_BYTES, check_workers
+from evolver.api.training import check_workers
 from evolver.core.errors import EvolverError, check_progress
 from evolver.core.files import Location, checked_path
 from evolver.core.memory import machine_bytes
+from evolver.core.processes import WORKER_BYTES
 from evolver.runs.pools import ClusterPool, Pool
 from evolver.runs.workers import Workers
 from evolver.studies import store
