@@ -127,7 +127,8 @@ def evaluate(
     if isinstance(policy, Controller):
         returns, lengths = play_program(policy, task, cases)
     else:
-        returns, lengths = _play_by_predict(policy, task, cases, greedy)
+        with closing(Rollouts(policy.task if isinstance(policy, Player) else task)) as rollouts:
+            returns, lengths = play_by_predict(policy, rollouts, cases, greedy)
     kept = 1 if seeds is None and greedy and task.confirms_no_chance(returns) else len(cases)
     return Evaluation(cases[:kept], returns[:kept], lengths[:kept])
 
@@ -147,10 +148,12 @@ def play_program(
     return outcome.returns, outcome.lengths
 
 
-def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> tuple[Floats, Ints]:
+def play_by_predict(
+    policy: Policy, rollouts: Rollouts, seeds: Ints, greedy: bool, max_copies: int | None = None
+) -> tuple[Floats, Ints]:
     """A call of `predict` is slow, so copies play side by side where that is known to be safe."""
     draws = int(np.random.SeedSequence(seeds.view(np.uint32)).generate_state(1)[0])
-    task = policy.task if isinstance(policy, Player) else task
+    task, most = rollouts.task, min(_MOST_COPIES, max_copies or _MOST_COPIES)
 
     def start(episodes: Ints) -> tuple[Act, None]:
         state, starts = None, np.ones(len(episodes), bool)
@@ -166,8 +169,8 @@ def _play_by_predict(policy: Policy, task: Task, seeds: Ints, greedy: bool) -> t
 
     if isinstance(policy, Player):
         policy.seed(draws)
-    with closing(Rollouts(task)) as rollouts, _torch_seeded(draws):
-        copies = _MOST_COPIES if task.is_gymnasiums_own and not task.is_one_object else 1
+    with _torch_seeded(draws):
+        copies = most if task.is_gymnasiums_own and not task.is_one_object else 1
         return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
 
 

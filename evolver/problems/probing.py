@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
-from evolver.core.clock import pulse
+from evolver.core.clock import CutShort, pulse
 from evolver.problems.environments import Env
 from evolver.spaces.inputs import Inputs
 
@@ -29,14 +30,25 @@ class Traits(NamedTuple):
     repeats: bool
     """Whether a seed and the actions fix an episode."""
     observations: list[Any]
+    cut_at: int | None = None
+    """The steps that were played, if that was fewer than it takes."""
 
 
-def probe(env: Env, step_limit: int) -> Traits:
-    """Play the same random actions twice on one seed and once on another, a few times over."""
+def probe(env: Env, step_limit: int, most_steps: int | None = None) -> Traits:
+    """Play the same random actions twice on one seed and once on another, a few times over.
+
+    If the pulse cuts this short, giving `cut_at` as `most_steps` gets the same traits again.
+    """
     seed_matters, repeats, steps, observations = False, True, 0, []
+    counted = _Counted(env, most_steps)
     for trial in range(_MOST_TRIALS):
         actions = random_actions(env, trial, min(step_limit, _LONGEST_TRIAL))
-        first, other, again = (play(env, 2 * trial + offset, actions) for offset in (0, 1, 0))
+        counted.seen = []
+        try:
+            first, other, again = (play(counted, 2 * trial + n, actions) for n in (0, 1, 0))
+        except CutShort:  # with no whole trial to go by, assume the worst
+            seen = observations + counted.seen
+            return Traits(seed_matters or not trial, repeats and trial > 0, seen, counted.steps)
         repeats &= are_alike(first, again)
         seed_matters |= not (repeats and are_alike(first, other))
         observations += [observation for observation, *_ in first + other]
@@ -46,10 +58,33 @@ def probe(env: Env, step_limit: int) -> Traits:
     return Traits(seed_matters, repeats, observations)
 
 
+class _Counted(gym.Wrapper[Any, Any, Any, Any]):
+    """Notes observations, and allows so many steps."""
+
+    def __init__(self, env: Env, most_steps: int | None) -> None:
+        super().__init__(env)
+        self.steps, self._most_steps = 0, most_steps
+        self.seen: list[Any] = []
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self.seen.append((result := self.env.reset(seed=seed))[0])
+        return result
+
+    def step(self, action: Any) -> Any:
+        if self.steps == self._most_steps:
+            raise CutShort
+        self.seen.append((result := self.env.step(action))[0])
+        self.steps += 1
+        return result
+
+
 def sample(env: Env, step_limit: int) -> list[float] | None:
     """See `Task.sample`."""
     actions, space = random_actions(env, 0, min(step_limit, _SAMPLE_STEPS)), env.observation_space
-    episode, again = (play(env, 0, actions) for _ in range(2))
+    try:
+        episode, again = (play(env, 0, actions) for _ in range(2))
+    except CutShort:
+        return None
     if not (space.is_np_flattenable and are_alike(episode, again)):
         return None
     observations, rewards, _ = zip(*episode, strict=True)

@@ -34,7 +34,7 @@ class Rollouts:
     """Plays a task's episodes, and holds the environments that it has made until `close`."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._opened = task, ExitStack()
+        self.task, self._opened = task, ExitStack()
         self._native: dict[int, VectorEnv[Any, Any, Any]] = {}
         self._copies: list[Guarded] = []
 
@@ -44,7 +44,7 @@ class Rollouts:
 
     @property
     def is_native(self) -> bool:
-        mode = self._task.has_native_lanes and self._native_lanes(1).metadata.get("autoreset_mode")
+        mode = self.task.has_native_lanes and self._native_lanes(1).metadata.get("autoreset_mode")
         return mode not in (False, AutoresetMode.DISABLED)
 
     def play(
@@ -72,7 +72,7 @@ class Rollouts:
         Returns:
             Each episode's return and length.
         """
-        task, total, is_native = self._task, len(seeds), not recording and self.is_native
+        task, total, is_native = self.task, len(seeds), not recording and self.is_native
         tallies, cutoff = np.empty((TALLY_ROWS, total)), steps or task.cutoff
         batches = -(-total // (most_lanes if is_native else max(copies, 1)))
         for batch in range(batches):
@@ -113,7 +113,7 @@ class Rollouts:
         recording: Recording | None,
     ) -> tuple[float, int]:
         if not self._copies:
-            self._copies.append(self._opened.enter_context(self._task.guarded(False)))
+            self._copies.append(self._opened.enter_context(self.task.guarded(False)))
         env = self._copies[0]
         observation, _ = env.reset(seed=seed)
         step, total = recording.begin(env, seed, observation) if recording else env.step, 0.0
@@ -152,7 +152,7 @@ class Rollouts:
                 trace[:, steps, TRACE_REWARD] = rewards[: len(trace)]
             return status
 
-        with environment_blamed(self._task.name):
+        with environment_blamed(self.task.name):
             observations, _ = envs.reset(seed=seeds)
         fused = None if may_keep_actions or not fuse else fuse(tally, observations)
         actions, advance = fused or (None, in_python)
@@ -162,13 +162,13 @@ class Rollouts:
             try:
                 observations, rewards, terminated, truncated, _ = step(actions)
             except Exception:  # entering the block below on every step would be slow
-                with environment_blamed(self._task.name):
+                with environment_blamed(self.task.name):
                     raise
             if status := advance(observations, rewards, terminated, truncated, steps):
                 break
         if status == MISFIT:
             act(observations)  # which names the observation, if that is at fault
-            raise EvolverError(f"{self._task.name} returned arrays that do not match its lanes")
+            raise EvolverError(f"{self.task.name} returned arrays that do not match its lanes")
         if status == PLAYING:  # cut short: end the lanes that are left
             count(tally, nothing, ~none, none, steps)
         return tally
@@ -178,12 +178,12 @@ class Rollouts:
         grain = max(8, (1 << lanes.bit_length()) // (2 * _SIZES_AN_OCTAVE))
         size = -(-lanes // grain) * grain
         if size not in self._native:
-            self._native[size] = self._opened.enter_context(closing(self._task.make_native(size)))
+            self._native[size] = self._opened.enter_context(closing(self.task.make_native(size)))
         return self._native[size]
 
     def _side_by_side(self, lanes: int) -> "_Copies":
         while len(self._copies) < lanes:
-            self._copies.append(self._opened.enter_context(self._task.guarded()))
+            self._copies.append(self._opened.enter_context(self.task.guarded()))
         return _Copies(self._copies[:lanes])
 
 

@@ -73,10 +73,17 @@ class Task:
     made_with: dict[str, Any]
     """The arguments that reached `gym.make`, even inside a function."""
     says_nondeterministic: bool
+    probe_steps: int | None = None
+    """Where `traits` stops playing, to repeat a probe that a time budget cut short."""
 
     @classmethod
-    def of(cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> "Task":
-        """Describe an environment. Raises EvolverError if it cannot be made."""
+    def of(
+        cls, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None, one_copy: bool = False
+    ) -> "Task":
+        """Describe an environment. Raises EvolverError if it cannot be made.
+
+        With `one_copy`, a function's first environment is closed before it is asked for another.
+        """
         kwargs = checked_kwargs(env_kwargs)
         if isinstance(env, Task):
             return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
@@ -87,6 +94,8 @@ class Task:
         with ExitStack() as opened:
             made, is_one_object = opened.enter_context(closing(make(source, kwargs))), False
             if not isinstance(source, EnvSpec):
+                if one_copy and not isinstance(env, gym.Env):
+                    opened.close()
                 again = opened.enter_context(closing(make(source, kwargs)))
                 if is_one_object := again.unwrapped is made.unwrapped:
                     opened.pop_all()
@@ -138,7 +147,11 @@ class Task:
         """The same task, with the user's names over those in its metadata."""
         given = {"sensor_names": sensors, "action_names": actions}
         names = {k: v.split(",") if isinstance(v, str) else v for k, v in given.items() if v}
-        return replace(self, metadata=self.metadata | names) if names else self
+        if not names:
+            return self
+        task = replace(self, metadata=self.metadata | names)
+        vars(task).update({k: v for k, v in vars(self).items() if k in ("traits", "sample")})
+        return task
 
     @property
     def title(self) -> str:
@@ -154,7 +167,7 @@ class Task:
     def traits(self) -> probing.Traits:
         """What random play shows."""
         with closing(self.guarded()) as env:
-            return probing.probe(env, self.step_limit)
+            return probing.probe(env, self.step_limit, self.probe_steps)
 
     def observed_inputs(self) -> Floats:
         """The observations of that play, in shape (examples, entries)."""

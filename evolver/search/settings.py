@@ -17,9 +17,11 @@ class Settings(Group):
     generations: Count
     """Stop after this many generations, the first population included."""
     max_episodes: Annotated[int, Field(ge=1)] | None = None
-    """Stop after the generation that reaches this many episodes."""
+    """Stop at this many episodes; a native vector environment ends the generation first."""
     max_seconds: Annotated[float, Field(gt=0)] | None = None
-    """Stop after the generation that reaches this time."""
+    """Stop at this time. The test on unseen seeds may take a tenth more."""
+    max_copies: Count | None = None
+    """The most copies of the environment that may be open at once, which caps the workers."""
     stop_at_goal: bool = True
     """Stop when the best program's mean return reaches the goal."""
     goal: float | None = None
