@@ -37,6 +37,11 @@ class Vocabulary(ABC):
     def functions(self, progn: bool) -> Ints:
         """The inner nodes that a search uses."""
 
+    @property
+    def numbered_names(self) -> tuple[str, ...]:
+        """How each symbol would print if the inputs and actions had no names."""
+        return self.names
+
     @cached_property
     def symbols(self) -> dict[str, int]:
         return {name: symbol for symbol, name in enumerate(self.names)}
@@ -47,7 +52,8 @@ class Vocabulary(ABC):
 
     def was_named(self, stored: Sequence[str]) -> bool:
         """Whether a checkpoint that lists these symbols is of this vocabulary."""
-        return tuple(stored) == self.names
+        names = zip(stored, self.names, self.numbered_names, strict=False)
+        return len(stored) == len(self.names) and all(name in either for name, *either in names)
 
     def encode(self, node: Tree) -> tuple[int, float]:
         """A node's symbol and its number. Raises EvolverError if it is not of this vocabulary."""

@@ -11,7 +11,9 @@ from evolver.genomes.forest import Forest
 from evolver.languages.base import Language
 from evolver.languages.batched import Act, BatchedPolicy
 from evolver.languages.brackets import Brackets
+from evolver.languages.naming import comments
 from evolver.languages.program import Program
+from evolver.spaces.action_space import first_action, predicted
 from evolver.spaces.inputs import batch_size
 
 
@@ -67,9 +69,13 @@ class Controller:
 
     @property
     def text(self) -> str:
-        """The program over several lines, as it is shown and saved, with any formulas below it."""
+        """The program over several lines, as it is shown and saved.
+
+        Comments give any names of the user's above it, and any formulas below.
+        """
+        names = comments(self.language.interface.user_names)
         formulas = (f"; {output} = {formula}" for output, formula in self.formulas.items())
-        return "\n".join([self.language.printed(self.program).pretty(), *formulas])
+        return "\n".join([*names, self.language.printed(self.program).pretty(), *formulas])
 
     @property
     def formulas(self) -> dict[str, str]:
@@ -85,24 +91,26 @@ class Controller:
         """Start an episode."""
         self._state = None
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
         """Choose the next action.
 
         Args:
             observation: The newest observation, as `reset` or `step` returned it.
+            action_mask: A flag for each action, such as `info["action_mask"]`: 0 forbids it.
 
         Returns:
-            An action for `step`: an int, or an array for a `Box` or a team.
+            An action for `step`: an int, an array, or a tuple or dict of those.
 
         Raises:
-            EvolverError: The observation is outside its space, or a formula has no finite value.
+            EvolverError: The observation or the mask does not fit, or a formula is not finite.
         """
         if self._state is None or not self._act:
             if self._state is None or not self._policy.has_memory:
                 self._state = self._new_state(1)
             self._act = self._policy.actor(self._state, 1)
-        action = self._act(observation)[0]
-        return action.copy() if action.ndim else action.item()
+        if action_mask is None:
+            return first_action(self._act(observation))
+        return first_action(self._act(observation, self._masks([action_mask], 1)))
 
     def predict(
         self,
@@ -110,6 +118,7 @@ class Controller:
         state: tuple[Ints, ...] | None = None,
         episode_start: Flags | None = None,
         deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, tuple[Ints, ...]]:
         """Act as a recurrent Stable-Baselines3 policy does.
 
@@ -120,6 +129,7 @@ class Controller:
             state: The state that the last call returned.
             episode_start: For each lane, whether its episode has just begun.
             deterministic: Ignored, as programs draw nothing by chance.
+            action_masks: The action mask, or one for each lane of a batch.
 
         Returns:
             The action or actions, and the state for the next call.
@@ -137,9 +147,19 @@ class Controller:
             raise EvolverError("the number of observations changed in mid-episode; call reset()")
         if episode_start is not None:
             self._policy.restart(now, fresh.copy(), np.flatnonzero(episode_start))
-        actions = self._policy.actor(now, batch or 1)(observation).copy()
+        masks = None
+        if action_masks is not None:
+            masks = self._masks(action_masks if batch else [action_masks], batch or 1)
+        actions = self._policy.actor(now, batch or 1)(observation, masks)
         self._state, self._act = now.copy(), None
-        return (actions if batch else actions[0, ...]), (now,)
+        return predicted(actions, bool(batch)), (now,)
+
+    def _masks(self, given: Any, lanes: int) -> Flags:
+        if len(given) != lanes:
+            raise EvolverError(
+                f"give {lanes:,} action masks, one for each lane, not {len(given):,}"
+            )
+        return np.array([self.language.interface.env_actions.mask(each) for each in given])
 
     @cached_property
     def _policy(self) -> BatchedPolicy:

@@ -13,7 +13,9 @@ from gymnasium.envs.registration import EnvSpec
 
 import gym_gridagents  # noqa: F401  (registers the ids)
 from evolver.core.errors import EvolverError, environment_blamed, unknown
+from evolver.problems.masks import Masks
 from evolver.spaces.inputs import refuse_nan
+from evolver.spaces.known_names import KNOWN_NAMES
 
 Env: TypeAlias = gym.Env[Any, Any]
 Source: TypeAlias = EnvSpec | Callable[..., Env]
@@ -27,6 +29,12 @@ _KEEP_REWARDS = frozenset(
     TimeAwareObservation TimeLimit""".split()  # noqa: SIM905
 )
 _REWARD_NEUTRAL_STEPS = (gym.Wrapper.step, gym.ObservationWrapper.step, gym.ActionWrapper.step)
+# Likewise those that hand on observations and actions as they are.
+_KEEP_NAMES = _KEEP_REWARDS - {
+    *("AddRenderObservation", "DelayObservation", "FrameStackObservation", "TimeAwareObservation")
+}
+_KEEP_OBSERVATIONS = (gym.Wrapper.step, gym.RewardWrapper.step, gym.ActionWrapper.step)
+_KEEP_ACTIONS = (gym.Wrapper.step, gym.RewardWrapper.step, gym.ObservationWrapper.step)
 
 
 def find_source(env: object) -> Source:
@@ -104,18 +112,41 @@ def may_change_rewards(layer: Env) -> bool:
     return isinstance(layer, gym.Wrapper) and not (is_known or kind.step in _REWARD_NEUTRAL_STEPS)
 
 
+def known_names(env: Env, despite_wrappers: bool = False) -> dict[str, list[str]]:
+    """Metadata with the names of one of Gymnasium's tasks, unless a wrapper may falsify them."""
+    *wrappers, inner = layers(env)
+    known = KNOWN_NAMES.get(inner.spec.name) if inner.spec else None
+    if not (known and type(inner).__module__.startswith("gymnasium.")):
+        return {}
+    is_box = isinstance(inner.action_space, gym.spaces.Box)
+    actions = known.continuous_actions if is_box and known.continuous_actions else known.actions
+    names = {"sensor_names": known.sensors.split(), "action_names": actions.split()}
+    for wrapper in () if despite_wrappers else wrappers:
+        kind = type(wrapper)
+        is_stock = kind.__name__ in _KEEP_NAMES and kind.__module__.startswith(("gymn", "stable_b"))
+        if not (is_stock or kind.step in _KEEP_OBSERVATIONS):
+            names.pop("sensor_names", None)
+        if not (is_stock or kind.step in _KEEP_ACTIONS):
+            names.pop("action_names", None)
+    return names
+
+
 class Guarded(gym.Wrapper[Any, Any, Any, Any]):
     """An environment whose results are plain values, and whose faults are named.
 
     It gets its own copy of each action, which it may keep. With `copies_observations`, the
-    caller likewise gets its own copy of each observation.
+    caller likewise gets its own copy of each observation. With `obeys_masks`, a forbidden action
+    gives way to the next allowed one.
     """
 
-    def __init__(self, env: Env, name: str, closes: bool, copies_observations: bool) -> None:
+    def __init__(
+        self, env: Env, name: str, closes: bool, copies_observations: bool, obeys_masks: bool = True
+    ) -> None:
         super().__init__(env)
         self._name, self._closes, self._copies = name, closes, copies_observations
         self._is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
         self._has_stepped = False
+        self._masks = Masks.of([*layers(env)]) if obeys_masks else None
         self.mask: np.ndarray | None = None
         """Which choices the newest observation allows, if the environment says."""
 
@@ -126,24 +157,36 @@ class Guarded(gym.Wrapper[Any, Any, Any, Any]):
                 raise TypeError("reset must return an observation and a dict")
         except (Exception, SystemExit) as error:
             self._raise_explained(error)
+        self._read_mask(info)
         return self._kept(observation) if self._copies else observation, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        action = int(action) if self._is_discrete else _copied(action)
+        if self.mask is not None and self._masks:
+            action, self.mask = self._masks.actions.allowed(action, self.mask), None
         try:
-            result = self.env.step(int(action) if self._is_discrete else _copied(action))
-            observation, reward, terminated, truncated, _ = result
+            observation, reward, terminated, truncated, info = self.env.step(action)
         except (Exception, SystemExit) as error:
             self._raise_explained(error)
         self._has_stepped = True
         if not (type(reward) in _PLAIN_NUMBERS and type(terminated) is type(truncated) is bool):
             reward, terminated, truncated = map(self._number, (reward, terminated, truncated))
             terminated, truncated = bool(terminated), bool(truncated)
+        if self._masks and (info or self._masks.method) and not (terminated or truncated):
+            self._read_mask(info)
         observation = self._kept(observation) if self._copies else observation
         return observation, float(reward), terminated, truncated, {}
 
     def close(self) -> None:
         if self._closes:
             self.env.close()
+
+    def _read_mask(self, info: Any) -> None:
+        try:
+            self.mask = self._masks.newest(info) if self._masks else None
+        except Exception:
+            with environment_blamed(self._name):
+                raise
 
     def _kept(self, observation: Any) -> Any:
         refuse_nan(observation)

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -16,12 +16,12 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.languages.batched import Act, BatchedPolicy
 from evolver.languages.controller import Controller
-from evolver.languages.registry import read_controller
 from evolver.problems.base import FAILED, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.policies import Player, Policy, RandomPolicy
 from evolver.problems.rollout import Rollouts
 from evolver.problems.task import EnvSource, Task, unseen_seeds
+from evolver.spaces.action_space import as_batch
 from evolver.spaces.inputs import refuse_nan
 
 TEST_EPISODES = 100
@@ -87,7 +87,7 @@ def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None
         raise EvolverError(f"parse takes text, not {type(text).__name__}; evolver.load opens files")
     if os.path.splitext(text)[1] and os.path.isfile(text):  # noqa: PTH113, PTH122  (Path's can raise)
         raise EvolverError(f"{text} is a file, and parse takes text; evolver.load opens files")
-    return read_controller(text, Task.of(env, env_kwargs).languages)
+    return Task.of(env, env_kwargs).read(text)
 
 
 def evaluate(
@@ -127,7 +127,9 @@ def evaluate(
     if isinstance(policy, Controller):
         returns, lengths = play_program(policy, task, cases)
     else:
-        with closing(Rollouts(policy.task if isinstance(policy, Player) else task)) as rollouts:
+        # Someone else's model sends what it chooses, as it would in a plain loop.
+        own = policy.task if isinstance(policy, Player) else replace(task, obeys_masks=False)
+        with closing(Rollouts(own)) as rollouts:
             returns, lengths = play_by_predict(policy, rollouts, cases, greedy)
     kept = 1 if seeds is None and greedy and task.confirms_no_chance(returns) else len(cases)
     return Evaluation(cases[:kept], returns[:kept], lengths[:kept])
@@ -163,7 +165,7 @@ def play_by_predict(
             refuse_nan(observations)
             actions, state = policy.predict(observations, state, starts, greedy)
             starts = np.zeros_like(starts)
-            return np.reshape(actions, (len(episodes), *(task.action_space.shape or ())))
+            return as_batch(task.action_space, actions, len(episodes))
 
         return act, None
 
@@ -205,7 +207,7 @@ def ready_for(policy: Policy, task: Task) -> Policy:
     if policy.language in task.languages:
         return Controller(policy.program, policy.language, trusted=True)
     try:  # another task may number the same names differently
-        return read_controller(policy.program.pretty(), task.languages)
+        return task.read(policy.text)
     except EvolverError as error:
         raise EvolverError(f"the program does not fit {task.name}: {error}") from error
 

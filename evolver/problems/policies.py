@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from evolver.problems.task import Task
+from evolver.spaces.action_space import Actions, as_batch, first_action, predicted
 from evolver.spaces.inputs import batch_size
 
 
@@ -37,10 +38,13 @@ class Player(ABC):
         """Start an episode."""
         self._state = None
 
-    def act(self, observation: Any) -> Any:
-        """The next action, given the newest observation."""
-        action, self._state = self.predict(observation, self._state)
-        return action if action.ndim else action.item()
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        """The next action, given the newest observation. If it is masked, the next allowed one."""
+        actions, self._state = self._choose(observation, 1, self._state, None, self.greedy)
+        if action_mask is None:
+            return first_action(actions)
+        entries = Actions(self.task.action_space)
+        return entries.allowed(first_action(actions), entries.mask(action_mask))
 
     def predict(
         self,
@@ -48,12 +52,12 @@ class Player(ABC):
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool | None = None,
-    ) -> tuple[np.ndarray, Any]:
+    ) -> tuple[Any, Any]:
         """Act as a Stable-Baselines3 policy does, on one observation or a batch."""
         batch = batch_size(self.task.observation_space, observation)
         greedy = self.greedy if deterministic is None else deterministic
         actions, state = self._choose(observation, batch or 1, state, episode_start, greedy)
-        return (actions if batch else actions[0, ...]), state
+        return predicted(actions, bool(batch)), state
 
     @abstractmethod
     def _choose(
@@ -92,4 +96,4 @@ class RandomPolicy(Player):
         if lanes not in self._spaces:
             self._spaces[lanes] = batch_space(deepcopy(self.task.action_space), lanes)
             self._spaces[lanes].seed(int(self._rng.integers(2**31)))
-        return self._spaces[lanes].sample(), None
+        return as_batch(self.task.action_space, self._spaces[lanes].sample(), lanes), None

@@ -4,33 +4,39 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import TransformObservation
 
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
 from evolver.languages.base import Language
 from evolver.languages.brackets import MAX_PERIOD
-from evolver.languages.registry import languages_for
+from evolver.languages.controller import Controller
+from evolver.languages.naming import names_in, renamed
+from evolver.languages.registry import languages_for, read_controller
 from evolver.problems import probing
 from evolver.problems.environments import (
     Env,
     Guarded,
     Source,
     find_source,
+    known_names,
     layers,
     make,
     may_change_rewards,
     takes,
 )
-from evolver.spaces.inputs import stacked
-from evolver.spaces.interface import Interface
+from evolver.spaces.inputs import left_out, numeric_parts, stacked
+from evolver.spaces.interface import Interface, UserNames
+from evolver.spaces.parts import NESTS
 
 EnvSource: TypeAlias = "str | Source | Env | Task"
 Names: TypeAlias = str | Sequence[str] | None
@@ -41,6 +47,7 @@ DEFAULT_CASES = 10
 # are below 2**31, which every generator takes.
 FIRST_UNSEEN_SEED, FIRST_FRESH_SEED = 1_000_000, 2**30
 _LONGEST_OVERRUN = 20
+_STEPS_TO_SHOW_A_MASK = 20
 _ADDED_BY_MAKE = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
 _SECRET = re.compile(
     r"token|secret|passw|passphrase|cred(?:ential|s)|jwt|auth(?!or(?!i[sz]))|cookie|session|private|bearer"
@@ -73,6 +80,11 @@ class Task:
     made_with: dict[str, Any]
     """The arguments that reached `gym.make`, even inside a function."""
     says_nondeterministic: bool
+    unwrapped_names: dict[str, list[str]]
+    """If it is one of Gymnasium's tasks, the names that it has without its wrappers."""
+    user_names: UserNames = field(default_factory=UserNames)
+    obeys_masks: bool = True
+    """Whether its copies put an allowed action in place of a forbidden one."""
     probe_steps: int | None = None
     """Where `traits` stops playing, to repeat a probe that a time budget cut short."""
 
@@ -118,6 +130,12 @@ class Task:
                 "the environment argument max_episode_steps sets another",
                 stacklevel=2,
             )
+        if (unread := left_out(made.observation_space)) and numeric_parts(made.observation_space):
+            warnings.warn(
+                f"programs and PPO leave out the parts of {name}'s observation that are not "
+                f"numbers: {', '.join(unread):.200}",
+                stacklevel=1,  # so that it shows once, whoever asks
+            )
         if isinstance(source, EnvSpec):
             kwargs |= {k: v for k, v in metadata.get("portable_kwargs", {}).items() if k in kwargs}
         return cls(
@@ -126,7 +144,7 @@ class Task:
             name=name,
             observation_space=made.observation_space,
             action_space=made.action_space,
-            metadata=metadata,
+            metadata=known_names(made) | metadata,
             step_limit=limit,
             cutoff=cutoff,
             goal=_goal(made, source),
@@ -136,22 +154,37 @@ class Task:
             and not wrappers,
             made_with={k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {},
             says_nondeterministic=bool(spec and spec.nondeterministic),
+            unwrapped_names=known_names(made, despite_wrappers=True),
         )
 
     @cached_property
     def languages(self) -> list[Language]:
         """The languages that suit the spaces. The first decides the default method."""
-        return languages_for(Interface.of(self.observation_space, self.action_space, self.metadata))
+        interface = Interface.of(self.observation_space, self.action_space, self.metadata)
+        return renamed(languages_for(interface), self.user_names)
 
     def named(self, sensors: Names, actions: Names) -> "Task":
-        """The same task, with the user's names over those in its metadata."""
-        given = {"sensor_names": sensors, "action_names": actions}
-        names = {k: v.split(",") if isinstance(v, str) else v for k, v in given.items() if v}
-        if not names:
+        """The same task in the user's names. Raises EvolverError if they cannot be used."""
+        if not (sensors or actions):
             return self
-        task = replace(self, metadata=self.metadata | names)
+        lists = (each.split(",") if isinstance(each, str) else each for each in (sensors, actions))
+        task = replace(self, user_names=UserNames(*(tuple(each or ()) for each in lists)))
         vars(task).update({k: v for k, v in vars(self).items() if k in ("traits", "sample")})
+        _ = task.languages
         return task
+
+    def read(self, text: str) -> Controller:
+        """Parse a program. One for a task of Gymnasium's also plays that task under wrappers."""
+        try:
+            return read_controller(text, self.languages)
+        except EvolverError:
+            if self.wrappers and self.unwrapped_names and not any(names_in(text)):
+                for sensors, actions in product(
+                    *([each, None] for each in self.unwrapped_names.values())
+                ):
+                    with suppress(EvolverError):
+                        return read_controller(text, self.named(sensors, actions).languages)
+            raise
 
     @property
     def title(self) -> str:
@@ -180,8 +213,14 @@ class Task:
 
         None if it does not repeat.
         """
+        if not (parts := numeric_parts(self.observation_space)):
+            return None
+        numbers = gym.spaces.Tuple([part.space for part in parts])
         with closing(self.guarded()) as env:
-            return probing.sample(env, self.step_limit)
+            shown: Env = TransformObservation(
+                env, lambda seen: tuple(part.within(seen) for part in parts), numbers
+            )
+            return probing.sample(shown, self.step_limit)
 
     @property
     def repeats(self) -> bool:
@@ -219,7 +258,8 @@ class Task:
 
     def guarded(self, copies_observations: bool = True, **more: Any) -> Guarded:
         """One environment, as the evolver steps it."""
-        return Guarded(self.make(**more), self.name, not self.is_one_object, copies_observations)
+        env, closes = self.make(**more), not self.is_one_object
+        return Guarded(env, self.name, closes, copies_observations, self.obeys_masks)
 
     @property
     def takes_render_mode(self) -> bool:
@@ -228,13 +268,27 @@ class Task:
 
     @property
     def has_native_lanes(self) -> bool:
-        """Whether `make_native` gives lanes that equal single environments, seed for seed."""
+        """Whether `make_native` gives lanes that equal single environments, seed for seed.
+
+        Action masks, and `Tuple` or `Dict` actions, are for single environments only.
+        """
         return (
             isinstance(self.source, EnvSpec)
             and self.source.vector_entry_point is not None
             and not self.source.additional_wrappers
             and bool(self.metadata.get("lane_seeds"))
+            and not isinstance(self.action_space, NESTS)
+            and not (self.obeys_masks and self._reports_masks)
         )
+
+    @cached_property
+    def _reports_masks(self) -> bool:
+        with closing(self.guarded()) as env:
+            env.reset(seed=0)
+            for action in probing.random_actions(env, 0, _STEPS_TO_SHOW_A_MASK):
+                if env.mask is not None or any(env.step(action)[2:4]):
+                    break
+            return env.mask is not None
 
     def make_native(self, lanes: int, **more: Any) -> gym.vector.VectorEnv[Any, Any, Any]:
         assert isinstance(self.source, EnvSpec)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers, uniforms
@@ -20,14 +19,15 @@ _TREES_AT_ONCE = 2048
 
 class Fingerprints:
     def __init__(self, language: Formulas, scales: Scales, rng: Ints) -> None:
-        self._to_actions, actions = language.to_actions, language.interface.actions
+        self._outputs = language.interface.outputs
         # Most samples lie near the middle, where a controlled system spends its time.
         offsets = (2 * uniforms(rng, len(scales.middle), _SAMPLES) - 1) * uniforms(rng, _SAMPLES)
         self._inputs = scales.middle[:, None] + scales.reach[:, None] * offsets
-        self._action_reach = (
-            stated_scales(actions).reach if isinstance(actions, spaces.Box) else None
-        )
-        effect = 1.0 if self._action_reach is None else self._action_reach.mean()
+        is_box = self._outputs.actions.ranges[1] == 0
+        columns = np.array([entry.output for entry in self._outputs.entries])
+        reach = stated_scales(language.interface.actions).reach[columns]
+        self._action_reach = np.where(is_box, reach, _SHADES)  # each category is a shade
+        effect = np.where(is_box, reach, 1.0).mean()
         self.factors: Floats = 2 * effect / scales.reach
         """For each input, a factor that lets it move an action across its range."""
         self._mixers = integers(rng, 2**53, _SAMPLES * len(language.outputs))
@@ -43,9 +43,6 @@ class Fingerprints:
         results = results.reshape(count, trees, _SAMPLES).transpose(0, 2, 1)
         finite = np.isfinite(results).all(axis=(1, 2))
         results[~finite] = 0
-        actions = self._to_actions(results.reshape(-1, trees))
-        if self._action_reach is not None:
-            shares = actions.reshape(-1, trees) / self._action_reach
-            actions = np.rint(np.clip(shares, -1e12, 1e12) * _SHADES)
-        shades = actions.astype(np.int64).reshape(count, -1)
+        shares = self._outputs.rows(results.reshape(-1, trees)) / self._action_reach
+        shades = np.rint(np.clip(shares, -1e12, 1e12) * _SHADES).astype(np.int64).reshape(count, -1)
         return np.where(finite, (shades @ self._mixers[: shades.shape[1]]) * 2 + 1, 0)

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from evolver.core.arrays import Floats
 from evolver.genomes.tree import Tree
 from evolver.languages.expressions.formulas import number_leaf
+from evolver.spaces.inputs import numeric_parts
 
 # Bounds further apart than this stand for "no bound", and say nothing of an input's size.
 _WIDEST = 1e6
@@ -24,8 +25,8 @@ class Scales(NamedTuple):
 
 
 def stated_scales(space: spaces.Space[Any]) -> Scales:
-    """From the bounds of the flattened space, or about 0 and 1 where it has none."""
-    box = spaces.flatten_space(space)
+    """From the bounds of the flattened numbers, or about 0 and 1 where they have none."""
+    box = spaces.flatten_space(spaces.Tuple([part.space for part in numeric_parts(space)]))
     assert isinstance(box, spaces.Box)
     low, high = (np.clip(b.astype(np.float64), -1e30, 1e30) for b in (box.low, box.high))
     known = (high > low) & (high - low < _WIDEST)

@@ -1,68 +1,35 @@
 """An observation space as a flat row of numbers. All that reads an observation goes through it."""
 
-import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import getitem
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
+from evolver.spaces.names import path
+from evolver.spaces.parts import ARRAYS, Subspace, inner_spaces, parts_of
 
 _NAN = (
     "an observation holds a NaN, on which no policy can act; fix the environment, or replace "
     "such values with gymnasium.wrappers.TransformObservation"
 )
-_ARRAYS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-
-
-class Subspace(NamedTuple):
-    """A space that is no `Tuple` or `Dict`, and the keys that lead to it from the whole."""
-
-    keys: tuple[Any, ...]
-    space: spaces.Space[Any]
-
-    @property
-    def is_categorical(self) -> bool:
-        """Whether its entries name categories, which formulas and networks read one-hot."""
-        return isinstance(self.space, spaces.Discrete | spaces.MultiDiscrete)
-
-    @property
-    def source(self) -> str:
-        """A Python expression for this part of a variable named `observation`."""
-        return "observation" + "".join(f"[{literal(key)}]" for key in self.keys)
-
-    def ranges(self) -> Ints:
-        """Shape (2, entries): each entry's first value and number of values, 0 if continuous."""
-        match self.space:
-            case spaces.Discrete(start=first, n=count):
-                return np.array([[first], [count]], np.int64)
-            case spaces.MultiDiscrete(start=firsts, nvec=counts):
-                return np.array([firsts.ravel(), counts.ravel()], np.int64)
-        count = 2 if isinstance(self.space, spaces.MultiBinary) else 0
-        return np.repeat([[0], [count]], spaces.flatdim(self.space), axis=1)
-
-    def rows(self, observations: Any, lanes: int) -> np.ndarray:
-        value = reduce(getitem, self.keys, observations)
-        if not isinstance(self.space, _ARRAYS):  # such as Text, which Gymnasium can flatten
-            value = [
-                spaces.flatten(self.space, v) for v in ([value] if value in self.space else value)
-            ]
-        return np.asarray(value).reshape(lanes, -1)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """The entries of an observation: part by part, and within a part in row-major order."""
+    """The entries of an observation: part by part, and within a part in row-major order.
+
+    Parts that are not numbers, such as text, are left out.
+    """
 
     space: spaces.Space[Any]
 
     def __post_init__(self) -> None:
-        if not (self.parts and self.space.is_np_flattenable):
+        if not self.parts:
             raise EvolverError(
                 f"observations from {self.space!s:.80} cannot be read as numbers; turn them into "
                 "discrete ones or a Box with gymnasium.wrappers.TransformObservation"
@@ -70,7 +37,7 @@ class Inputs:
 
     @cached_property
     def parts(self) -> list[Subspace]:
-        return list(_parts(self.space, ()))
+        return numeric_parts(self.space)
 
     @cached_property
     def ranges(self) -> Ints:
@@ -85,7 +52,14 @@ class Inputs:
     @cached_property
     def width(self) -> int:
         """The number of columns that `one_hot` gives."""
-        return int(spaces.flatdim(self.space))
+        return sum(int(spaces.flatdim(part.space)) for part in self.parts)
+
+    @property
+    def column_numbers(self) -> list[int]:
+        """Where `gymnasium.spaces.flatten`, which keeps text too, puts each of those columns."""
+        parts = [part for part in parts_of(self.space) if part.can_flatten]
+        is_kept = [_is_numeric(part) for part in parts]
+        return np.flatnonzero(np.repeat(is_kept, [spaces.flatdim(p.space) for p in parts])).tolist()
 
     @property
     def has_box(self) -> bool:
@@ -96,7 +70,7 @@ class Inputs:
         try:
             if self._is_one_array:
                 return np.asarray(observations).reshape(lanes, self.size)
-            columns = [part.rows(observations, lanes) for part in self.parts]
+            columns = [_rows(part, observations, lanes) for part in self.parts]
             return np.hstack(columns).reshape(lanes, self.size)
         except (ValueError, TypeError, LookupError):
             raise self.misfit(observations) from None
@@ -112,19 +86,24 @@ class Inputs:
 
     def one_hot(self, observations: Any, lanes: int, dtype: type = np.float64) -> np.ndarray:
         """Read observations into shape (lanes, width), as `gymnasium.spaces.flatten` does."""
-        rows, (categorical, columns) = self.rows(observations, lanes), self._encoding
+        rows = self.rows(observations, lanes)
         try:
-            if categorical is None:
-                return rows.astype(dtype)
-            firsts, counts = self.ranges[:, categorical]
-            values = rows[:, categorical].astype(np.int64) - firsts
-            if ((values < 0) | (values >= counts)).any():
-                raise ValueError
-            encoded: np.ndarray = np.zeros((lanes, self.width), dtype)
-            encoded[:, columns[~categorical]] = rows[:, ~categorical]
-            encoded[np.arange(lanes)[:, None], columns[categorical] + values] = 1
+            return self.encoded(rows, dtype)
         except (ValueError, TypeError):
             raise self.misfit(observations) from None
+
+    def encoded(self, rows: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """`one_hot`, from `rows`. Raises ValueError if a category is out of range."""
+        categorical, columns = self._encoding
+        if categorical is None:
+            return rows.astype(dtype)
+        firsts, counts = self.ranges[:, categorical]
+        values = rows[:, categorical].astype(np.int64) - firsts
+        if ((values < 0) | (values >= counts)).any():
+            raise ValueError("a category is out of range")
+        encoded: np.ndarray = np.zeros((len(rows), self.width), dtype)
+        encoded[:, columns[~categorical]] = rows[:, ~categorical]
+        encoded[np.arange(len(rows))[:, None], columns[categorical] + values] = 1
         return encoded
 
     def misfit(self, observation: Any) -> EvolverError:
@@ -138,7 +117,7 @@ class Inputs:
 
     @cached_property
     def _is_one_array(self) -> bool:
-        return isinstance(self.space, _ARRAYS)
+        return isinstance(self.space, ARRAYS)
 
     @cached_property
     def _has_offsets(self) -> bool:
@@ -155,9 +134,9 @@ class Inputs:
 
 def batch_size(space: spaces.Space[Any], observations: Any) -> int | None:
     """How many observations a batch holds, or None for a single observation."""
-    keys, inner = next(_parts(space, ()))
-    first = reduce(getitem, keys, observations)
-    return len(first) if np.ndim(first) > len(inner.shape or ()) else None
+    part = max(parts_of(space), key=lambda part: part.is_array)
+    first = part.within(observations)
+    return len(first) if np.ndim(first) > len(part.space.shape or ()) else None
 
 
 def refuse_nan(observations: Any) -> None:
@@ -171,31 +150,27 @@ def refuse_nan(observations: Any) -> None:
 
 def stacked(space: spaces.Space[Any], observations: Sequence[Any]) -> Any:
     """Single observations as a vector environment's batch, in the types that they came in."""
-    if not (inner := _inner(space)):
-        return np.stack(observations) if isinstance(space, _ARRAYS) else tuple(observations)
+    if not (inner := inner_spaces(space)):
+        return np.stack(observations) if isinstance(space, ARRAYS) else tuple(observations)
     batch = {key: stacked(inner[key], [each[key] for each in observations]) for key in inner}
     return batch if isinstance(space, spaces.Dict) else tuple(batch.values())
 
 
-def literal(value: Any) -> str:
-    """Python source for a name or a key, all in ASCII so that no editor's encoding changes it."""
-    if isinstance(value, str):
-        text = ascii(str.__str__(value))
-        return text if '"' in text else f'"{text[1:-1]}"'
-    try:
-        return ascii(ast.literal_eval(ascii(value)))
-    except (ValueError, SyntaxError):
-        raise EvolverError(f"the observation's key {value!r:.80} has no Python literal") from None
+def numeric_parts(space: spaces.Space[Any]) -> list[Subspace]:
+    return [part for part in parts_of(space) if _is_numeric(part)]
 
 
-def _inner(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]]:
-    if isinstance(space, spaces.Tuple):
-        return dict(enumerate(space.spaces))
-    return dict(space.spaces) if isinstance(space, spaces.Dict) else {}
+def left_out(space: spaces.Space[Any]) -> list[str]:
+    """The names of the parts that are not numbers."""
+    return [path(part, "obs") for part in parts_of(space) if not _is_numeric(part)]
 
 
-def _parts(space: spaces.Space[Any], keys: tuple[Any, ...]) -> Iterator[Subspace]:
-    if not isinstance(space, spaces.Tuple | spaces.Dict):
-        yield Subspace(keys, space)
-    for key, inner in _inner(space).items():
-        yield from _parts(inner, (*keys, key))
+def _is_numeric(part: Subspace) -> bool:
+    return part.can_flatten and not isinstance(part.space, spaces.Text)
+
+
+def _rows(part: Subspace, observations: Any, lanes: int) -> np.ndarray:
+    value, space = part.within(observations), part.space
+    if not part.is_array:  # such as OneOf, which Gymnasium can flatten
+        value = [spaces.flatten(space, each) for each in ([value] if value in space else value)]
+    return np.asarray(value).reshape(lanes, -1)

@@ -11,10 +11,12 @@ from PIL import Image
 
 from evolver.core.errors import EvolverError
 from evolver.languages.controller import Controller
+from evolver.problems.environments import Guarded
 from evolver.problems.evaluation import is_greedy, ready_for
 from evolver.problems.matches import Match
 from evolver.problems.policies import Player, Policy
 from evolver.problems.task import Task
+from evolver.spaces.action_space import as_batch
 from evolver.spaces.inputs import stacked
 
 # Environments load pygame to render, and it would greet the user.
@@ -101,8 +103,11 @@ class Actor:
     def _choose(self, observation: Any) -> None:
         batch = stacked(self.task.observation_space, [observation])
         starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
-        actions, self._state = self.policy.predict(batch, self._state, starts, greedy)
-        self._action = actions[0]
+        # Other policies know no masks, and the environment replaces a forbidden action of theirs.
+        is_masked = isinstance(self.policy, Controller) and self._env.mask is not None
+        masks = {"action_masks": [self._env.mask]} if is_masked else {}
+        actions, self._state = self.policy.predict(batch, self._state, starts, greedy, **masks)
+        self._action = as_batch(self.task.action_space, actions, 1)[0]
         for side, seen in zip(self.tracers, _shares(observation, len(self.tracers)), strict=True):
             for tracer, own in zip(side, _shares(seen, len(side)), strict=False):
                 tracer.follow(own)
@@ -113,7 +118,7 @@ def _shares(observation: Any, count: int) -> list[Any]:
     return list(np.reshape(observation, (count, -1))) if count > 1 else [observation]
 
 
-def _rendering(task: Task) -> gym.Env[Any, Any]:
+def _rendering(task: Task) -> Guarded:
     if "rgb_array" not in task.metadata.get("render_modes", ()):
         raise _cannot_render(task, "its metadata lists no 'rgb_array' among its render_modes")
     keywords = {"render_mode": "rgb_array"} if task.takes_render_mode else {}

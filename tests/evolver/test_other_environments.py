@@ -155,7 +155,7 @@ def described(observation_space=None, action_space=None, **metadata):
     ("description", "message"),
     [
         ({"observation_space": Text(3)}, "TransformObservation"),
-        ({"action_space": MultiBinary(2)}, "TransformAction"),
+        ({"action_space": Text(2)}, "TransformAction"),
         ({"observation_space": Discrete(10**6)}, "too large"),
         ({"observation_space": Discrete(2, start=1)}, "observation 0 is outside"),
         ({"action_names": ["go", "GO"]}, "'go' .* is taken"),

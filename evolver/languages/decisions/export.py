@@ -10,7 +10,8 @@ import numpy as np
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import number_text
 from evolver.languages.decisions.symbols import PROGNS, DecisionSymbols
-from evolver.spaces.inputs import literal
+from evolver.spaces.action_space import Actions
+from evolver.spaces.parts import literal, nested_source
 
 # Deeper branches get a function of their own: Python refuses 100 indents, and readers far fewer.
 _MOST_NESTED = 6
@@ -20,6 +21,7 @@ _HEAD = '''\
 """A controller exported by gym-gridagents. It needs only Python 3.10 or later.
 
 Call reset() when an episode starts, and act(observation) for each action.
+act(observation, action_mask) avoids the actions whose flag is 0.
 To play several episodes at once, make a Controller() for each.
 """
 '''
@@ -39,13 +41,13 @@ _PLAYING = '''\
         self.sensors = {{}}{forget}
         self.actions = self.program(self.sensors)
 
-    def act(self, observation):
+    def act(self, observation, action_mask=None):
         """The next action. The program goes on from where it stopped, with the new readings."""
         for sensor, value in read(observation).items():
             if value != int(value) or int(value) not in SENSORS[sensor]:
                 raise ValueError(f"{{sensor}} is {{value!r}}, outside {{SENSORS[sensor]}}")
             self.sensors[sensor] = int(value){derive}
-        return ACTIONS[next(self.actions)]
+        return action(ACTIONS[next(self.actions)], action_mask)
 '''
 _FORGET = """
         self.past = []"""
@@ -69,15 +71,35 @@ class Controller:
         for player in self.players:
             player.reset()
 
-    def act(self, observation):
+    def act(self, observation, action_mask=None):
         """Each player's action, given one player's readings after another's."""
         size = len(SENSORS)
         if len(observation) != size * len(self.players):
             raise ValueError(f"each of {len(self.players)} players needs {size} readings")
+        share = 0 if action_mask is None else len(action_mask) // len(self.players)
         return [
-            player.act(observation[number * size : (number + 1) * size])
+            player.act(
+                observation[number * size : (number + 1) * size],
+                action_mask[number * share : (number + 1) * share] if share else None,
+            )
             for number, player in enumerate(self.players)
         ]
+'''
+
+_ACTION = '''\
+def allowed(value, values, flags):
+    """The value, or else the next one whose flag is set."""
+    start = values.index(value)
+    order = [*range(start, len(values)), *range(start)]
+    return next((values[index] for index in order if flags[index]), value)
+
+
+def action(choice, mask):
+    if mask is not None:
+        if len(mask) != {size}:
+            raise ValueError("the action mask needs {size} flags")
+        choice = {allowed}
+    return {action}
 '''
 
 _TAIL = """\
@@ -100,7 +122,9 @@ class Writer:
     def module(self, definitions: list[str]) -> str:
         """The whole source, around a program's own definitions."""
         language, players = self.language, self.language.interface.players
-        actions = {name: str(n) for n, name in enumerate(language.actions, language.first_action)}
+        entries = language.interface.action_entries
+        choices = entries.joint_rows[:, 0] if entries.is_one_choice else entries.joint_rows
+        actions = dict(zip(language.actions, map(str, choices.tolist()), strict=True))
         sensors = {name: str(self.values[name]) for name in language.entries if self.values[name]}
         head = f"{_HEAD}\n{dictionary('ACTIONS = ', actions)}{dictionary('SENSORS = ', sensors)}"
         sources = (
@@ -116,7 +140,7 @@ class Writer:
             length = 1 + max(each.ago for each in language.derived)
             steps = {"forget": _FORGET, "derive": _DERIVE.format(length=length)}
         classes = [_PLAYER.format(**steps), _TEAM] if players else [_CONTROLLER.format(**steps)]
-        return "\n\n".join([head, *definitions, *readers, *classes, _TAIL])
+        return "\n\n".join([head, *definitions, *readers, _action_source(entries), *classes, _TAIL])
 
     def _derivations(self, places: dict[str, str]) -> list[str]:
         """The functions that read the entries of a `Box`, and work out the derived sensors."""
@@ -181,6 +205,28 @@ class Writer:
         sensor = self.language.conditions.get(node.name, node.name)
         children = node.children[::-1] if len(node.children) == 2 else node.children
         return sensor, dict(zip(self.values[sensor], children, strict=True))
+
+
+def _action_source(actions: Actions) -> str:
+    """A `choice` is an action's one number, or the list of its entries."""
+    firsts, counts = actions.ranges.tolist()
+    values = [range(first, first + count) for first, count in zip(firsts, counts, strict=True)]
+    if actions.is_one_choice:
+        allowed = f"allowed(choice, {values[0]}, mask)"
+        return _ACTION.format(size=actions.mask_size, allowed=allowed, action="choice")
+    entries = np.array([f"choice[{entry}]" for entry in range(len(values))])
+    allowed = "".join(
+        f"{_INDENT * 3}allowed({entry}, {own}, mask[{start}:]),\n"
+        for entry, own, start in zip(entries, values, actions.mask_starts, strict=True)
+    )
+    parts = (
+        str(entries[span].reshape(part.space.shape or ()).tolist()).replace("'", "")
+        for part, span in zip(actions.parts, actions.spans, strict=True)
+    )
+    action = nested_source(actions.space, parts)
+    return _ACTION.format(
+        size=actions.mask_size, allowed=f"[\n{allowed}{_INDENT * 2}]", action=action
+    )
 
 
 def _function(signature: str, entries: dict[str, str]) -> str:

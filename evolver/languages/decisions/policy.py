@@ -47,7 +47,10 @@ class DecisionPolicy(BatchedPolicy):
         self._language, self._inputs = language, language.interface.inputs
         self._players = language.interface.players or 1
         self._is_team = language.interface.players is not None
-        self._first_action = 0 if label_leaves else language.first_action
+        self._actions = language.interface.action_entries
+        is_own_number = self._actions.is_one_choice and not self._actions.ranges[0, 0]
+        self._joint = None if label_leaves or is_own_number else self._actions.joint
+        """The environment's action for each of the language's, where they differ."""
         self._derives = bool(language.derived) or not self._inputs.ranges[1].all()
         self._is_direct = not (self._derives or self._inputs.ranges[0].any())
         """Whether an array of integers that is observed holds the readings as they are."""
@@ -90,8 +93,7 @@ class DecisionPolicy(BatchedPolicy):
         restart_lanes(state, fresh, (lanes[:, None] * self._players + range(self._players)).ravel())
 
     def actor(self, state: Ints, lanes: int, log: Log | None = None) -> Act:
-        inputs, first_action = self._inputs, self._first_action
-        players = count_lanes(state)
+        inputs, joint, players = self._inputs, self._joint, count_lanes(state)
         actions = state[ACTION, :players].reshape((lanes, -1) if self._is_team else lanes)
         shape = (players, self.traced_inputs) if self.traced_inputs > 1 else (players,)
         ready = shape if self._is_direct else None
@@ -100,16 +102,26 @@ class DecisionPolicy(BatchedPolicy):
         if log and log.trace.size:
             decide = partial(_act_and_trace, log.trace, state, self._table)
 
-        def act(observations: Any) -> np.ndarray:
+        def act(observations: Any, masks: Flags | None = None) -> np.ndarray:
             readings = observations
             is_array = type(readings) is np.ndarray
             if not (is_array and readings.dtype is _INT64 and readings.shape == ready):
                 readings = read(observations, players).reshape(shape)
             if not decide(readings):
                 raise inputs.misfit(observations)
-            return actions + first_action if first_action else actions
+            chosen = actions if masks is None else self._allowed(actions, masks)
+            return chosen if joint is None else joint[chosen]
 
         return act
+
+    def _allowed(self, chosen: Ints, masks: Flags) -> Ints:
+        """`chosen` stays as it is, so that a trace has the program's own choice."""
+        actions = self._actions
+        if actions.is_one_choice and masks.ndim == chosen.size == 1 and masks[chosen[0]]:
+            return chosen
+        pairs = zip(actions.joint_rows[chosen.ravel()], masks.reshape(chosen.size, -1), strict=True)
+        numbers = [actions.number(actions.allowed_row(row, mask)) for row, mask in pairs]
+        return np.reshape(numbers, chosen.shape)
 
     def _deriving(self, state: Ints) -> Callable[[Any, int], Ints]:
         """`Inputs.from_zero` for all the sensors, the derived ones too."""
@@ -133,7 +145,7 @@ class DecisionPolicy(BatchedPolicy):
     ) -> tuple[np.ndarray, Advance] | None:
         players, size = count_lanes(state), self._inputs.size
         is_whole = type(observations) is np.ndarray and observations.dtype.kind in "iu"
-        is_from_zero = self._is_direct and not self._first_action
+        is_from_zero = self._is_direct and self._joint is None
         if not (is_whole and is_from_zero and observations.size == players * size):
             return None
         advance = partial(_advance, state, self._table, tally)

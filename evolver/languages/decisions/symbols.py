@@ -1,24 +1,25 @@
 """The symbols of programs that branch on discrete sensors, and on tests of any input."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from gymnasium import spaces
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
-from evolver.languages.brackets import number_text, tidy
+from evolver.languages.brackets import number_text
 from evolver.languages.decisions.cases import labelled
 from evolver.languages.decisions.thresholds import useful_tests
 from evolver.languages.derived import Derived, InputNames, not_among
 from evolver.languages.program import Labels, Program
 from evolver.spaces.interface import Interface
+from evolver.spaces.names import entry_names, is_numbered, joint_names, plain
 
 PROGNS = {"progn2": 2, "progn3": 3, "progn4": 4}
 RESERVED = {*PROGNS, "progn", "cycle", "for", "network"}
@@ -45,8 +46,8 @@ class DecisionSymbols(Language):
 
     @classmethod
     def suits(cls, interface: Interface) -> bool:
-        is_readable = interface.inputs.has_box or interface.inputs.ranges[1].all()
-        return isinstance(interface.actions, spaces.Discrete) and is_readable
+        is_readable = all(part.is_array for part in interface.inputs.parts)
+        return is_readable and interface.action_entries.count > 0
 
     @classmethod
     def is_preferred(cls, interface: Interface) -> bool:
@@ -54,19 +55,25 @@ class DecisionSymbols(Language):
 
     @classmethod
     def of(cls, interface: Interface) -> Self:
-        values, count = interface.inputs.ranges[1].tolist(), spaces.flatdim(interface.actions)
+        values, count = interface.inputs.ranges[1].tolist(), interface.action_entries.count
         if len(values) > MAX_SENSORS or max(*values, count) > MAX_VALUES:
             raise EvolverError(
                 f"the spaces are too large: programs take 1 to {MAX_SENSORS:,} sensors, and at "
                 f"most {MAX_VALUES:,} actions or values of one sensor"
             )
-        actions = _names(interface.action_names, "act", count)
-        sensors = _names(interface.input_names, "obs", len(values))
-        language = cls(interface, actions, sensors)
-        taken = {*RESERVED, *cls.heads}
-        for name in (*actions, *sensors, *language.conditions):
+        given, taken = interface.action_names, {*RESERVED, *cls.heads}
+        if not interface.action_entries.is_one_choice:
+            given = tuple(joint_names(interface.action_entries, given))
+        # A wrapper that changes a space still shows the names of the environment inside it.
+        actions = _or_numbered(map(plain, given if len(given) == count else [""] * count), "act")
+        entries = list(map(plain, interface.input_names))
+        if len(entries) != len(values):
+            entries = list(map(plain, entry_names(interface.inputs.parts, "obs")))
+            entries = _without_clashes(entries, {*taken, *actions, "state-machine"})
+        language = cls(interface, actions, _or_numbered(entries, "obs"))
+        for name in (*actions, *language.entries, *language.conditions):
             if name in taken:
-                raise EvolverError(f"the name {name!r} in the environment's metadata is taken")
+                raise EvolverError(f"the name {name!r} for a sensor or an action is taken")
             taken.add(name)
         return language
 
@@ -151,6 +158,13 @@ class DecisionSymbols(Language):
     def names(self) -> tuple[str, ...]:
         return (*self.actions, *map(self.branch_name, self.sources), *PROGNS)
 
+    @property
+    def numbered_names(self) -> tuple[str, ...]:
+        actions, entries = [""] * len(self.actions), [""] * len(self.entries)
+        return replace(
+            self, actions=_or_numbered(actions, "act"), entries=_or_numbered(entries, "obs")
+        ).names
+
     @cached_property
     def arities(self) -> Ints:
         return np.array([0] * len(self.actions) + [*self.sensor_values, *PROGNS.values()])
@@ -165,11 +179,6 @@ class DecisionSymbols(Language):
         if progn or not symbols:
             symbols += [self.symbols["progn2"], self.symbols["progn3"]]
         return np.array(symbols)
-
-    @property
-    def first_action(self) -> int:
-        """The environment's number for action 0."""
-        return int(getattr(self.interface.actions, "start", 0))
 
     @property
     def labels(self) -> Labels:
@@ -198,8 +207,11 @@ def infix(name: str) -> str:
     return f"{test[2]} {test[1]} {test[3]}" if test else name
 
 
-def _names(given: tuple[str, ...], prefix: str, count: int) -> tuple[str, ...]:
-    # A wrapper that changes a space still shows the names of the environment inside it.
-    listed = given if len(given) == count else ("",) * count
-    names = (re.sub(r"[\s();]+", "-", tidy(name)).strip("-") for name in listed)
+def _or_numbered(names: Iterable[str], prefix: str) -> tuple[str, ...]:
     return tuple(name or f"{prefix}{index}" for index, name in enumerate(names))
+
+
+def _without_clashes(names: list[str], taken: set[str]) -> list[str]:
+    """A space's keys were not chosen for programs, so those that cannot serve become empty."""
+    uses = Counter([*names, *taken, *(f"if-{name}" for name in names)])
+    return [name if uses[name] == 1 and not is_numbered(name) else "" for name in names]

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from gymnasium import spaces
+
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.languages.derived import Derived
 from evolver.languages.expressions.formulas import formula, value_of
-from evolver.spaces.inputs import Inputs, Subspace
+from evolver.spaces.actions import CLIPPED, LARGEST, POSITIVE, Entry, Outputs
+from evolver.spaces.interface import Interface
+from evolver.spaces.parts import Subspace, nested_source
 
 _MODULE = '''"""An evolved controller: call act(observation) for each step."""
 
@@ -25,7 +29,7 @@ def if_less(a, b, then, otherwise):
     return _number(then if a < b else otherwise)
 
 
-def formulas({inputs}):
+{choosing}def formulas({inputs}):
     return [
 {formulas}
     ]
@@ -34,14 +38,24 @@ def formulas({inputs}):
 {reset}
 
 
-def act(observation):
+def act(observation, action_mask=None):
     inputs = np.concatenate([{pieces}]).astype(np.float64){remember}
     with np.errstate(all="ignore"):
         results = np.array(formulas(*inputs), np.float64)
     if not np.isfinite(results).all():
         raise ValueError(f"the formulas give {{results}} on the inputs {{inputs}}")
-    return {action}
+{action}
 '''
+
+_CHOOSING = '''def largest(results, flags):
+    """The place of the largest result among those that are allowed, if any is."""
+    return int(np.where(flags | ~flags.any(), results, -np.inf).argmax())
+
+
+'''
+_MASK = """\
+    mask = np.reshape([1] * {size} if action_mask is None else action_mask, {size}) != 0
+"""
 
 _NO_MEMORY = '''def reset():
     """The controller has no memory, so there is nothing to do."""'''
@@ -60,23 +74,50 @@ _REMEMBER = """
 def module_source(
     names: Sequence[str],
     trees: Mapping[str, Tree],
-    inputs: Inputs,
+    interface: Interface,
     earlier: Sequence[Derived],
-    action: str,
 ) -> str:
-    """Given the inputs' names, each output's tree, and the source that makes an action."""
+    """Given the inputs' names, each output's tree, and which of the inputs are earlier ones."""
     lines = [f"        {formula(_in_floats(tree))},  # {output}" for output, tree in trees.items()]
-    pieces = ", ".join(map(_piece, inputs.parts))
+    pieces = ", ".join(map(_piece, interface.inputs.parts))
     values = ", ".join(f"past[{each.ago}][{each.entry}]" for each in earlier)
     length = 1 + max((each.ago for each in earlier), default=0)
+    flags = interface.action_entries.mask_size
     return _MODULE.format(
         reset=_MEMORY if earlier else _NO_MEMORY,
         remember=_REMEMBER.format(length=length, values=values) if earlier else "",
         inputs=", ".join(names),
         formulas="\n".join(lines),
         pieces=pieces,
-        action=action,
+        choosing=_CHOOSING if flags else "",
+        action=(_MASK.format(size=flags) if flags else "")
+        + f"    return {_action(interface.outputs)}",
     )
+
+
+def _action(outputs: Outputs) -> str:
+    """Source that makes an action from `results` and `mask`."""
+    actions, parts = outputs.actions, []
+    for (_, space), span in zip(actions.parts, actions.spans, strict=True):
+        entries = outputs.entries[span]
+        if entries[0].rule in (LARGEST, POSITIVE):
+            code = ", ".join(map(_choice, entries))
+            code = code if isinstance(space, spaces.Discrete) else f"np.array([{code}])"
+        else:
+            code = f"results[{entries[0].output}:{entries[-1].output + 1}]"
+            code = code if entries[0].rule == CLIPPED else f"np.rint({code})"
+            code = "np.clip({}, {}, {})".format(code, *outputs.bounds[:, span].tolist())
+        typed = f"{code}.astype({str(space.dtype)!r}).reshape({space.shape})"
+        parts.append(code if isinstance(space, spaces.Discrete) else typed)
+    return nested_source(actions.space, iter(parts))
+
+
+def _choice(entry: Entry) -> str:
+    """A binary entry is the larger of 0 and its result."""
+    results = f"results[{entry.output}:{entry.output + entry.values}]"
+    results = results if entry.rule == LARGEST else f"[0, results[{entry.output}]]"
+    flags = f"mask[{entry.mask_start}:{entry.mask_start + entry.values}]"
+    return f"largest({results}, {flags})" + (f" + {entry.first}" if entry.first else "")
 
 
 def _in_floats(tree: Tree) -> Tree:

@@ -1,6 +1,7 @@
 """The language of expression policies: a tree for each action, or each entry of the action."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,8 +23,10 @@ from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS, MAX_LEV
 from evolver.languages.expressions.policy import FormulaPolicy
 from evolver.languages.expressions.symbols import Expressions
 from evolver.languages.program import Item, Labels, Program
-from evolver.spaces.actions import Clipped, Largest
+from evolver.spaces.inputs import Inputs
 from evolver.spaces.interface import Interface
+from evolver.spaces.names import column_names, is_numbered
+from evolver.spaces.parts import Subspace
 
 MAX_OUTPUTS = 256
 
@@ -46,30 +49,43 @@ class Clip(Argmax):
 
 
 @dataclass(frozen=True)
+class ByPart(Argmax):
+    """For actions of several parts or entries, each of which follows its own rule."""
+
+    combine = "by-part"
+
+
+@dataclass(frozen=True)
 class Formulas(Expressions, Language):
     """Its inputs are the entries of the observation, with discrete ones one-hot, then `earlier`."""
 
     kind = "expressions"
     default_method = "formulas"
-    heads = (Argmax.combine, Clip.combine)
+    heads = (Argmax.combine, Clip.combine, ByPart.combine)
 
     outputs: tuple[str, ...]
     earlier: tuple[Derived, ...] = ()
 
     @classmethod
     def suits(cls, interface: Interface) -> bool:
-        return interface.has_box
+        return interface.has_box or not interface.action_entries.is_one_choice
 
     @classmethod
     def of(cls, interface: Interface) -> Self:
-        inputs, outputs = interface.inputs.width, spaces.flatdim(interface.actions)
-        if not (0 < inputs <= MAX_INPUTS and 0 < outputs <= MAX_OUTPUTS):
+        inputs, outputs = interface.inputs, interface.outputs.size
+        if not (0 < inputs.width <= MAX_INPUTS and 0 < outputs <= MAX_OUTPUTS):
             raise EvolverError(
-                f"the spaces have {inputs:,} inputs and {outputs:,} outputs; expressions take "
-                f"1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS} outputs"
+                f"the spaces have {inputs.width:,} inputs and {outputs:,} outputs; expressions "
+                f"take 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS} outputs"
             )
-        input_names = _names(interface.input_names, "obs", inputs)
-        return cls(interface, input_names, _names(interface.action_names, "act", outputs))
+        actions, own = interface.action_entries, interface.user_names
+        numbered = [f"act{number}" for number in range(outputs)]
+        parts = [] if actions.is_one_choice else actions.parts
+        return cls(
+            interface,
+            _names(interface.input_names, inputs.parts, _numbered(inputs), bool(own.sensor_names)),
+            _names(interface.action_names, parts, numbered, bool(own.action_names)),
+        )
 
     def covering(self, program: Program) -> Self:
         names = dict.fromkeys(node.name for tree in program.trees for node in tree.walk())
@@ -84,17 +100,29 @@ class Formulas(Expressions, Language):
 
     @cached_property
     def input_names(self) -> InputNames:
-        width = self.interface.inputs.width
-        return InputNames(self.inputs[:width], [f"obs{n}" for n in range(width)], "_")
+        inputs = self.interface.inputs
+        return InputNames(self.inputs[: inputs.width], _numbered(inputs), "_")
 
-    @cached_property
-    def to_actions(self) -> Largest | Clipped:
-        space = self.interface.actions
-        return Clipped(space) if isinstance(space, spaces.Box) else Largest(space)
+    @property
+    def numbered_names(self) -> tuple[str, ...]:
+        inputs = self.interface.inputs
+        return replace(self, inputs=(*_numbered(inputs), *self.inputs[inputs.width :])).names
+
+    @property
+    def blocks(self) -> list[slice]:
+        """The outputs that compete in each argmax."""
+        return self.interface.outputs.blocks
+
+    @property
+    def head(self) -> str:
+        """The word that its programs start with."""
+        return self._form.combine
 
     @property
     def _form(self) -> type[Argmax]:
-        return Clip if isinstance(self.interface.actions, spaces.Box) else Argmax
+        if self.interface.action_entries.is_one_choice:
+            return Argmax
+        return Clip if isinstance(self.interface.actions, spaces.Box) else ByPart
 
     @property
     def labels(self) -> Labels:
@@ -123,7 +151,7 @@ class Formulas(Expressions, Language):
             text.expect(form, 0)
             return found
 
-        head, count = self._form.combine, len(self.outputs)
+        head, count = self.head, len(self.outputs)
         if root.word != head or len(root.items) != count:
             cause = f"the actions are {self.interface.actions}, so write ({head} ...) around"
             raise text.error(root.token, f"{cause} {count} tree{'s' * (count != 1)}")
@@ -134,7 +162,7 @@ class Formulas(Expressions, Language):
 
     def batched_policy(self) -> FormulaPolicy:
         return FormulaPolicy(
-            self, self.interface.inputs, self.earlier, self.outputs, self.to_actions
+            self, self.interface.inputs, self.earlier, self.outputs, self.interface.outputs
         )
 
     def formulas(self, program: Program) -> dict[str, str]:
@@ -142,14 +170,38 @@ class Formulas(Expressions, Language):
 
     def export(self, program: Program) -> str:
         trees = dict(zip(self.outputs, program.trees, strict=True))
-        inputs, action = self.interface.inputs, self.to_actions.source()
-        return module_source(self.inputs, trees, inputs, self.earlier, action)
+        return module_source(self.inputs, trees, self.interface, self.earlier)
 
 
-def _names(given: Sequence[str], prefix: str, count: int) -> tuple[str, ...]:
-    """The environment's names as plain words, or numbered ones if they cannot all be used."""
-    names = tuple(re.sub(r"\W+", "_", name.lower()).strip("_") for name in given)
-    usable = {name for name in names if spelled(name) == name and name not in Formulas.heads}
-    if len(usable) == len(names) == count:
-        return names
-    return tuple(f"{prefix}{index}" for index in range(count))
+def _numbered(inputs: Inputs) -> list[str]:
+    return [f"obs{number}" for number in inputs.column_numbers]
+
+
+def _names(
+    given: Sequence[str], parts: Sequence[Subspace], numbered: Sequence[str], is_users: bool
+) -> tuple[str, ...]:
+    """A name for each column: from `given` if they can all be used, or else from the space.
+
+    `given` may name the columns or the entries. The user's must be usable.
+    """
+    whole = numbered[0].rstrip("0123456789")
+    if given and len(given) == sum(part.ranges().shape[1] for part in parts) != len(numbered):
+        given = column_names(parts, given, whole)
+    if len(given) == len(numbered):
+        if all(words := _words(given)):
+            return tuple(words)
+        if is_users:
+            raise EvolverError(
+                f"formulas cannot use the name {given[words.index('')][:80]!r}: each must be a "
+                "different identifier, and no function or Python keyword"
+            )
+    words = _words(column_names(parts, (), whole) or [""] * len(numbered))
+    pairs = zip(words, numbered, strict=True)
+    return tuple(word if word and not is_numbered(word) else number for word, number in pairs)
+
+
+def _words(names: Sequence[str]) -> list[str]:
+    """Names as identifiers, but empty where they cannot be used."""
+    words = [re.sub(r"\W+", "_", name.lower()).strip("_") for name in names]
+    uses = Counter([*words, *Formulas.heads])
+    return [word if spelled(word) == word and uses[word] == 1 else "" for word in words]

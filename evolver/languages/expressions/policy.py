@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store
@@ -15,7 +15,7 @@ from evolver.languages.batched import Act, BatchedPolicy, Log
 from evolver.languages.derived import Derived, Deriver
 from evolver.languages.expressions.interpreter import genome_keys, interpret, new_stack
 from evolver.languages.expressions.symbols import Expressions
-from evolver.spaces.actions import Largest, choose
+from evolver.spaces.actions import Outputs, choose
 from evolver.spaces.inputs import Inputs
 from gym_gridagents.jit import bind, kernel
 
@@ -31,7 +31,7 @@ class FormulaPolicy(BatchedPolicy):
         inputs: Inputs,
         earlier: Sequence[Derived],
         outputs: Sequence[str],
-        to_actions: Largest,
+        to_actions: Outputs,
     ) -> None:
         self._forest, self._inputs, self._to_actions = Forest(symbols), inputs, to_actions
         self._outputs, self._stack = outputs, new_stack()
@@ -57,17 +57,17 @@ class FormulaPolicy(BatchedPolicy):
         inputs, rule, steps = self._inputs, self._to_actions, 0
         trees, remembers = len(self._outputs), self.has_memory
         columns = np.empty((len(self._forest.language.inputs), lanes))
-        values, largest = np.empty((lanes, trees)), np.empty(lanes, np.int64)
+        values, entries = np.empty((lanes, trees)), np.empty((lanes, len(rule.plan)))
         rows, remember = (
             columns.T[:, : inputs.width],
             partial(self._deriver, state[:, trees:], columns.T),
         )
-        choice = values, rule.bounds, rule.first, largest
+        choice = values, rule.plan, rule.bounds, entries
         arguments = self._forest.store, state, columns, self._stack, *choice
-        evaluate, actions = partial(_bound_evaluate(), *arguments), rule.actions
+        evaluate, actions = partial(_bound_evaluate(), *arguments), rule.actions.batch
         ready = (inputs.width,) if lanes == 1 and isinstance(inputs.space, spaces.Box) else None
 
-        def act(observations: Any) -> np.ndarray:
+        def act(observations: Any, masks: Flags | None = None) -> np.ndarray:
             nonlocal steps
             is_ready = type(observations) is np.ndarray and observations.shape == ready
             rows[...] = observations if is_ready else inputs.one_hot(observations, lanes)
@@ -78,7 +78,7 @@ class FormulaPolicy(BatchedPolicy):
                     raise inputs.misfit(observations)
                 self._fail(values, rows, steps, log)
             steps += 1
-            return rule(values) if status else actions(values, largest)
+            return rule(values, masks) if status or masks is not None else actions(entries)
 
         return act
 
@@ -103,9 +103,9 @@ def _evaluate(
     inputs: Floats,
     stack: Floats,
     values: Floats,
+    plan: Ints,
     bounds: Floats,
-    first: int,
-    largest: Ints,
+    entries: Floats,
 ) -> int:
     """Work out each lane's trees on its column of `inputs` and, if all are finite, `choose`."""
     for value in inputs.flat:
@@ -119,11 +119,12 @@ def _evaluate(
             if not np.isfinite(stack[0, 0]):
                 status = _NOT_FINITE
     if status == _ALL_FINITE:
-        choose(values, bounds, first, largest)
+        choose(values, plan, bounds, entries)
     return status
 
 
 @cache
 def _bound_evaluate() -> Callable[..., int]:
     table, store = np.zeros((2, 2)), Forest(Expressions(())).store
-    return bind(_evaluate, store, table.astype(np.int64), *[table] * 4, 0, np.zeros(2, np.int64))
+    integers = table.astype(np.int64)
+    return bind(_evaluate, store, integers, table, table, table, integers, table, table)

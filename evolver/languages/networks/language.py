@@ -23,7 +23,7 @@ from evolver.languages.decisions.reader import Reader
 from evolver.languages.decisions.symbols import PROGNS, infix
 from evolver.languages.decisions.words import PERIOD
 from evolver.languages.program import Item, Labels, Program
-from evolver.spaces.inputs import literal
+from evolver.spaces.parts import literal
 
 MAX_NETWORK_NODES = 10_000
 

@@ -62,10 +62,10 @@ def sampler(observations, actions, native=False, **metadata):
     )
 
 
-def reference_policy(trees, observations, actions):
+def reference_policy(trees, names, observations, actions):
     def act(observation):
         flat = gym.spaces.flatten(observations, observation).astype(float)
-        columns = {f"obs{index}": np.array([value]) for index, value in enumerate(flat)}
+        columns = dict(zip(names, flat[:, None], strict=True))
         results = np.array([tree_values(tree, columns)[0] for tree in trees])
         if isinstance(actions, Discrete):
             return actions.start + results.argmax()
@@ -87,7 +87,9 @@ def test_rollouts_loops_and_exports_score_as_the_reference_does(spaces, native):
         trees = [random_tree(rng, language.inputs, 3, functions) for _ in language.outputs]
         head = "argmax" if isinstance(spaces[1], Discrete) else "clip"
         controller = evolver.parse(f"({head} {' '.join(map(str, trees))})", task)
-        expected = [play(reference_policy(trees, *spaces), env, seed) for seed in seeds]
+        expected = [
+            play(reference_policy(trees, language.inputs, *spaces), env, seed) for seed in seeds
+        ]
         exported = {}
         exec(evolver.export(controller), exported)
         for act in (controller.act, exported["act"], lambda seen, c=controller: c.predict(seen)[0]):
@@ -166,7 +168,8 @@ def test_cart_pole_needs_no_flags_and_every_command_works(evolver_cli):
     shown = evolver_cli("show", folder).out
     formulas = [line.partition(" = ")[2] for line in shown.splitlines() if line.startswith(";")]
     observations = np.random.default_rng(0).normal(size=(200, 4))
-    columns = {f"obs{index}": column for index, column in enumerate(observations.T)}
+    names = "cart_position", "cart_velocity", "pole_angle", "pole_angular_velocity"
+    columns = dict(zip(names, observations.T, strict=True))
     expected = np.argmax([formula_values(text, columns) for text in formulas], axis=0)
     assert evolver.load(folder).predict(observations)[0].tolist() == expected.tolist()
 
@@ -174,7 +177,7 @@ def test_cart_pole_needs_no_flags_and_every_command_works(evolver_cli):
     scored = evolver_cli("eval", "mine.lisp", "--env", "CartPole-v1", "--episodes", 2, "--json")
     assert json.loads(scored.out)["mean"] >= 475
     assert evolver_cli("show", folder, "--save", "tree.svg").status == 0
-    assert ">act1<" in Path("tree.svg").read_text()
+    assert ">right<" in Path("tree.svg").read_text()
     brief = ("--env-arg", "max_episode_steps=3")
     assert evolver_cli("watch", folder, *brief, "--save", "a.gif").status == 0
     with Image.open("a.gif") as picture:
@@ -216,7 +219,7 @@ def test_bad_text_is_refused(text, cause):
         ("Pendulum-v1", {"method": "gp-cn"}, "call for expressions; the methods .* are: formulas"),
         ("SantaFe-v0", {"method": "formulas"}, "call for decision trees"),
         ("CartPole-v1", {"functions": "+ tan"}, "unknown function 'tan'"),
-        (sampler(Box(0, 1, (2,)), MultiBinary(2)), {}, "not MultiBinary"),
+        (sampler(Box(0, 1, (2,)), Sequence(Discrete(2))), {}, "not Sequence"),
         (sampler(Sequence(Discrete(2)), Box(0, 1)), {}, "Sequence.* cannot be read as numbers"),
         (sampler(Box(0, 1, (96, 96, 3)), Discrete(2)), {}, "27,648 inputs"),
     ],

@@ -104,7 +104,7 @@ def test_decision_programs_act_as_the_reference_does(kind, random_text):
 
 
 def test_formulas_remember():
-    controller = read("(argmax (- obs14 prev_obs14) (- prev3_obs15 obs15) prev64_obs14)")
+    controller = read("(argmax (- x prev_x) (- prev3_y obs15) prev64_obs14)")
     rng, episodes = random.Random(0), []
     for seen, rows in (episode(rng, 80), episode(rng, 80)):
         x, y = ([row[column] for row in rows] for column in (2, 3))
