@@ -121,7 +121,7 @@ class Actions:
         try:
             is_flat = type(given) is np.ndarray and given.shape == (self.mask_size,)
             if is_flat and given.dtype.kind in "biu":
-                return np.asarray(given.astype(bool))
+                return np.array(given, bool)
             return _flags(self.space, given)
         except (ValueError, TypeError, LookupError):
             shown = " ".join(repr(given).split())[:80]
@@ -142,20 +142,15 @@ class Actions:
         """
         row, (firsts, counts) = row.copy(), self.ranges.tolist()
         for entry, start in enumerate(self.mask_starts.tolist()):
-            choice = int(row[entry]) - firsts[entry] if counts[entry] else 0
-            own = mask[start : start + counts[entry]]
-            if 0 <= choice < len(own) and not own[choice] and len(choices := own.nonzero()[0]):
-                row[entry] = firsts[entry] + choices[choices.searchsorted(choice) % len(choices)]
+            if count := counts[entry]:
+                choice = int(row[entry]) - firsts[entry]
+                row[entry] = firsts[entry] + next_allowed(choice, mask[start : start + count])
         return row
 
     def allowed(self, action: Any, mask: Flags) -> Any:
         """`allowed_row`, for one action."""
-        if (
-            self.is_one_choice
-            and 0 <= (choice := action - self._first) < len(mask)
-            and mask[choice]
-        ):
-            return action
+        if self.is_one_choice:
+            return self._first + next_allowed(action - self._first, mask)
         return first_action(self.batch(self.allowed_row(self.row(action), mask)[None]))
 
     @cached_property
@@ -169,6 +164,14 @@ class Actions:
     def _element(self, part: int, batch: np.ndarray, lane: int) -> Any:
         is_number = isinstance(self.parts[part].space, spaces.Discrete)
         return int(batch[lane]) if is_number else batch[lane, ...]
+
+
+def next_allowed(choice: int, flags: Flags) -> int:
+    """The first place with its flag set, going round from `choice`; with none, `choice`."""
+    marks = flags.tobytes()  # which Python searches several times as fast as NumPy does
+    if (found := marks.find(1, choice)) < 0:
+        found = marks.find(1)
+    return choice if found < 0 else found
 
 
 def as_batch(space: spaces.Space[Any], actions: Any, lanes: int) -> np.ndarray:

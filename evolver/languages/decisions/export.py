@@ -192,9 +192,9 @@ class Writer:
             yield f"{indent}else:"
             yield from self.lines(node.children[1], inner, nested)
             return
-        cases: dict[Tree | int, list[int]] = {}
+        cases: dict[str, list[int]] = {}
         for value, arm in arms.items():
-            cases.setdefault(arm if arm.name in self.language.actions else value, []).append(value)
+            cases.setdefault(str(arm), []).append(value)
         yield f"{indent}match {reading}:"
         for values in cases.values():
             yield f"{inner}case {' | '.join(map(str, values))}:"
@@ -230,7 +230,8 @@ def _action_source(actions: Actions) -> str:
 
 
 def _function(signature: str, entries: dict[str, str]) -> str:
-    return f"def {signature}:\n" + dictionary("return ", entries, _INDENT)
+    body = dictionary("return ", entries, _INDENT) if entries else f"{_INDENT}return {{}}\n"
+    return f"def {signature}:\n{body}"
 
 
 def dictionary(start: str, entries: dict[str, str], indent: str = "") -> str:

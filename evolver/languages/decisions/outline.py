@@ -1,9 +1,10 @@
 """A decision program's nodes as boxes of a drawing."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 
 from evolver.genomes.tree import Tree
+from evolver.languages.decisions.cases import MOST_UNLABELLED
 from evolver.languages.decisions.symbols import PROGNS, infix
 from evolver.languages.program import Item, Labels
 
@@ -29,19 +30,28 @@ def turn_title(noun: str, number: int, period: int) -> str:
 
 
 def _arms(children: Sequence[Item], first: int) -> list[Item]:
-    """A sensor's children with their values on their edges, and equal leaves in one box."""
-    alike: dict[str | Item, list[list[tuple[int, Item]]]] = {}
-    values = enumerate(children, first)
-    for key, run in groupby(values, lambda arm: arm[1] if arm[1].children else arm[1].label):
+    """A sensor's children with their values on their edges, and equal leaves in one box.
+
+    A branch that prints as a `case` draws its equal subtrees once too.
+    """
+
+    def likeness(arm: tuple[int, Item]) -> Hashable:
+        if arm[1].children and len(children) <= MOST_UNLABELLED:
+            return arm[1]
+        return tuple((item.label, item.edge, len(item.children)) for item in arm[1].walk())
+
+    alike: dict[Hashable, list[list[tuple[int, Item]]]] = {}
+    for key, run in groupby(enumerate(children, first), likeness):
         alike.setdefault(key, []).append(list(run))
     arms = []
     for runs in alike.values():
         for start in range(0, len(runs), _MOST_RUNS_AN_EDGE):
             some = runs[start : start + _MOST_RUNS_AN_EDGE]
-            arm = some[0][0][1]
-            arm.edge = ",".join(_span(run[0][0], run[-1][0]) for run in some)
-            arm.nodes = tuple(node for run in some for _, item in run for node in item.nodes)
-            arms.append(arm)
+            equals = [item for run in some for _, item in run]
+            equals[0].edge = ",".join(_span(run[0][0], run[-1][0]) for run in some)
+            for twins in zip(*map(Item.walk, equals), strict=True) if equals[1:] else ():
+                twins[0].nodes = tuple(node for item in twins for node in item.nodes)
+            arms.append(equals[0])
     return arms
 
 

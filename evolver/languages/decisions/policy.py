@@ -35,6 +35,7 @@ from evolver.languages.decisions.symbols import DecisionSymbols
 from evolver.languages.decisions.words import BLOCK_MASK
 from evolver.languages.derived import Deriver
 from evolver.languages.tally import MISFIT, add_up
+from evolver.spaces.action_space import next_allowed
 from gym_gridagents.jit import kernel
 
 _INT64 = np.dtype(np.int64)
@@ -117,8 +118,8 @@ class DecisionPolicy(BatchedPolicy):
     def _allowed(self, chosen: Ints, masks: Flags) -> Ints:
         """`chosen` stays as it is, so that a trace has the program's own choice."""
         actions = self._actions
-        if actions.is_one_choice and masks.ndim == chosen.size == 1 and masks[chosen[0]]:
-            return chosen
+        if actions.is_one_choice and masks.ndim == chosen.ndim == len(chosen) == 1:  # for speed
+            return np.array([next_allowed(chosen.item(), masks)])
         pairs = zip(actions.joint_rows[chosen.ravel()], masks.reshape(chosen.size, -1), strict=True)
         numbers = [actions.number(actions.allowed_row(row, mask)) for row, mask in pairs]
         return np.reshape(numbers, chosen.shape)

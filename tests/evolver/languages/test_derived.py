@@ -155,6 +155,15 @@ def test_wide_branches_print_with_labels():
     assert str(samples.read_program(table.text, language)) == text
 
 
+def test_a_case_draws_equal_subtrees_once():
+    controller = read("(case sum ((2..6) (if (< x 0) hit stick)) (else wait))")
+    outline = Outline(controller.program, controller.language)
+    assert outline.boxes == 5
+    for total in (2, 5):
+        node = Tracer(controller).follow((total, 3, np.ones(2, np.float32)))
+        assert [item.edge for item in outline.path(node)] == ["", "2–6", "no"]
+
+
 def test_the_environments_own_names_come_first():
     names = {"sensor_names": ["if", "case", "prev-case"], "action_names": ["act1", "else"]}
     language = samples.trees_for(spaces.MultiDiscrete([3, 3, 3]), spaces.Discrete(2), names)

@@ -65,7 +65,7 @@ def test_interrupted_folders_of_format_1_resume_from_what_they_had_found(name, t
     run = evolver.load_run(copy)
     assert (run.record.format, run.stopped) == (1, None)
     same = evolver.resume(copy, generations=run.generations)
-    assert (same.text, same.score) == (run.text, run.score)
+    assert (same.best.text, same.score) == (run.best.text, run.score)
     longer = evolver.resume(copy, generations=run.generations + 4)
     assert longer.history_csv.startswith(run.history_csv)
     assert_scores_are_real(longer, longer.best)
@@ -78,7 +78,8 @@ def test_stored_folders_keep_opening_and_resuming(name, number, parent, tmp_path
     run = evolver.load_run(copy)
     assert run.record.format == number
     assert_scores_are_real(run, evolver.load(copy))
-    assert result(evolver.resume(copy)) == result(run)
+    same = evolver.resume(copy)  # which may have names where the stored text has numbers
+    assert (same.best.text, *result(same)[1:]) == (run.best.text, *result(run)[1:])
     longer = evolver.resume(copy, generations=9)
     assert longer.history_csv.startswith(run.history_csv)
     assert longer.generations == 9
