@@ -149,7 +149,7 @@ FILES = {
         ("run ''", "your own is MODULE:ID"),
         ("run maze.py:Maze-v0", "without .py"),
         ("run nowhere:Maze-v0", "cannot import 'nowhere'"),
-        ("run CartPole-v1 --method gp", "the methods for those are: formulas"),
+        ("run Pendulum-v1 --method gp", "the methods for those are: formulas"),
         ("run SantaFe-v0 --metod gp", "--metod"),
         ("run SantaFe-v0 --method gpcn", "did you mean 'gp-cn'"),
         ("run SantaFe-v0 --seed -1", "a seed must be"),
