@@ -12,6 +12,7 @@ from typing import Any
 from evolver import regression
 from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.result import KIND as PPO
+from evolver.core.clock import working_seconds
 from evolver.core.errors import EvolverError, check_progress
 from evolver.core.files import Location, checked_path
 from evolver.core.memory import check_memory
@@ -26,6 +27,7 @@ from evolver.runs.evolution import KIND as EVOLVED
 from evolver.runs.evolution import plan_evolution
 from evolver.runs.folder import read_record, run_folders, start_folders, undone_on_error
 from evolver.runs.loop import train
+from evolver.runs.planning import planned
 from evolver.runs.record import Record
 from evolver.runs.reopening import task_to_resume
 from evolver.runs.result import Run
@@ -79,7 +81,7 @@ def evolve(
         >>> evolver.evolve("SantaFe-v0", seed=0).score
         89.0
     """
-    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    job = planned(plan_evolution, env, env_kwargs, method, settings, progress, seed)
     return start(job, [seed], out, False, workers, progress)[0]
 
 
@@ -115,7 +117,7 @@ def evolve_many(
         >>> [run.seed for run in runs]
         [0, 1, 2]
     """
-    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    job = planned(plan_evolution, env, env_kwargs, method, settings)
     return start(job, seeds, out, True, workers, progress)
 
 
@@ -147,9 +149,8 @@ def train_ppo(
         >>> evolver.train_ppo("CartPole-v1", steps=2048).steps  # doctest: +SKIP
         2048
     """
-    return start(
-        plan_ppo(Task.of(env, env_kwargs), method, settings), [seed], out, False, 1, progress
-    )[0]
+    job = planned(plan_ppo, env, env_kwargs, method, settings, progress, seed)
+    return start(job, [seed], out, False, 1, progress)[0]
 
 
 def resume(
@@ -229,6 +230,8 @@ def start(
     listed = checked_seeds(seeds, MAX_RUNS).tolist()
     if len(set(listed)) < len(listed):
         raise EvolverError("each run needs a seed of its own")
+    if job.seconds_spent:
+        job = replace(job, seconds_spent=job.seconds_spent / len(listed))
     jobs = [job.for_seed(seed) for seed in listed]
     if out is None:
         return finish(jobs, workers, listener)
@@ -242,7 +245,8 @@ def finish(jobs: Sequence[Job], workers: int | None, listener: Listener | None) 
     check_progress(listener)
     if workers is not None:
         check_workers(workers)
-    if workers is None or (count := min(int(workers), len(jobs))) == 1:
+        workers = int(min(workers, jobs[0].most_processes))
+    if workers is None or (count := min(int(workers), len(jobs))) == 1 or jobs[0].was_interrupted:
         first = jobs[0]
         if first.problem and first.shares_episodes:
             check_memory(first.memory + ((workers or 1) - 1) * WORKER_BYTES, "use fewer workers")
@@ -273,6 +277,7 @@ def reopen(
     folder: Path, env: "EnvSource | None", env_kwargs: Mapping[str, Any] | None, given: Values
 ) -> list[Job]:
     """The jobs that go on with the runs in a folder."""
+    began = working_seconds()
     records = {each: read_record(each) for each in run_folders(folder)}
     (place, first), *_ = records.items()
     if first.kind not in _PLANNERS:
@@ -286,7 +291,8 @@ def reopen(
         )
     is_table = first.kind == regression.KIND
     task = stored_examples(place) if is_table else task_to_resume(place, first, env, env_kwargs)
-    return [_reopened(each, record, task, flattened(given)) for each, record in records.items()]
+    jobs = [_reopened(each, record, task, flattened(given)) for each, record in records.items()]
+    return [replace(job, seconds_spent=(working_seconds() - began) / len(jobs)) for job in jobs]
 
 
 def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
@@ -296,11 +302,18 @@ def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
         del stored[f"{name}.function"]
         if not callable(given.get(name)):
             raise EvolverError(f"{folder} used a function as {name}; pass it to evolver.resume")
-    job: Job = _PLANNERS[record.kind](task, record.method, stored | dict(given))
+    planner, settings = _PLANNERS[record.kind], stored | dict(given)
+    has_begun = record.summary and record.summary.generations
+    if record.probe_steps is not None and not has_begun:  # nothing rests on that random play yet
+        job = planned(planner, task, None, record.method, settings)
+    else:
+        job = planner(task, record.method, settings)
     resolved = flattened(job.settings.model_dump())
-    for name in sorted(given.keys() - {*CHANGEABLE, *functions}):
+    # PPO's lanes and validation follow from its copies.
+    changeable = [name for name in CHANGEABLE if (name, record.kind) != ("max_copies", PPO)]
+    for name in sorted(given.keys() - {*changeable, *functions}):
         if _under(name, resolved) != _under(name, stored):
-            allowed = ", ".join(each for each in CHANGEABLE if each in resolved)
+            allowed = ", ".join(each for each in changeable if each in resolved)
             raise EvolverError(f"a run cannot change {name}, only {allowed}")
     for name in given.keys() & {"generations", "steps"} if record.summary else ():
         if resolved[name] < (done := min(getattr(record.summary, name), stored[name])):
@@ -308,6 +321,7 @@ def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
     # The environment stays as it was first described, even if it is named in another way today.
     new = job.record if record.format < job.record.format else record
     update = {"settings": job.record.settings, "seed": record.seed, "summary": record.summary}
+    update["probe_steps"] = record.probe_steps if has_begun else job.record.probe_steps
     return replace(job, record=new.model_copy(update=update), folder=folder)
 
 

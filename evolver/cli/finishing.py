@@ -1,6 +1,7 @@
 """Seeing runs through to their end or to Ctrl-C, and printing what came of them."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,18 +12,33 @@ import typer
 
 from evolver.api.training import start
 from evolver.baselines.ppo.result import PPORun
+from evolver.cli.advising import print_advice
 from evolver.cli.formulas import print_regression
 from evolver.cli.options import INTERRUPTED, command
-from evolver.cli.progress import announce_compiling, runs_bar
+from evolver.cli.progress import announce_compiling, progress_bar, runs_bar
+from evolver.core.settings import Values
 from evolver.languages.brackets import without_comments
 from evolver.methods.catalogue import is_self_play
 from evolver.problems.base import has_failed
 from evolver.regression.training import RegressionRun
 from evolver.runs.folder import new_folder
+from evolver.runs.planning import Planner, planned
 from evolver.runs.result import Run
-from evolver.runs.trainer import Job, Listener
+from evolver.runs.trainer import Job, Listener, Progress
 
 _LONGEST_PRINTED_PROGRAM = 60
+
+
+def planned_in_view(
+    planner: Planner, env: str, env_kwargs: Values, method: str | None, given: Values
+) -> Job:
+    """Plan a job, with a bar for the random play that a slow environment makes a wait."""
+    with progress_bar(env) as update:
+
+        def listen(news: Progress) -> None:
+            update(news.done, "trying random actions")
+
+        return planned(planner, env, env_kwargs, method, given, listen)
 
 
 def see_new_runs_through(
@@ -88,11 +104,18 @@ def see_through(
             raise typer.Exit(INTERRUPTED) from None
         raise
     report(runs)
+    if not (as_json or any(run.solved for run in runs)):
+        print_advice(_best(runs), folder, env_again)
     return runs
+
+
+def _best(runs: Sequence[Run]) -> Run:
+    return max(runs, key=lambda run: -math.inf if math.isnan(run.score) else run.score)
 
 
 def _fields(run: Run) -> dict[str, object]:
     fields = run.record.model_dump(include={"env", "method", "seed"}) | run.summary.model_dump()
+    fields["score"] = None if math.isnan(run.score) else run.score  # JSON has no NaN
     program = " ".join(without_comments(run.text).split())
     return (
         fields
@@ -109,7 +132,7 @@ def _print(runs: Sequence[Run], many: bool, env_again: list[str]) -> None:
         print(f"seed {run.seed}: {_score(run)}; {_length(run)}")
     first, last = runs[0].folder, runs[-1].folder
     if not any(is_self_play(run.method) for run in runs) or not (first and last):
-        best = max(runs, key=lambda run: run.score)
+        best = _best(runs)
         mean = sum(run.score for run in runs) / len(runs)
         print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
         _print_run(best, env_again)
@@ -149,23 +172,40 @@ def _length(run: Run) -> str:
 
 
 def _score(run: Run) -> str:
+    if math.isnan(run.score):
+        return f"none: it stopped before any episode could give one{_unseen(run)}"
     if has_failed(run.score):
         return "none: a formula overflows or divides by zero"
     cases, goal = 1 if isinstance(run, PPORun) else run.settings["cases"], run.settings["goal"]
     text = f"{run.score:g}" + ("" if goal is None else f" (goal {goal * cases:g})")
     if isinstance(run, PPORun):
-        text += f", the best mean on validation seeds, {'greedy' if run.greedy else 'sampled'}"
-        if run.unseen is not None:
-            text += f"; unseen: {run.unseen_greedy:.4g} greedy, {run.unseen_sampled:.4g} sampled"
-        return text
-    self_play = is_self_play(run.method)
-    if matches := run.settings.get("final_cases"):
+        seeds = (
+            _counted(run.score_episodes, "validation seed")
+            if run.score_episodes
+            else "validation seeds"
+        )
+        text += f", the best mean on {seeds}, {'greedy' if run.greedy else 'sampled'}"
+    elif run.score_episodes:
+        text += f", {cases} times a mean of {run.score / cases:.4g}" * (cases > 1)
+        text += f" in {_counted(run.score_episodes, 'episode')} of an unfinished generation"
+    elif matches := run.settings.get("final_cases"):
         text += f", {cases} times its mean of {run.score / cases:.4g} in the final's {matches:,} "
-        text += "matches" + " against the run's own teams" * self_play
+        text += "matches" + " against the run's own teams" * is_self_play(run.method)
     elif cases > 1:
         text += f" over {cases} seeds, mean {run.score / cases:.4g}"
-    if run.unseen is not None:
-        found = "it overflows on some of" if has_failed(run.unseen) else f"mean {run.unseen:.4g} on"
-        text += f"; {found} {run.settings['test_cases']} unseen seeds"
-        text += " against the environment's opponent" * self_play
-    return text
+    return text + _unseen(run)
+
+
+def _unseen(run: Run) -> str:
+    if run.unseen is None:
+        return "; no time was left for unseen seeds" if run.unseen_episodes == 0 else ""
+    if run.unseen_greedy is not None and run.unseen_sampled is not None and not run.unseen_episodes:
+        return f"; unseen: {run.unseen_greedy:.4g} greedy, {run.unseen_sampled:.4g} sampled"
+    found = "it overflows on some of" if has_failed(run.unseen) else f"mean {run.unseen:.4g} on"
+    text = f"; {found} {_counted(run.unseen_episodes or run.settings['test_cases'], 'unseen seed')}"
+    text += " against the environment's opponent" * is_self_play(run.method)
+    return text + ", all that there was time for" * bool(run.unseen_episodes)
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"

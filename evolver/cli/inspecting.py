@@ -21,15 +21,19 @@ def methods(
 
     from evolver.baselines.ppo import recipes
     from evolver.core.settings import choosable, flattened
-    from evolver.methods.catalogue import METHODS, find_method
+    from evolver.methods.catalogue import DEFAULT, METHODS, default_method, find_method, method_name
     from evolver.problems.task import Task
     from evolver.search.settings import Settings
 
     importable(env)
     is_ppo = method in recipes.METHODS
-    task = Task.of(env or _EXAMPLES[find_method("gp" if is_ppo else method or "gp").kind])
+    example = method if method and method != DEFAULT and not is_ppo else "gp"
+    task = Task.of(env or _EXAMPLES[find_method(example).kind])
     if method is None:
         table = Table("method", "what it is, and its own settings", box=None)
+        table.add_row(
+            DEFAULT, f"the one that suits the task: {default_method(task)} on {task.name}"
+        )
         for name, each in METHODS.items():
             own = " ".join(
                 key if value == {} else f"{key}={str(value).lower()}"
@@ -41,13 +45,15 @@ def methods(
             "also for the baselines ppo and recurrent-ppo."
         )
     else:
+        name = method_name(task, method)
         settings = (
             recipes.settings_for(task, method, {})
             if is_ppo
-            else find_method(method).settings_for(task, {})
+            else find_method(name).settings_for(task, {})
         )
         values = flattened(settings.model_dump())
         table = Table("setting", f"on {task.name}", "meaning", box=None)
+        table.title = f"The default method on {task.name} is {name}." if name != method else None
         first = set() if is_ppo else {*Settings.model_fields, "population"}
         listed = choosable(type(settings)).items()
         for name, field in sorted(listed, key=lambda each: each[0] not in first):

@@ -33,7 +33,9 @@ _WAYS_ON = {
 
 def run(
     env: Env,
-    method: Annotated[str | None, typer.Option(help="See `evolver methods`.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="See `evolver methods`; `default` suits the task.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
     runs: Annotated[int, typer.Option(help="How many runs, with seeds in a row.")] = 1,
     generations: Generations = None,
@@ -46,10 +48,9 @@ def run(
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
     from evolver.api.training import MAX_RUNS
-    from evolver.cli.finishing import see_new_runs_through
+    from evolver.cli.finishing import planned_in_view, see_new_runs_through
     from evolver.core.files import read_toml
     from evolver.core.settings import flattened
-    from evolver.problems.task import Task
     from evolver.runs.evolution import plan_evolution
 
     importable(env)
@@ -58,7 +59,7 @@ def run(
     given = flattened(read_toml(config) if config else {}) | key_values(
         sets, generations=generations
     )
-    job = plan_evolution(Task.of(env, key_values(env_args)), method, given)
+    job = planned_in_view(plan_evolution, env, key_values(env_args), method, given)
     see_new_runs_through(job, range(seed, seed + runs), out, workers, env, as_json)
 
 
@@ -76,14 +77,12 @@ def ppo(
 ) -> None:
     """Train Stable-Baselines3's PPO as a baseline, and keep the run in a folder."""
     from evolver.baselines.ppo.planning import plan_ppo
-    from evolver.cli.finishing import see_new_runs_through
-    from evolver.problems.task import Task
+    from evolver.cli.finishing import planned_in_view, see_new_runs_through
 
     importable(env)
-    task, method = Task.of(env, key_values(env_args)), "recurrent-ppo" if recurrent else "ppo"
-    see_new_runs_through(
-        plan_ppo(task, method, key_values(sets, steps=steps)), [seed], out, 1, env, as_json
-    )
+    method, given = "recurrent-ppo" if recurrent else "ppo", key_values(sets, steps=steps)
+    job = planned_in_view(plan_ppo, env, key_values(env_args), method, given)
+    see_new_runs_through(job, [seed], out, 1, env, as_json)
 
 
 def resume(
@@ -103,8 +102,8 @@ def resume(
     importable(env)
     jobs = reopen(folder, env, None, key_values(sets, generations=generations))
     runs = see_through(partial(finish, jobs, workers), jobs[0], len(jobs), folder, env, as_json)
-    before = [job.record.summary.generations if job.record.summary else 0 for job in jobs]
-    if [run.generations for run in runs] == before:
+    before = [(s.generations, s.steps) if (s := job.record.summary) else None for job in jobs]
+    if [(run.generations, run.steps) for run in runs] == before:
         goal = "stop_at_goal" if "stop_at_goal" in runs[0].settings else "stop_when_exact"
         ways = " and ".join(sorted({_WAYS_ON[run.stopped].format(goal) for run in runs}))
         print(f"It had already ended. To go further, add {ways}.", file=sys.stderr)

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import inf
 
 from numba.core import event
@@ -18,7 +19,7 @@ def working_seconds() -> float:
 
 
 class CutShort(BaseException):
-    """Ends play from inside a `pulse`. It is no Exception, so no environment is blamed for it."""
+    """Ends play from inside the `pulse`. It is no Exception, so no environment is blamed for it."""
 
 
 class _Pulse(threading.local):
@@ -29,27 +30,23 @@ class _Pulse(threading.local):
 
     def beat(self) -> None:
         """Called before each step of an environment that may be slow."""
-        if (now := time.perf_counter()) >= self._due:
-            self._due = now + _PULSE_SECONDS
-            self._check()
+        if time.perf_counter() >= self._due:
+            self._due = inf  # the check may play episodes itself, in a user's `progress`
+            try:
+                self._check()
+            finally:
+                self._due = 0.0
+            self._due = time.perf_counter() + _PULSE_SECONDS
 
-    def calling(self, check: Callable[[], object]) -> "_Calling":
+    @contextmanager
+    def calling(self, check: Callable[[], object]) -> Iterator[None]:
         """In this block, call `check` every few milliseconds of play. It may raise `CutShort`."""
-        return _Calling(check)
-
-
-class _Calling:
-    """A class, since `contextmanager` would be slow for every request of a native run."""
-
-    def __init__(self, check: Callable[[], object]) -> None:
-        self._check = check
-
-    def __enter__(self) -> None:
-        self._outer = pulse._check, pulse._due
-        pulse._check, pulse._due = self._check, 0.0
-
-    def __exit__(self, *_: object) -> None:
-        pulse._check, pulse._due = self._outer
+        outer = self._check, self._due
+        self._check, self._due = check, 0.0
+        try:
+            yield
+        finally:
+            self._check, self._due = outer
 
 
 pulse = _Pulse()

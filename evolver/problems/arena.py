@@ -48,8 +48,8 @@ class Portion(NamedTuple):
 class Arena:
     """Holds one process's policies and environments, until `close`."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self._opened = task, ExitStack()
+    def __init__(self, task: Task, keeps_one_copy: bool = False) -> None:
+        self.task, self._keeps_one_copy, self._opened = task, keeps_one_copy, ExitStack()
         self._policies: dict[type, tuple[object, BatchedPolicy]] = {}
         """For each kind of language, the last one that was played, with its policy."""
         self._rollouts: dict[int, Rollouts] = {}
@@ -88,6 +88,9 @@ class Arena:
         """Play some of a batch's episodes with the loaded programs."""
         policy, programs, seeds = self._policy, batch.programs[rows], batch.seeds[rows]
         if (sides := programs.shape[1]) not in self._rollouts:
+            if self._keeps_one_copy and not self.task.has_native_lanes:  # of either form
+                self._rollouts = {}
+                self._opened.close()
             rollouts = Rollouts(self.task if sides == 1 else self.task.two_sided)
             self._rollouts[sides] = self._opened.enter_context(closing(rollouts))
         began, log = working_seconds(), self._new_log(len(seeds), batch.traced)

@@ -11,7 +11,7 @@ import numpy as np
 from evolver.core.arrays import Floats, Ints
 from evolver.problems.arena import Arena, Batch, Portion
 from evolver.problems.base import Outcome, Problem, Request, Traces, Transitions
-from evolver.problems.cache import SLOTS, EpisodeCache
+from evolver.problems.cache import SLOTS, EpisodeCache, Lookup
 from evolver.problems.sharing import Sharing
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
@@ -34,7 +34,7 @@ class Episodes(Problem):
         self.task, self.languages, self.step_limit = task, task.languages, task.step_limit
         self._inputs, self._uses_cache = task.languages[0].interface.inputs, cache
         self._cache, self._no_cache = EpisodeCache(SLOTS * cache), EpisodeCache(0)
-        self._arena = Arena(task)
+        self._arena = Arena(task, keeps_one_copy=bool(max_copies))
         self._sharing = Sharing(self._arena, workers, max_copies)
 
     @property
@@ -72,6 +72,7 @@ class Episodes(Problem):
             self._sharing.close()
 
     def score(self, requests: Sequence[Request]) -> list[Outcome]:
+        """An exception from playing has `outcomes`, in which unplayed pairs have a length of 0."""
         alike: dict[Any, list[int]] = defaultdict(list)
         nodes = accumulate(int(r.forest.store.top[0]) + 4 * r.genomes.size for r in requests)
         for index, (request, so_far) in enumerate(zip(requests, nodes, strict=True)):
@@ -103,19 +104,25 @@ class Episodes(Problem):
         form = first.traced, first.steps, first.recorded, first.noise
         batch = Batch(programs.take(missing, axis=0), seeds[missing], *form)
         portions: list[Portion] = []
-        self._sharing.play(populations, batch, portions)
-        portions.sort(key=lambda portion: portion.rows.start)
-        for portion in portions:
-            pairs = missing[portion.rows]
-            lookup.returns[pairs], lookup.lengths[pairs] = portion.returns, portion.lengths
-        cache.complete(lookup)
+        ends = list(accumulate((len(request.cases) for request in requests), initial=0))
+        try:
+            self._sharing.play(populations, batch, portions)
+        except BaseException as error:
+            lookup.returns[missing] = lookup.lengths[missing] = 0
+            _fill_in(cache, lookup, missing, portions)
+            vars(error)["outcomes"] = [
+                Outcome(lookup.returns[start:end], lookup.lengths[start:end], keys[:0])
+                for start, end in pairwise(ends)
+            ]
+            raise
+        _fill_in(cache, lookup, missing, portions)
 
+        portions.sort(key=lambda portion: portion.rows.start)
         if first.traced:
             trace = (
                 np.concatenate([p.trace for p in portions]) if portions[1:] else portions[0].trace
             )
         recorded = [episode for portion in portions for episode in portion.transitions]
-        ends = list(accumulate((len(request.cases) for request in requests), initial=0))
         outcomes, simulated = [], missing.searchsorted(ends).tolist()
         for index, (start, end) in enumerate(pairwise(ends)):
             returns, lengths, traces = lookup.returns[start:end], lookup.lengths[start:end], None
@@ -127,3 +134,10 @@ class Episodes(Problem):
                 Outcome(returns, lengths, own_keys, count - simulated[index], traces, seen)
             )
         return outcomes
+
+
+def _fill_in(cache: EpisodeCache, lookup: Lookup, missing: Ints, portions: list[Portion]) -> None:
+    for portion in portions:
+        pairs = missing[portion.rows]
+        lookup.returns[pairs], lookup.lengths[pairs] = portion.returns, portion.lengths
+    cache.complete(lookup)

@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from evolver.core.clock import CutShort, pulse
-from evolver.problems.environments import Env
+from evolver.problems.environments import Env, Guarded
 from evolver.spaces.inputs import Inputs
 
 Episode = list[tuple[Any, float, bool]]
@@ -39,8 +39,8 @@ def probe(env: Env, step_limit: int, most_steps: int | None = None) -> Traits:
 
     If the pulse cuts this short, giving `cut_at` as `most_steps` gets the same traits again.
     """
-    seed_matters, repeats, steps, observations = False, True, 0, []
-    counted = _Counted(env, most_steps)
+    seed_matters, repeats, steps, counted = False, True, 0, _Counted(env, most_steps)
+    observations: list[Any] = []
     for trial in range(_MOST_TRIALS):
         actions = random_actions(env, trial, min(step_limit, _LONGEST_TRIAL))
         counted.seen = []
@@ -108,6 +108,26 @@ def are_independent(env: Env, other: Env, step_limit: int) -> bool:
             play(other, 1 + step, others)
 
     return are_alike(play(env, 0, actions), play(env, 0, actions, disturb))
+
+
+def random_returns(env: Guarded, seeds: range, cutoff: int, enough_steps: int) -> Iterator[float]:
+    """A random policy's return on each seed, until it has taken enough steps."""
+    space: Any = copy.deepcopy(env.action_space)
+    space.seed(0)
+    takes_mask = isinstance(space, gym.spaces.Discrete)
+    for seed in seeds:
+        env.reset(seed=seed)
+        total = 0.0
+        for _ in range(cutoff):
+            pulse.beat()
+            mask = env.mask.ravel().astype(np.int8) if takes_mask and env.mask is not None else None
+            _, reward, terminated, truncated, _ = env.step(space.sample(mask))
+            total, enough_steps = total + reward, enough_steps - 1
+            if terminated or truncated:
+                break
+        yield total
+        if enough_steps <= 0:
+            return
 
 
 def random_actions(env: Env, seed: int, count: int) -> list[Any]:

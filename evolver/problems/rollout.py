@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from evolver.core.arrays import Flags, Floats, Ints
-from evolver.core.clock import pulse
+from evolver.core.clock import pulse, working_seconds
 from evolver.core.errors import EvolverError, environment_blamed
 from evolver.languages.batched import TRACE_REWARD, Act, Advance
 from evolver.languages.tally import LENGTH, MISFIT, PLAYING, RETURN, TALLY_ROWS, count
@@ -28,6 +28,7 @@ Start = Callable[[Ints], tuple[Act, Fuse | None]]
 `BatchedPolicy.actor`, and perhaps `BatchedPolicy.fused`."""
 
 _SIZES_AN_OCTAVE = 8
+_SLOW_STEP_SECONDS = 0.0005
 
 
 class Rollouts:
@@ -37,6 +38,10 @@ class Rollouts:
         self.task, self._opened = task, ExitStack()
         self._native: dict[int, VectorEnv[Any, Any, Any]] = {}
         self._copies: list[Guarded] = []
+        self._has_slow_lanes = True
+        """Whether a native step may take long enough to be worth a look at the clock."""
+        self.finished: Floats = np.empty(0)
+        """If `play` is cut short: the returns of its first episodes, as far as they were played."""
 
     def close(self) -> None:
         self._native, self._copies = {}, []
@@ -78,6 +83,8 @@ class Rollouts:
         for batch in range(batches):
             first, end = total * batch // batches, total * (batch + 1) // batches
             rows = None if trace is None else trace[first:end]
+            self.finished = tallies[RETURN, :first]
+            pulse.beat()
             if not (is_native or copies):
                 act, _ = start(np.array([first]))
                 tallies[RETURN:, first] = self._play_one(
@@ -85,7 +92,7 @@ class Rollouts:
                 )
                 continue
             envs: Any = (
-                self._native_lanes(end - first) if is_native else self._side_by_side(end - first)
+                self._native_lanes(end - first) if is_native else _Copies(self.copies(end - first))
             )
             episodes = np.minimum(first + np.arange(envs.num_envs), end - 1)  # spares repeat one
             tally = self._play_lanes(envs, seeds[episodes].tolist(), start(episodes), rows, cutoff)
@@ -140,7 +147,7 @@ class Rollouts:
         cutoff: int,
     ) -> Floats:
         """Returns the tally, in which each lane's first episode alone counts."""
-        tally, step, (act, fuse) = np.zeros((TALLY_ROWS, envs.num_envs)), envs.step, policy
+        tally, (act, fuse) = np.zeros((TALLY_ROWS, envs.num_envs)), policy
         may_keep_actions = envs.metadata.get("keeps_actions", True)
         actions: Any = None
 
@@ -152,6 +159,11 @@ class Rollouts:
                 trace[:, steps, TRACE_REWARD] = rewards[: len(trace)]
             return status
 
+        def slow_step(actions: Any) -> Any:
+            pulse.beat()
+            return envs.step(actions)
+
+        step, began = slow_step if self._has_slow_lanes else envs.step, working_seconds()
         with environment_blamed(self.task.name):
             observations, _ = envs.reset(seed=seeds)
         fused = None if may_keep_actions or not fuse else fuse(tally, observations)
@@ -166,6 +178,7 @@ class Rollouts:
                     raise
             if status := advance(observations, rewards, terminated, truncated, steps):
                 break
+        self._has_slow_lanes = working_seconds() - began > steps * _SLOW_STEP_SECONDS
         if status == MISFIT:
             act(observations)  # which names the observation, if that is at fault
             raise EvolverError(f"{self.task.name} returned arrays that do not match its lanes")
@@ -181,10 +194,11 @@ class Rollouts:
             self._native[size] = self._opened.enter_context(closing(self.task.make_native(size)))
         return self._native[size]
 
-    def _side_by_side(self, lanes: int) -> "_Copies":
-        while len(self._copies) < lanes:
+    def copies(self, count: int) -> list[Guarded]:
+        """So many single environments, the same ones every time. They stay open until `close`."""
+        while len(self._copies) < count:
             self._copies.append(self._opened.enter_context(self.task.guarded()))
-        return _Copies(self._copies[:lanes])
+        return self._copies[:count]
 
 
 class _Copies:
@@ -201,6 +215,7 @@ class _Copies:
     def step(self, actions: np.ndarray) -> tuple[Any, Floats, Flags, Flags, None]:
         rewards, ended = np.zeros(self.num_envs), self._ended
         for lane in np.flatnonzero(~ended).tolist():
+            pulse.beat()
             self._seen[lane], rewards[lane], *flags, _ = self._envs[lane].step(actions[lane])
             ended[lane] = any(flags)
         return stacked(self._envs[0].observation_space, self._seen), rewards, ended, ended, None

@@ -67,7 +67,7 @@ class Sharing:
         """Hang up, and wait while the workers close their environments."""
         with deferred_interrupt, self._opened:
             workers, self._workers = self._workers, []
-            self._claims.next_batch()
+            self._claims.close()
             _dismiss(workers)
 
     def play(self, populations: Populations, batch: Batch, portions: list[Portion]) -> None:
@@ -132,7 +132,8 @@ class Sharing:
 
     def _cores(self) -> int:
         # Episodes that do not repeat may come from a device or a server, which copies would share.
-        if self._task.is_one_object or not self._task.repeats:
+        task = self._task
+        if task.is_one_object or not (task.is_gymnasiums_own or task.repeats):
             return 1
         import loky
 

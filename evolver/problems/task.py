@@ -85,6 +85,8 @@ class Task:
     user_names: UserNames = field(default_factory=UserNames)
     obeys_masks: bool = True
     """Whether its copies put an allowed action in place of a forbidden one."""
+    one_copy: bool = False
+    """Whether describing it, or another form of it, may open only one copy at a time."""
     probe_steps: int | None = None
     """Where `traits` stops playing, to repeat a probe that a time budget cut short."""
 
@@ -98,7 +100,7 @@ class Task:
         """
         kwargs = checked_kwargs(env_kwargs)
         if isinstance(env, Task):
-            return cls.of(env.source, env.kwargs | kwargs) if kwargs else env
+            return cls.of(env.source, env.kwargs | kwargs, env.one_copy) if kwargs else env
         if isinstance(env, gym.Env) and (extra := kwargs.keys() - {"max_episode_steps"}):
             raise EvolverError(f"an environment that is made already cannot take {min(extra)}")
         source = find_source(env)
@@ -155,6 +157,7 @@ class Task:
             made_with={k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {},
             says_nondeterministic=bool(spec and spec.nondeterministic),
             unwrapped_names=known_names(made, despite_wrappers=True),
+            one_copy=one_copy,
         )
 
     @cached_property

@@ -19,6 +19,7 @@ from evolver.genomes.forest import Forest
 from evolver.problems.arena import Arena, Batch, Portion
 
 _BATCH, _NEXT_ROW, _PLAYERS = range(3)
+_CLOSED = -1
 
 
 class Claims:
@@ -53,6 +54,10 @@ class Claims:
         """From now on, nothing more of the last batch is wanted."""
         with self._lock:
             self._words[:] = self.batch + 1, 0, 1
+
+    def close(self) -> None:
+        """Stop even the workers that are still checking their copy."""
+        self._words[_BATCH] = _CLOSED
 
     def add_player(self) -> None:
         self._words[_PLAYERS] += 1
@@ -91,7 +96,8 @@ def serve(connection: Any, claims: Claims, parent: int) -> None:
     number = 0
 
     def check() -> None:
-        if (number and claims.batch != number) or os.getppid() != parent:
+        is_wanted = claims.batch == number if number else claims.batch != _CLOSED
+        if not is_wanted or os.getppid() != parent:
             raise CutShort
 
     with suppress(EOFError, OSError, CutShort), ExitStack() as opened, pulse.calling(check):
@@ -127,7 +133,7 @@ def _arena(pickled: bytes) -> Arena:
     # A function may read a global that the parent has changed since importing it.
     if sample and not (task.sample and np.array_equal(sample, task.sample)):
         raise EvolverError("the same seed and actions give another episode there")
-    return Arena(task)
+    return Arena(task, keeps_one_copy=True)
 
 
 _language = lru_cache(8)(pickle.loads)  # the same object again spares the arena a new policy

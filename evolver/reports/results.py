@@ -58,7 +58,8 @@ class Result:
         """A finished run has no test where seeds change nothing: it would repeat the training."""
         if self.run.summary.unseen is not None:
             return self.run.summary.unseen
-        return self.training if self.run.summary.stopped else np.nan
+        is_whole = self.run.summary.stopped and self.run.summary.unseen_episodes is None
+        return self.training if is_whole else np.nan
 
     @property
     def size(self) -> int | None:
@@ -209,6 +210,12 @@ class Results:
             self.notes.append(
                 f"{method.label} on {place}: {len(results)} of {planned} runs have finished."
             )
+        if shortened := sum(
+            each.run.summary.unseen_episodes is not None for each in method.results
+        ):
+            self.notes.append(
+                f"{method.label} on {place}: time ran out in {shortened} tests on unseen seeds."
+            )
         if not results:
             results = list(method.results)
             method = replace(method, label=f"{method.label} (unfinished)")
@@ -254,7 +261,7 @@ def _search(folder: Path, depth: int = 0) -> list[Path]:
 
 def _read(folder: Path) -> Result | None:
     record = read_record(folder) if (folder / RECORD).exists() else None
-    if record is None or record.summary is None:
+    if record is None or record.summary is None or record.summary.score_episodes == 0:
         return None
     _check_numbers(record.settings, record.summary, folder / RECORD)
     text = read_text(folder / BEST) if (folder / BEST).exists() else ""
@@ -283,6 +290,9 @@ def _check_numbers(settings: Mapping[str, Any], summary: Summary, path: Path) ->
 
 def _settings(result: Result) -> dict[str, Any]:
     settings = flattened(result.run.record.settings)
+    is_evolved = result.run.record.kind == "evolved"  # PPO's lanes follow from its copies
+    if is_evolved or settings.get("max_copies") is None:
+        settings.pop("max_copies", None)
     return {name: value for name, value in settings.items() if name not in _NO_EFFECT}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evolver.core.arrays import Arrays
+from evolver.core.clock import CutShort
 from evolver.core.errors import EvolverError
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened
@@ -14,11 +15,11 @@ from evolver.core.signals import deferred_interrupt
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import find_method, method_name
 from evolver.methods.memory import least_bytes
-from evolver.problems.base import Problem
+from evolver.problems.base import Outcome, Problem, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task, unseen_seeds
 from evolver.runs.record import BEST, Record
-from evolver.runs.trainer import Job, Trainer
+from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking, Search
 
 KIND = "evolved"
@@ -32,6 +33,8 @@ def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
     method = find_method(name)
     settings = method.settings_for(task, flattened(given))
     task = task.named(settings.sensor_names, settings.action_names)
+    if not task.has_native_lanes:
+        _ = task.traits  # now, while the time for it is limited and no other copy is open
     memory = least_bytes(settings, task.languages[0])
     check_memory(memory, "lower population, cases or the programs' size")
     episodes = settings.generations * getattr(settings, "population", 1) * settings.cases
@@ -41,7 +44,7 @@ def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
         task,
         settings,
         Record.of(task, KIND, name, settings.model_dump()),
-        partial(Episodes, task, settings.cache),
+        partial(Episodes, task, settings.cache, max_copies=settings.max_copies),
         memory,
         cost=min(episodes, settings.max_episodes or episodes) * task.step_limit,
         together=max(1, min(RUNS_TOGETHER, int(_BATCH_BYTES / memory))),
@@ -64,22 +67,16 @@ class SearchTrainer(Trainer):
         return super().stops_at_goal and not self._is_polishing
 
     def step(self) -> Asking[None]:
-        episodes = steps = simulated = 0
         while True:
-            outcome = yield self.search.ask()
-            episodes, steps = episodes + len(outcome.returns), steps + int(outcome.lengths.sum())
-            simulated += outcome.simulated
+            outcome = yield from self._answer(self.search.ask())
             with deferred_interrupt:
                 if summary := self.search.tell(outcome):
                     keys = np.sort(outcome.keys)
                     diversity = (1 + np.count_nonzero(keys[1:] != keys[:-1])) / len(keys)
                     best, mean, size = map(float, summary)
-                    self.commit(
-                        f"{best!r},{mean:.6g},{size:.6g},{diversity:.4g}",
-                        episodes,
-                        steps,
-                        simulated,
-                    )
+                    _, episodes, steps, simulated, _ = self.unfinished
+                    columns = f"{best!r},{mean:.6g},{size:.6g},{diversity:.4g}"
+                    self.commit(columns, episodes, steps, simulated)
                     self._take_note()
                     return
 
@@ -94,6 +91,17 @@ class SearchTrainer(Trainer):
         self._work.close()
         self.search.close()
 
+    def _answer(self, request: Request) -> Asking[Outcome]:
+        outcome = yield request
+        self._count(len(outcome.returns), int(outcome.lengths.sum()), outcome.simulated)
+        return outcome
+
+    def _count(self, episodes: int, steps: int, simulated: int) -> None:
+        so_far = self.unfinished
+        self.unfinished = Counts(
+            0, so_far.episodes + episodes, so_far.steps + steps, so_far.simulated + simulated
+        )
+
     def _take_note(self) -> None:
         """In mid-generation, the search's own attributes run ahead of its checkpoint."""
         search = self.search
@@ -105,9 +113,16 @@ class Evolution(SearchTrainer):
     """Evolves programs for an environment."""
 
     def test(self) -> Asking[dict[str, Any]]:
-        search, task = self.search, self.job.task
-        seeds = np.array(unseen_seeds(self.settings.test_cases))
-        (returns,) = yield from search.returns(search.champion, seeds)
+        search, task, best = self.search, self.job.task, self._best()
+        seeds, self._tested = np.array(unseen_seeds(self.settings.test_cases)), np.empty(0)
+        try:
+            returns = (yield Request.every(best.forest, best.genome[None], seeds)).returns
+        except CutShort:
+            count = len(self._tested)
+            return {
+                "unseen": float(self._tested.mean()) if count else None,
+                "unseen_episodes": count,
+            }
         if task.confirms_no_chance(returns) and np.isclose(
             returns[0] * self.settings.cases, self.score
         ):
@@ -121,7 +136,7 @@ class Evolution(SearchTrainer):
         return {"unseen": float(returns.mean())}
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        best = self.search.best
+        best = self._best()
         best = Controller(best.program.simplified(), best.language, trusted=True)
         return {"candidates": self.candidates, "size": best.size}, {BEST: f"{best.text}\n".encode()}
 
@@ -135,3 +150,64 @@ class Evolution(SearchTrainer):
         if state["step_limit"] != self.job.task.step_limit:
             raise EvolverError(f"it was made with a step limit of {state['step_limit']}")
         super().restore(state)
+
+    def salvage(self, request: Request, played: Outcome) -> None:
+        is_played = played.lengths > 0
+        if self.stopped:  # so this is the test. Episodes after a gap would favour the short ones.
+            self._tested = played.returns[np.logical_and.accumulate(is_played)]
+        else:
+            self._count(int(is_played.sum()), int(played.lengths.sum()), int(is_played.sum()))
+            self._note_best(request, played)
+
+    def _answer(self, request: Request) -> Asking[Outcome]:
+        """Ask for a request's outcome, unless a budget ends the generation first."""
+        is_first = not self.counts.generations
+        if is_first and not self.interim:
+            self._note(request, 0, np.nan, 0)
+        if self.time_limit < np.inf and self.is_overdue():
+            raise CutShort
+        room = len(request.cases)
+        if self.settings.max_episodes and not self.job.task.has_native_lanes:
+            room = self.settings.max_episodes - self.counts.episodes - self.unfinished.episodes
+        if room >= len(request.cases):
+            outcome = yield from super()._answer(request)
+            self._note_best(request, outcome)
+            return outcome
+        if is_first and room:  # later, only a whole generation can change the result
+            request = _first_pairs(request, room)
+            self._note_best(request, (yield from super()._answer(request)))
+        self.cut_by = "episodes"
+        raise CutShort
+
+    def _note_best(self, request: Request, outcome: Outcome) -> None:
+        """Until a generation has finished, keep the program with the best mean of real episodes."""
+        is_altered = (
+            request.rivals or request.noise or (request.steps or np.inf) < self.job.task.cutoff
+        )
+        if self.counts.generations or is_altered or not (played := outcome.lengths > 0).any():
+            return
+        episodes = np.bincount(request.rows[played])
+        sums = np.bincount(request.rows[played], outcome.returns[played])
+        scores = np.where(episodes, sums * (self.settings.cases / episodes.clip(1)), -np.inf)
+        row = int(np.lexsort((-episodes, -scores))[0])
+        best = self.interim["score"], self.interim["episodes"]
+        if not best[1] or (scores[row], episodes[row]) > best:
+            self._note(request, row, scores[row], episodes[row])
+
+    def _note(self, request: Request, row: int, score: float, episodes: int) -> None:
+        language = request.forest.language
+        program = language.program(request.forest, request.genomes[row])
+        text = str(language.covering(program).printed(program))
+        noted = {"text": text, "score": score, "episodes": episodes}
+        self.interim = {name: np.asarray(value) for name, value in noted.items()}
+
+    def _best(self) -> Controller:
+        if self.interim:
+            task: Task = self.job.task
+            return task.read(str(self.interim["text"]))
+        return self.search.best
+
+
+def _first_pairs(request: Request, count: int) -> Request:
+    rivals = request.rivals and _first_pairs(request.rivals, count)
+    return request._replace(rows=request.rows[:count], cases=request.cases[:count], rivals=rivals)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, isnan
 
 from threadpoolctl import threadpool_limits
 
-from evolver.core.clock import working_seconds
+from evolver.core.clock import CutShort, pulse, working_seconds
 from evolver.core.errors import EvolverError
 from evolver.core.files import read_bytes
 from evolver.core.signals import Interrupted, deferred_interrupt, stoppable
-from evolver.problems.base import Outcome, Request
+from evolver.problems.base import Outcome, Problem, Request
 from evolver.runs.folder import held, record_file, write_files
 from evolver.runs.record import CHECKPOINT
 from evolver.runs.result import Run
@@ -19,6 +19,8 @@ from evolver.runs.trainer import Job, Listener, Trainer
 
 CHECKPOINT_SECONDS = 5.0
 _MOST_TIME_ON_CHECKPOINTS = 0.02
+_SECONDS_FOR_A_RESULT = 1.0
+"""After a signal that came before there was any program, how long one is played for its score."""
 
 
 def train(jobs: Sequence[Job], listener: Listener | None = None, seconds: float = inf) -> list[Run]:
@@ -58,6 +60,9 @@ class _Loop:
         self._live: list[_Live] = []
         self._results: dict[int, Run] = {}
         self._checkpoint_due = working_seconds() + CHECKPOINT_SECONDS
+        self._busy: Sequence[_Live] = ()
+        """The runs whose clocks are going."""
+        self._stop_due, self._keeps_unscored = inf, False
 
     def results(self) -> list[Run]:
         return [run for _, run in sorted(self._results.items())]
@@ -68,16 +73,19 @@ class _Loop:
         if problem and not problem.has_cheap_steps:
             # BLAS threads would fight any workers. They also change rounding, so limit them always.
             opened.enter_context(threadpool_limits(1, "blas"))
+        opened.enter_context(pulse.calling(self._check))
         try:
             while waiting or self._live:
                 while waiting and len(self._live) < first.together:
-                    self._advance(self._start(*waiting.pop(), problem), None, 0.0)
+                    self._advance(self._start(*waiting.pop(), problem), None)
                 if problem and (runs := list(self._live)):
-                    start = working_seconds()
-                    outcomes = problem.score([run.request for run in runs if run.request])
-                    share = (working_seconds() - start) / len(runs)
-                    for run, outcome in zip(runs, outcomes, strict=True):
-                        self._advance(run, outcome, share)
+                    # Costly steps gain nothing from a shared batch, and each run pays for its own.
+                    for group in [runs] if problem.has_cheap_steps else [[run] for run in runs]:
+                        for run, outcome in zip(group, self._answer(group, problem), strict=True):
+                            self._advance(run, outcome)
+        except KeyboardInterrupt:
+            self._keeps_unscored = len(self._jobs) == 1
+            raise
         finally:
             with deferred_interrupt, ExitStack() as stack:  # if one fails, the others still go
                 for run in list(self._live):
@@ -88,22 +96,61 @@ class _Loop:
             owns_folder = job.folder is not None and job.carried is None
             if job.folder and owns_folder:
                 opened.enter_context(held(job.folder))
+            began = working_seconds()
             trainer = opened.enter_context(closing(job.trainer(job, problem)))
             trainer.listener = self._listener
             if job.folder and (checkpoint := _checkpoint_of(job)) is not None:
                 trainer.open(checkpoint, job.folder / CHECKPOINT)
                 if owns_folder:  # new limits are stored before any checkpoint that needs them
                     write_files(job.folder, record_file(job.record))
+            if job.seconds_spent is not None:
+                trainer.charge(job.seconds_spent + working_seconds() - began)
+            if job.was_interrupted:
+                self._stop_due = min(self._stop_due, working_seconds() + _SECONDS_FOR_A_RESULT)
             with deferred_interrupt:
                 self._live.append(_Live(index, trainer, opened.pop_all()))
         return self._live[-1]
 
-    def _advance(self, run: _Live, outcome: Outcome | None, seconds: float) -> None:
+    def _work_for(self, runs: Sequence[_Live]) -> None:
+        """From now on, these runs share the time."""
+        now = working_seconds()
+        for run in self._busy:
+            run.trainer.run_clock(0.0, now)
+        for run in runs:
+            run.trainer.run_clock(1 / len(runs), now)
+        self._busy = runs
+
+    def _check(self) -> None:
+        """Between two steps of an environment."""
+        if working_seconds() >= self._stop_due:
+            raise KeyboardInterrupt
+        if self._busy and all([run.trainer.is_overdue() for run in self._busy]):  # noqa: C419  (each reports)
+            raise CutShort
+
+    def _answer(self, runs: list[_Live], problem: Problem) -> Sequence[Outcome | CutShort]:
+        requests = [run.request for run in runs if run.request]
+        self._work_for(runs)
+        try:
+            return problem.score(requests)
+        except BaseException as error:
+            if len(played := vars(error).pop("outcomes", ())) == len(runs):
+                with deferred_interrupt:
+                    for run, request, outcome in zip(runs, requests, played, strict=True):
+                        run.trainer.salvage(request, outcome)
+            if isinstance(error, CutShort):
+                return [CutShort() for _ in runs]
+            raise
+
+    def _advance(self, run: _Live, outcome: Outcome | CutShort | None) -> None:
         """Take a run to its next request, or to its end. Between its steps, do what is due."""
         trainer = run.trainer
-        while (request := trainer.advance(outcome, seconds)) is None:
-            outcome, seconds = None, 0.0
+        self._work_for([run])
+        while (request := trainer.advance(outcome)) is None:
+            outcome = None
+            self._work_for(())
             deferred_interrupt.check()
+            if self._stop_due < inf:
+                raise KeyboardInterrupt
             is_paused = working_seconds() > self._deadline and not trainer.stopped
             if trainer.tested is not None or is_paused:
                 with deferred_interrupt:
@@ -113,6 +160,7 @@ class _Loop:
             if run not in self._live:
                 return
             self._checkpoint_if_due()
+            self._work_for([run])
         run.request = request
 
     def _checkpoint_if_due(self) -> None:
@@ -134,6 +182,8 @@ class _Loop:
 
     def _keep(self, run: _Live, final: bool) -> None:
         if not (result := run.trainer.result(final)):
+            return
+        if isnan(result.score) and not (run.trainer.stopped or self._keeps_unscored):
             return
         if result.folder and run.trainer.job.carried is None:
             # Until the write succeeds, the result is in no folder.

@@ -6,10 +6,11 @@ import zlib
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from math import nan
 from typing import Any, Literal
 
 from gymnasium.envs.registration import EnvSpec, registry
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evolver.core.validation import Stored
 from evolver.problems.task import Task
@@ -18,6 +19,13 @@ from evolver.runs.arguments import encoded
 FORMAT = 2
 RECORD, HISTORY, BEST, CHECKPOINT = "run.json", "history.csv", "best.lisp", "checkpoint.npz"
 Stop = Literal["goal", "generations", "episodes", "steps", "time"]
+# Each setting that is a budget, with the count that it limits and the name for stopping there.
+LIMITS: dict[str, tuple[str, Stop]] = {
+    "generations": ("generations", "generations"),
+    "max_episodes": ("episodes", "episodes"),
+    "steps": ("steps", "steps"),
+    "max_seconds": ("seconds", "time"),
+}
 _PACKAGES = ("gym-gridagents", "gymnasium", "numpy", "numba")
 
 
@@ -25,8 +33,13 @@ class Summary(Stored):
     score: float
     """The best program's summed return over the training cases. For PPO it is a mean: the best
     policy's, on the validation seeds."""
+    score_episodes: int | None = None
+    """If `score` is from an unfinished generation: the episodes whose mean it is scaled from.
+    With 0 of them it is NaN."""
     unseen: float | None = None
     """Its mean return on unseen seeds, once the run has ended and where seeds matter."""
+    unseen_episodes: int | None = None
+    """If time ran out during that test: the episodes that it had."""
     solved: bool
     size: int | None = None
     """The number of nodes in the simplified program."""
@@ -46,6 +59,12 @@ class Summary(Stored):
     sees_more: bool = False
     """Whether a PPO policy sees more of the field than the paper's sensors show."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_no_score(cls, given: Any) -> Any:
+        has_none = isinstance(given, dict) and given.get("score_episodes") == 0
+        return given | {"score": nan} if has_none else given
+
 
 class Record(Stored):
     format: int = FORMAT
@@ -63,6 +82,8 @@ class Record(Stored):
     sample: list[float] | None = None
     made_with: int | None = None
     """These four tell the environment from another of its name. See `Task`; this is a checksum."""
+    probe_steps: int | None = None
+    """Where the time budget cut the random play short, so that resuming can do the same."""
     method: str
     settings: dict[str, Any]
     seed: int = Field(0, ge=0)
@@ -84,6 +105,7 @@ class Record(Stored):
             step_limit=task.step_limit,
             sample=None if task.has_native_lanes else task.sample,
             made_with=checksum(task.made_with),
+            probe_steps=getattr(vars(task).get("traits"), "cut_at", None),
             method=method,
             settings=storable(settings),
             seed=0,

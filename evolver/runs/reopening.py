@@ -3,6 +3,7 @@
 import shlex
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,10 @@ def named_task(
             "give it again with env_kwargs= in Python"
         )
     kept = {key: decoded(stored[key]) for key in stored if key not in given}
-    return Task.of(
-        source, kept | {k: v for k, v in given.items() if v is not None or stored.get(k) is None}
-    )
+    kept |= {k: v for k, v in given.items() if v is not None or stored.get(k) is None}
+    task = Task.of(source, kept, one_copy=record.settings.get("max_copies") == 1)
+    has_begun = record.summary and record.summary.generations
+    return replace(task, probe_steps=record.probe_steps) if has_begun else task
 
 
 def task_to_play(

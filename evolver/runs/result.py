@@ -13,8 +13,10 @@ from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
 from evolver.languages.brackets import without_comments
 from evolver.languages.controller import Controller
+from evolver.methods.catalogue import is_self_play
 from evolver.problems.evaluation import parse
 from evolver.problems.task import EnvSource, Task
+from evolver.runs.advice import Advice, advise
 from evolver.runs.folder import Files
 from evolver.runs.record import HISTORY, Record, Summary
 from evolver.runs.reopening import task_to_play
@@ -31,6 +33,7 @@ class Run:
         unseen: Its mean return on unseen seeds, once the run has ended and where seeds matter.
         solved: Whether it reached the goal.
         stopped: Why the run ended, or None if it has not.
+        advice: For a run that ended unsolved, how it went and what to try next. Otherwise None.
         history: Each column of history.csv.
         folder: Where it is kept, or None if it is not.
 
@@ -75,9 +78,19 @@ class Run:
         return parse(self.text, self.task)
 
     @cached_property
+    def advice(self) -> Advice | None:
+        """The first look at it may play a few random episodes, to compare the run with."""
+        has_no_scale = self.record.kind not in ("evolved", "ppo") or is_self_play(self.method)
+        if self.solved or self.stopped in (None, "goal") or has_no_scale:
+            return None
+        return advise(self.record, self.history, lambda: self.task, self.folder)
+
+    @cached_property
     def history(self) -> dict[str, Floats]:
         """Each column of history.csv: one value a generation."""
         header, _, rows = self.history_csv.partition("\n")
+        if header and not rows and self.summary.score_episodes == 0:
+            return {name: np.empty(0) for name in header.split(",")}
         try:
             table = np.loadtxt(io.StringIO(rows), delimiter=",", ndmin=2)
             return dict(zip(header.strip().split(","), table.T, strict=True))

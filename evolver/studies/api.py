@@ -98,6 +98,7 @@ def _local_workers(cells: Sequence[Cell], wanted: int | None) -> int:
     fitting = max(1, int(machine_bytes() / each))
     runs = sum(len(cell.listing.seeds) for cell in cells)
     count = min(runs, wanted or min(loky.cpu_count(), fitting))
+    count = min(count, *(cell.job.most_processes for cell in cells))
     if count > fitting:
         raise EvolverError(
             f"a worker needs about {each / 2**30:.1f} GiB for {largest}, so this machine has "

@@ -10,7 +10,7 @@ from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.settings import Values, flattened
-from evolver.methods.catalogue import METHODS, is_self_play
+from evolver.methods.catalogue import DEFAULT, METHODS, is_self_play
 from evolver.problems.task import Task
 from evolver.runs.evolution import plan_evolution
 from evolver.runs.trainer import Job
@@ -35,21 +35,43 @@ class Cell:
     """Each run's job, but for its seed and its folder."""
     given: Values
     """The settings that the study names."""
+    is_default: bool
+    """Whether the study names the method "default", which `job` has resolved."""
 
     def __str__(self) -> str:
         return f"{self.listing.method} on {self.listing.environment}"
 
 
+class _Tasks:
+    """Makes each task once, since a new one has to be probed by playing it."""
+
+    def __init__(self, settings: Values) -> None:
+        self._settings = settings
+        self._made: dict[tuple[str, str], Task] = {}
+
+    def of(self, environment: EnvironmentEntry, args: dict[str, object]) -> Task:
+        """The environment, with a method's further arguments."""
+        if (key := (environment.name, repr(args))) not in self._made:
+            one_copy = flattened({**self._settings, **environment.settings}).get("max_copies") == 1
+            self._made[key] = (
+                Task.of(self.of(environment, {}), args)
+                if args
+                else Task.of(environment.id, _keywords(environment.args), one_copy)
+            )
+        return self._made[key]
+
+
 def plan_cells(design: Design, quick: bool) -> list[Cell]:
     """The cells of the full form or of the quick one. Both forms are checked."""
-    full = _cells(design, False)
+    tasks = _Tasks(design.settings)
+    full = _cells(design, False, tasks)
     _check_claims(design)
     if design.quick is None and not any(entry.quick for entry in design.methods):
         if quick:
             raise EvolverError("this study has no quick form; a [quick] table gives it one")
         return full
     with _blamed_on("in the quick form"):
-        short = _cells(design, True)
+        short = _cells(design, True, tasks)
     return short if quick else full
 
 
@@ -63,14 +85,14 @@ def _check_claims(design: Design) -> None:
             )
 
 
-def _cells(design: Design, quick: bool) -> list[Cell]:
+def _cells(design: Design, quick: bool, tasks: _Tasks) -> list[Cell]:
     cells = []
     for environment in design.environments:
         with _blamed_on(f"the environment {environment.name!r}"):
-            task = Task.of(environment.id, _keywords(environment.args))
+            tasks.of(environment, {})
         for method in design.methods:
             with _blamed_on(f"{method.name} on {environment.name}"):
-                cells.append(_cell(design, quick, environment, task, method))
+                cells.append(_cell(design, quick, environment, tasks, method))
     if sum(len(cell.listing.seeds) for cell in cells) > MAX_RUNS:
         raise EvolverError(f"a study can have at most {MAX_RUNS:,} runs")
     return cells
@@ -89,20 +111,20 @@ def _keywords(args: dict[str, object]) -> dict[str, object]:
 
 
 def _cell(
-    design: Design, quick: bool, environment: EnvironmentEntry, task: Task, entry: MethodEntry
+    design: Design, quick: bool, environment: EnvironmentEntry, tasks: _Tasks, entry: MethodEntry
 ) -> Cell:
-    if entry.method not in METHODS and entry.method not in _BASELINES:
-        raise EvolverError(unknown("method", entry.method, [*METHODS, *_BASELINES]))
+    if entry.method not in (known := [DEFAULT, *METHODS, *_BASELINES]):
+        raise EvolverError(unknown("method", entry.method, known))
     here = entry.on.get(environment.name, Options())
     shortcut = (quick and design.quick) or Quick()
     layers = [entry.settings, here.settings]
-    if entry.method in METHODS:
+    if entry.method not in _BASELINES:
         layers = [design.settings, environment.settings, *layers, shortcut.settings]
     if quick:
         layers.append(entry.quick)
     settings = {name: value for layer in layers for name, value in flattened(layer).items()}
     args = _keywords(entry.args) | _keywords(here.args)
-    job = plan_job(Task.of(task, args), entry.method, settings)
+    job = plan_job(tasks.of(environment, args), entry.method, settings)
     seeds = shortcut.seeds or entry.seeds or design.seeds
     listing = Listing(
         environment=environment.name,
@@ -110,4 +132,4 @@ def _cell(
         seeds=seeds[:1] if job.record.kind == untrained.KIND else seeds,
         sees_more=entry.sees_more,
     )
-    return Cell(listing, job, settings)
+    return Cell(listing, job, settings, entry.method == DEFAULT)

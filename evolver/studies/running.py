@@ -101,8 +101,10 @@ def _has_ended(job: Job) -> bool:
     assert job.folder
     summary = read_record(job.folder).summary if (job.folder / RECORD).exists() else None
     # In format 1, a run that was stopped just before its test has ended but has no unseen score.
-    needs_test = job.task.metadata.get("seed_matters", True)
-    return bool(summary and summary.stopped and not (summary.unseen is None and needs_test))
+    if not (summary and summary.stopped):
+        return False
+    is_tested = summary.unseen is not None or summary.unseen_episodes == 0
+    return is_tested or not job.task.metadata.get("seed_matters", True)
 
 
 def _mean_return(record: Record) -> float:

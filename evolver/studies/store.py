@@ -38,6 +38,7 @@ def opened(out: Path, manifest: Manifest, cells: Sequence[Cell]) -> Iterator[lis
             with explained("create", folder):
                 folder.mkdir(parents=True, exist_ok=True)
             plan = _plan(cell) | {"given": sorted(cell.given)}
+            plan |= {"is_default": True} if cell.is_default else {}
             write_atomically(folder / PLAN, json.dumps(plan, indent=2) + "\n")
         yield continued
 
@@ -62,9 +63,15 @@ def _continued(cell: Cell, folder: Path) -> Cell:
         if "given" not in stored:  # format 1, since which only these two defaults have changed
             stored["given"] = settings.keys() - {"cases", "goal"}
             plan["env_kwargs"] = format_1_arguments(cell.job.task.kwargs)
+        was_default = stored.pop("is_default", False)
         named, before = {*stored.pop("given"), *cell.given}, flattened(stored)
     except (json.JSONDecodeError, RecursionError, AttributeError, LookupError, TypeError):
         raise EvolverError(f"{folder / PLAN} is damaged") from None
+    if (
+        was_default and cell.is_default and stored.get("method") != cell.job.record.method
+    ):  # today's is another
+        cell = replace(cell, job=plan_job(cell.job.task, stored.get("method"), cell.given))
+        plan = _plan(cell)
     now, kept = flattened(plan), {}
     # Settings come last, since their defaults follow from the environment and the method.
     for name in sorted(before | now, key=lambda name: name.startswith("settings")):

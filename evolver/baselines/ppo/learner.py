@@ -26,8 +26,9 @@ from evolver.baselines.ppo.policy import (
 )
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.core.arrays import Arrays, under
+from evolver.core.clock import pulse
 from evolver.core.errors import EvolverError, environment_blamed
-from evolver.problems.task import Task
+from evolver.problems.rollout import Rollouts
 from evolver.spaces.actions import FlatActions
 from evolver.spaces.inputs import Inputs, refuse_nan
 from gym_gridagents.sb3 import VecEnvAdapter
@@ -43,9 +44,10 @@ _ADAM = ("step", "exp_avg", "exp_avg_sq")
 class Learner:
     """Make it and call `learn` under `isolated`. Between rounds, `state` is all that it knows."""
 
-    def __init__(self, task: Task, method: str, settings: PPOSettings) -> None:
+    def __init__(self, rollouts: Rollouts, method: str, settings: PPOSettings) -> None:
+        """It trains on the copies that `rollouts` holds, which are free between two rounds."""
         self._settings = settings
-        self._lanes = _TrainingLanes(task, settings.n_envs)
+        self._lanes = _TrainingLanes(rollouts, settings.n_envs)
         self._envs = VecNormalize(
             self._lanes,
             norm_obs=settings.normalize_obs,
@@ -64,20 +66,23 @@ class Learner:
             **settings.model_dump(include=_PASSED_ON),
         )
         self._model.set_logger(Logger(None, []))  # The default one makes a folder on every call.
+        self._model.policy.optimizer.register_step_post_hook(lambda *_: pulse.beat())
 
     def learn(
-        self, steps: int, seed: int, strength: float, on_step: Callable[[int], None]
+        self, steps: int, seed: int, strength: float, on_step: Callable[[int, int], None]
     ) -> list[float]:
         """Train from new episodes, lane i on `seed` + i, and return the finished ones' returns.
 
-        `strength` scales the learning rate and the entropy bonus.
+        `strength` scales the learning rate and the entropy bonus. `on_step` gets the episodes
+        and the steps so far.
         """
         model, settings = self._model, self._settings
         model.lr_schedule = lambda _: strength * settings.learning_rate
         model.ent_coef = strength * settings.ent_coef
 
         def callback(*_: object) -> bool:
-            on_step(model.num_timesteps)
+            on_step(len(self._lanes.finished), model.num_timesteps)
+            pulse.beat()
             return True
 
         self._envs.seed(seed)
@@ -135,13 +140,14 @@ class Learner:
 class _TrainingLanes(VecEnvWrapper):
     """A task in the network's inputs and actions, which notes its episodes' returns."""
 
-    def __init__(self, task: Task, lanes: int) -> None:
+    def __init__(self, rollouts: Rollouts, lanes: int) -> None:
+        task = rollouts.task
         self._name = task.name
         self._inputs = Inputs(task.observation_space)
         self._encode = partial(self._inputs.one_hot, dtype=np.float32)
         self._actions = FlatActions(task.action_space)
-        with ExitStack() as made:  # closes every copy, even if making or closing another fails
-            envs = VecEnvAdapter(_vector_env(task, lanes, made))
+        with ExitStack() as made:
+            envs = VecEnvAdapter(_vector_env(rollouts, lanes, made))
             self._made = made.pop_all()
         super().__init__(envs, input_space(self._inputs), self._actions.space)
 
@@ -176,11 +182,23 @@ class _TrainingLanes(VecEnvWrapper):
         return rows, rewards, dones, infos
 
 
-def _vector_env(task: Task, lanes: int, made: ExitStack) -> VectorEnv[Any, Any, Any]:
+class _Borrowed(TimeLimit[Any, Any]):
+    """A copy that its `Rollouts` closes."""
+
+    def step(self, action: Any) -> Any:
+        pulse.beat()
+        return super().step(action)
+
+    def close(self) -> None:
+        pass
+
+
+def _vector_env(rollouts: Rollouts, lanes: int, made: ExitStack) -> VectorEnv[Any, Any, Any]:
+    task = rollouts.task
     mode, limit = AutoresetMode.SAME_STEP, task.step_limit
     if task.has_native_lanes:
         with suppress(TypeError):  # Someone else's native form need not take these keywords.
             native = task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
             return made.enter_context(closing(native))
-    copies = [lambda: TimeLimit(made.enter_context(task.guarded()), task.cutoff)] * lanes
+    copies = [partial(_Borrowed, env, task.cutoff) for env in rollouts.copies(lanes)]
     return SyncVectorEnv(copies, autoreset_mode=mode)

@@ -1,12 +1,14 @@
 """The tuned settings for each task. Other environments get the defaults of `PPOSettings`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
 from evolver.baselines.ppo.settings import OBSERVING, PPOSettings
+from evolver.core.clock import CutShort
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened, resolve
@@ -118,14 +120,28 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
                 raise EvolverError(f"{name} is both a setting and an environment argument")
     defaults = {"goal": task.goal, "normalize_obs": False}
     settings = resolve(PPOSettings, defaults, recipe, given)
-    if settings.n_envs > 1 and not task.has_independent_copies:
-        if "n_envs" in given:
-            raise EvolverError(f"copies of {task.name} share their state, so n_envs must be 1")
-        recipe |= {"n_envs": 1, "n_steps": settings.rollout}
+    if (lanes := _most_lanes(task, settings, "n_envs" in given)) < settings.n_envs:
+        recipe |= {"n_envs": lanes, "n_steps": settings.rollout // lanes}
     remedy = "lower n_envs, n_steps, batch_size or net_arch, or observe less"
     check_memory(training_bytes(task, method, settings), remedy)
     defaults["normalize_obs"] = _passes_zero_to_one(settings.observed(task))
     return resolve(PPOSettings, defaults, recipe, given)
+
+
+def _most_lanes(task: Task, settings: PPOSettings, were_named: bool) -> int:
+    lanes = settings.n_envs
+    if settings.max_copies and lanes > settings.max_copies and not task.has_native_lanes:
+        if were_named:
+            raise EvolverError(f"n_envs must be at most max_copies, {settings.max_copies}")
+        lanes = max(n for n in range(1, settings.max_copies + 1) if lanes % n == 0)
+    if lanes == 1 or task.has_native_lanes:
+        return lanes
+    with suppress(CutShort):
+        if task.is_one_object or task.traits.cut_at is None:
+            if not task.has_independent_copies and were_named:
+                raise EvolverError(f"copies of {task.name} share their state, so n_envs must be 1")
+            return lanes if task.has_independent_copies else 1
+    return lanes if were_named else 1  # there was no time to see whether copies share their state
 
 
 def _passes_zero_to_one(task: Task) -> bool:

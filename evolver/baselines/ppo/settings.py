@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from gymnasium.envs.registration import EnvSpec
 from pydantic import Field, model_validator
 
-from evolver.core.settings import Chance, Group
+from evolver.core.settings import Chance, Count, Group
 from evolver.problems.task import Task
 
 MAX_CASES = 100_000
@@ -21,7 +21,9 @@ class PPOSettings(Group):
     steps: Annotated[int, Field(ge=1, le=10**12)] = 1_000_000
     """Stop after the rollout that reaches this many training steps."""
     max_seconds: Positive | None = None
-    """Stop after the round that reaches this time."""
+    """Stop at this time. The last validation and the test may take a tenth more."""
+    max_copies: Count | None = None
+    """The most copies of the environment that may be open at once, to train and to validate."""
     stop_at_goal: bool = True
     """Stop when the mean return on the validation seeds reaches the goal."""
     goal: float | None = None

@@ -4,6 +4,8 @@ A round starts new episodes and seeds everything from the run's seed and its own
 checkpoint needs no environment's state, and a round that was cut short is simply played again.
 """
 
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,19 @@ from evolver.baselines.ppo.learner import Learner
 from evolver.baselines.ppo.policy import NeuralPolicy, isolated
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, PPORun
 from evolver.baselines.ppo.settings import MAX_CASES, PPOSettings
-from evolver.core.arrays import Arrays, under
+from evolver.core.arrays import Arrays, Floats, Ints, under
+from evolver.core.clock import CutShort
 from evolver.core.files import pack_arrays
 from evolver.core.signals import deferred_interrupt
-from evolver.problems.evaluation import evaluate
-from evolver.problems.task import FIRST_UNSEEN_SEED
-from evolver.runs.trainer import Job, Trainer
+from evolver.problems.evaluation import play_by_predict
+from evolver.problems.rollout import Rollouts
+from evolver.problems.task import FIRST_UNSEEN_SEED, unseen_seeds
+from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking
 
 # Training resets with seeds below these, and testing with those above.
 FIRST_VALIDATION_SEED = FIRST_UNSEEN_SEED - MAX_CASES
+Play = Callable[[Arrays, Ints, bool], Floats]
 _GROUPS = ("best", "final", "optimizer")
 
 
@@ -36,8 +41,11 @@ class Training(Trainer):
         super().__init__(job, problem)
         self._task = self.settings.observed(job.task)
         self._arrays: dict[str, Arrays] = {group: {} for group in _GROUPS}
-        with isolated(self._seeds(0)[0]):
-            self._learner = Learner(self._task, job.record.method, self.settings)
+        with ExitStack() as opened, isolated(self._seeds(0)[0]):
+            self._rollouts = opened.enter_context(closing(Rollouts(self._task)))
+            learner = Learner(self._rollouts, job.record.method, self.settings)
+            self._learner = opened.enter_context(closing(learner))
+            self._opened = opened.pop_all()
 
     @property
     def solved(self) -> bool:  # type: ignore[override]
@@ -45,16 +53,21 @@ class Training(Trainer):
 
     def step(self) -> Asking[None]:
         yield from ()
-        settings, before, cases = self.settings, self.counts, self.settings.validation_cases
+        settings, before = self.settings, self.counts
         full = settings.round_episodes * self._task.step_limit * settings.n_envs
         steps = -(-min(full, settings.steps - before.steps) // settings.rollout) * settings.rollout
         strength = 1 - before.steps / settings.steps if settings.anneal else 1.0
         seed, lane_seed = self._seeds(before.generations + 1)
-        greedy_cases = cases if self._task.seed_matters or not self._task.has_native_lanes else 1
+        if not (before.generations or self.interim):
+            self._note(self._weights(), np.nan, 0)
         with isolated(seed):
-            returns = self._learner.learn(steps, lane_seed, strength, self.report)
-            final = self._learner.weights() | {"greedy": np.array(True)}
-            greedy, sampled = self._scores(final, FIRST_VALIDATION_SEED, greedy_cases, cases)
+            try:
+                returns = self._learner.learn(steps, lane_seed, strength, self._count)
+                final = self._weights()
+                greedy, sampled = (float(way.mean()) for way in self._validation(final))
+            except CutShort:
+                self._validate_unfinished()
+                raise
         final["greedy"], score = np.array(greedy >= sampled), max(greedy, sampled)
         with deferred_interrupt:
             best = final if score >= self.score else self._arrays["best"]
@@ -65,18 +78,29 @@ class Training(Trainer):
             }
             self.score, mean = max(score, self.score), np.mean(returns) if returns else np.nan
             columns = f"{self.score!r},{mean:.6g},{greedy!r},{sampled!r}"
-            self.commit(columns, len(returns), steps, len(returns) + cases + greedy_cases)
+            self.commit(columns, len(returns), steps, len(returns) + sum(self._validation_cases))
 
     def test(self) -> Asking[dict[str, Any]]:
         yield from ()
-        best, cases = self._arrays["best"], self.settings.test_cases
+        best = self._best()
+        chosen, seeds = bool(best["greedy"]), np.array(unseen_seeds(self.settings.test_cases))
         with isolated(0):
-            greedy, sampled = self._scores(best, FIRST_UNSEEN_SEED, cases, cases)
-        unseen = greedy if best["greedy"] else sampled
-        return {"unseen": unseen, "unseen_greedy": greedy, "unseen_sampled": sampled}
+            played = {way: self._until_cut(best, seeds, way) for way in (chosen, not chosen)}
+        means = {way: float(each.mean()) if len(each) else None for way, each in played.items()}
+        fields = {
+            "unseen": means[chosen],
+            "unseen_greedy": means[True],
+            "unseen_sampled": means[False],
+        }
+        if (count := len(played[chosen])) < len(seeds):
+            return fields | {"unseen_episodes": count}
+        if len(played[not chosen]) < len(seeds):  # a mean of fewer would pass for one of all
+            fields["unseen_sampled" if chosen else "unseen_greedy"] = None
+        return fields
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        best, last = self._arrays["best"], self._arrays["final"]
+        best = self._best()
+        last = self._arrays["final"] or best
         details = {
             "greedy": bool(best["greedy"]),
             "sees_more": bool(self._task.metadata.get("sees_more")),
@@ -94,7 +118,7 @@ class Training(Trainer):
         self._policy(self._arrays["best"])  # which checks its weights
 
     def close(self) -> None:
-        self._learner.close()
+        self._opened.close()
 
     def _seeds(self, round_number: int) -> tuple[int, int]:
         """A seed for the learner's generators, and the first lane's."""
@@ -104,10 +128,56 @@ class Training(Trainer):
     def _policy(self, weights: Arrays) -> NeuralPolicy:
         return NeuralPolicy(self._task, self.job.record.method, self.settings, weights)
 
-    def _scores(self, weights: Arrays, first_seed: int, *cases: int) -> list[float]:
-        """The greedy and the sampled mean return, each on its number of seeds."""
-        policy, ways = self._policy(weights), zip(cases, (True, False), strict=True)
+    def _weights(self) -> Arrays:
+        return self._learner.weights() | {"greedy": np.array(True)}
+
+    def _best(self) -> Arrays:
+        return under("best/", self.interim) or self._arrays["best"]
+
+    def _count(self, episodes: int, steps: int) -> None:
+        self.unfinished = Counts(0, episodes, steps, episodes)
+
+    @property
+    def _validation_cases(self) -> tuple[int, int]:
+        """The number of seeds for greedy play, and for sampling."""
+        cases, task = self.settings.validation_cases, self._task
+        return cases if not task.has_native_lanes or task.seed_matters else 1, cases
+
+    def _validation(self, weights: Arrays, play: Play | None = None) -> list[Floats]:
+        """The greedy and the sampled returns."""
         return [
-            evaluate(policy, self._task, range(first_seed, first_seed + count), None, greedy).mean
-            for count, greedy in ways
+            (play or self._play)(weights, FIRST_VALIDATION_SEED + np.arange(cases), greedy)
+            for cases, greedy in zip(self._validation_cases, (True, False), strict=True)
         ]
+
+    def _validate_unfinished(self) -> None:
+        """A round can be most of a run, so what an unfinished one has learnt gets its chance."""
+        has_best = bool(self.counts.generations)
+        if has_best and self.unfinished.steps < self.settings.rollout:  # nothing was learnt
+            return
+        self.allow_overtime(0.5)
+        weights = self._weights()
+        ways = self._validation(weights, self._until_cut)
+        # To replace a policy that was validated on every seed, it must be too.
+        least = self._validation_cases if has_best else (1, 1)
+        means = [w.mean() if len(w) >= n else -np.inf for w, n in zip(ways, least, strict=True)]
+        if max(means) > self.score:
+            greedy = means[0] >= means[1]
+            self._note(weights | {"greedy": np.array(greedy)}, max(means), len(ways[not greedy]))
+        elif not has_best:
+            self._note(weights, np.nan, 0)
+
+    def _note(self, weights: Arrays, score: float, episodes: int) -> None:
+        best = {f"best/{name}": array for name, array in weights.items()}
+        self.interim = best | {"score": np.asarray(score), "episodes": np.asarray(episodes)}
+
+    def _play(self, weights: Arrays, seeds: Ints, greedy: bool) -> Floats:
+        policy, copies = self._policy(weights), self.settings.max_copies
+        return play_by_predict(policy, self._rollouts, seeds, greedy, copies)[0]
+
+    def _until_cut(self, weights: Arrays, seeds: Ints, greedy: bool) -> Floats:
+        """The returns of as many of the first seeds as there is time for."""
+        try:
+            return self._play(weights, seeds, greedy)
+        except CutShort:
+            return self._rollouts.finished

@@ -118,8 +118,8 @@ def test_the_best_policy_is_the_one_that_validated_best(learnt):
 
 def test_a_worse_last_round_is_final_and_not_best(tmp_path, monkeypatch):
     first_round = tiny(steps=128).final.weights
-    scores = iter([(2.0, 5.0), (4.0, 3.0), (1.0, 1.5)])  # Two rounds, then the test.
-    monkeypatch.setattr(training.Training, "_scores", lambda *_: next(scores))
+    scores = iter([2.0, 5.0, 4.0, 3.0, 1.5, 1.0])  # Two rounds, then the test of the better way.
+    monkeypatch.setattr(training.Training, "_play", lambda *_: np.full(100, next(scores)))
     run = tiny(steps=256, out=tmp_path)
     assert (run.score, run.greedy, run.unseen) == (5.0, False, 1.5)
     best, final = evolver.load(tmp_path), evolver.load(tmp_path, final=True)
@@ -228,8 +228,8 @@ def test_the_commands_start_and_extend_a_run(tmp_path):
 def test_a_policy_scales_its_inputs_as_training_did():
     task = Task.of("Pendulum-v1", SHORT)
     settings = settings_for(task, "ppo", TINY)
-    learner = training.Learner(task, "ppo", settings)
-    learner.learn(128, 0, 1.0, lambda _: None)
+    learner = training.Learner(training.Rollouts(task), "ppo", settings)
+    learner.learn(128, 0, 1.0, lambda *_: None)
     policy = training.NeuralPolicy(task, "ppo", settings, learner.weights() | {"greedy": True})
     observations = np.random.default_rng(0).normal(0, 30, (9, 3)).astype(np.float32)
     scaled = learner._envs.normalize_obs(observations)

@@ -20,7 +20,7 @@ def test_run_prints_the_program_its_score_and_how_to_watch_it(evolver_cli):
     assert (status, errors) == (0, [])
     assert out.startswith(run.text)
     assert f"Score {run.score:g} (goal 89)" in out
-    assert out.endswith("watch runs/SantaFe-v0-gp\n")
+    assert "watch runs/SantaFe-v0-gp\n" in out
     assert result(evolver.load_run("runs/SantaFe-v0-gp")) == result(run)
     assert f"return {run.score:g} in 400 steps" in evolver_cli("eval", "runs/SantaFe-v0-gp").out
 
@@ -85,7 +85,7 @@ def test_a_module_in_the_current_folder_supplies_an_environment(evolver_cli, mon
     finally:
         del gym.registry["MyEcho-v0"]
     assert status == 0
-    assert out.endswith("--env my_echo:MyEcho-v0\n")
+    assert "eval runs/MyEcho-v0-gp --env my_echo:MyEcho-v0\n" in out
     assert [line[:36] for line in errors] == ["note: MyEcho-v0 states no step limit"]
     assert "--env MODULE:ID" in evolver_cli("eval", "runs/MyEcho-v0-gp").errors[0]
 

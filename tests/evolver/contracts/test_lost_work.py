@@ -193,7 +193,7 @@ def test_the_way_on_names_the_users_module(env, runs, own_module, evolver_cli):
 @pytest.mark.parametrize("out", ["-x", "--json", "two words", "it's $HOME", "scripted", "a:b"])
 def test_a_printed_command_works_when_pasted(out, register, evolver_cli):
     finished = evolver_cli("run", register(Walk), f"--out={out}", *options(SMALL_GP))
-    (words,) = printed_commands(finished)
+    words, *_ = printed_commands(finished)
     found = json.loads(evolver_cli(*words, "--json", "--episodes=5").out)
     assert found["mean"] == evolver.load_run(Path(out)).unseen
 

@@ -141,7 +141,7 @@ def test_commands_take_a_function_that_wraps(mirrored_run, evolver_cli):
     run = evolver.load_run("run", make)
     expected = looped(run.best, make(), UNSEEN, None)
     assert np.mean(expected) > 2 * np.mean(looped(run.best, gym.make("CartPole-v1"), range(5), 30))
-    (words,) = printed_commands(mirrored_run)
+    words, *_ = printed_commands(mirrored_run)
     assert json.loads(evolver_cli(*words, "--json").out)["returns"] == expected
     assert evolver_cli("resume", "run", "--env=mine:mirrored", "--generations=4").status == 0
     whole = evolver.evolve(make, **SMALL_FORMULAS | {"generations": 4})
