@@ -140,11 +140,16 @@ gym.register("Lake-v0", Lake, max_episode_steps=5)
 
 
 @contextmanager
-def endless_runs(folder, workers):
-    """Two runs of the command, under way, and all of its child processes."""
+def endless_runs(folder, workers, runs=2):
+    """Runs of the command, under way, and all of its child processes."""
     (folder / "lake.py").write_text(MARKING)
-    words = ["lake:Lake-v0", "--method", "gp", "--runs", 2, "--workers", workers, "--out", "out"]
-    sets = ["--generations", 10**9, "--set=population=4", "--set=cache=false"]
+    words = ["lake:Lake-v0", "--method", "gp", "--runs", runs, "--workers", workers, "--out", "out"]
+    sets = [
+        "--generations",
+        10**9,
+        f"--set=population={4 if runs > 1 else 200}",
+        "--set=cache=false",
+    ]
     process = start_python("-m", "evolver", "run", *words, *sets, cwd=folder)
     try:
         wait_until(lambda: process.poll() or len(list(folder.glob("mark-*"))) == workers)
@@ -176,6 +181,20 @@ def test_the_command_stops_cleanly(workers, send, number, tmp_path):
     assert line.endswith("resume out --env lake:Lake-v0")
     assert "over 2 runs" in out
     assert all(evolver.load_run(run).generations for run in tmp_path.glob("out/seed-*"))
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)]
+)
+def test_workers_that_share_one_run_end_with_it(send, number, tmp_path):
+    with endless_runs(tmp_path, workers=2, runs=1) as (process, children):
+        send(process.pid, number)
+        out, errors = process.communicate(timeout=120)
+        wait_until(lambda: all(map(is_gone, children)))
+    assert "Traceback" not in errors
+    if number == signal.SIGINT:
+        assert (process.returncode, "Score" in out) == (130, True)
+        assert errors.endswith("resume out --env lake:Lake-v0\n")
 
 
 def test_a_stop_does_not_wait_for_workers_that_are_still_starting(tmp_path):
