@@ -86,6 +86,11 @@ class _Loop:
         except KeyboardInterrupt:
             self._keeps_unscored = len(self._jobs) == 1
             raise
+        except EvolverError:  # an environment that is refused at once must leave no result
+            for run in self._live:
+                if not (run.trainer.counts.generations or run.trainer.stopped):
+                    run.trainer.interim = {}
+            raise
         finally:
             with deferred_interrupt, ExitStack() as stack:  # if one fails, the others still go
                 for run in list(self._live):

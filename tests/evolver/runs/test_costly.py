@@ -155,6 +155,20 @@ def test_an_early_signal_keeps_a_scored_program(step, meter):
     assert (run.stopped, run.score) == (None, *looped(run.best, Walk(), [0]))
 
 
+def test_an_exception_in_the_first_generation_keeps_a_scored_program(meter):
+    class Breaking(Walk):
+        def step(self, action):
+            if meter.steps == 700:
+                raise OSError("unplugged")
+            return super().step(action)
+
+    meter.kind = Breaking
+    with pytest.raises(OSError, match="unplugged") as raised:
+        meter.evolve(method="gp", cases=1, population=200, max_seconds=12)
+    (run,) = raised.value.runs
+    assert (run.generations, run.score) == (0, *looped(run.best, Walk(), [0]))
+
+
 def test_runs_together_each_get_their_time(meter):
     runs = evolver.evolve_many(meter.make, range(3), "gp", env_kwargs=LIMIT, max_seconds=5)
     assert [run.seconds for run in runs] == pytest.approx([5] * 3, abs=2 * STEP_SECONDS)
