@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 
 SPEED = ["environments", "evolution"]
-names = [*SPEED, "memory", "search", "karel", "control", "regression", "soccer"]
+names = [*SPEED, "memory", "search", "karel", "control", "outside", "regression", "soccer"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))

@@ -1,14 +1,12 @@
 """Expression policies on Gymnasium's control tasks: `python -m benchmarks control`.
 
-The settings are the defaults, less the time limit, so that a busy machine gives the same runs.
+The settings are the defaults. Pendulum registers no threshold, and is given its target as the goal.
 """
 
 import time
 
 import evolver
 from benchmarks.environments import print_table
-from evolver.methods.catalogue import find_method
-from evolver.problems.task import Task
 
 TARGETS = {
     "CartPole-v1": 475,
@@ -25,10 +23,8 @@ def shown(number: float, style: str = ".1f") -> str:
 
 
 def timed_run(env: str, seed: int) -> tuple[evolver.Run, float]:
-    defaults = find_method("formulas").settings_for(Task.of(env), {})
-    budget = {"generations": defaults.generations, "max_episodes": defaults.max_episodes}
     start = time.process_time()
-    run = evolver.evolve(env, seed=seed, **budget)
+    run = evolver.evolve(env, seed=seed, goal=TARGETS[env])
     return run, time.process_time() - start
 
 

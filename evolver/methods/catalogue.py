@@ -11,24 +11,26 @@ from evolver.languages.expressions.language import Formulas
 from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
 from evolver.methods.defaults import (
-    formula_defaults,
     frontier_defaults,
     self_play_defaults,
     team_defaults,
+    time_budget,
 )
 from evolver.methods.paper import ISLANDS, paper_defaults
+from evolver.methods.portfolios import for_categories, for_quantities, has_categories
 from evolver.problems.base import Problem
+from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
 from evolver.search.base import Search
 from evolver.search.formula_settings import FormulaSettings
-from evolver.search.formulas import FormulaSearch
 from evolver.search.gnp import NetworkBreeder
 from evolver.search.gp import TreeBreeder
+from evolver.search.linear import LinearSearch
 from evolver.search.population import PopulationSearch
-from evolver.search.portfolio import trees_and_machines
 from evolver.search.settings import FrontierSettings, GPSettings, NetworkSettings, Settings
 from evolver.search.team_settings import SelfPlaySettings, TeamSettings
 from evolver.search.teams import TeamSearch
+from evolver.search.values import ValueSearch
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ METHODS: dict[str, Method] = {
     "frontier": Method(
         "small trees and state machines, whichever is gaining",
         {"progn": True, "max_depth": 12},
-        trees_and_machines,
+        for_categories,
         FrontierSettings,
         frontier_defaults,
     ),
@@ -134,12 +136,27 @@ METHODS: dict[str, Method] = {
         Teams.kind,
     ),
     "formulas": Method(
-        "arithmetic trees, for Box observations or actions",
+        "linear policies and other formulas, whichever is gaining",
         {},
-        FormulaSearch,
+        for_quantities,
         FormulaSettings,
-        formula_defaults,
+        time_budget,
         Formulas.kind,
+    ),
+    "linear": Method(
+        "a linear policy, tuned by CMA-ES and then pruned",
+        {},
+        LinearSearch,
+        Settings,
+        time_budget,
+        Formulas.kind,
+    ),
+    "values": Method(
+        "a decision tree, fitted to a plan on the transitions seen",
+        {},
+        ValueSearch,
+        Settings,
+        time_budget,
     ),
 }
 
@@ -149,7 +166,10 @@ DEFAULT = "default"
 
 def default_method(task: Task) -> str:
     """The method that suits a task's spaces, and what random play shows of its observations."""
-    return task.languages[0].default_method
+    first = task.languages[0]
+    if first.kind == Formulas.kind and has_categories(Episodes(task, cache=False)):
+        return Trees.default_method
+    return first.default_method
 
 
 def method_name(task: Task, name: str | None) -> str:

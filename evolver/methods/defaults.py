@@ -4,7 +4,7 @@ from evolver.core.errors import EvolverError
 from evolver.core.settings import Values
 from evolver.problems.task import Task
 
-_FORMULA_STEPS, _FORMULA_EPISODES = 2_400_000, 5000
+DEFAULT_SECONDS = 60
 _TEAM: Values = {
     "team": "heterogeneous",
     "population": 3000,
@@ -22,10 +22,10 @@ _TEAM: Values = {
 }
 
 
-def _budget(given: Values, **default: float) -> Values:
-    """A default budget, which gives way to any that the user names."""
+def time_budget(task: Task, given: Values) -> Values:
+    """The default budget, which gives way to any that the user names."""
     is_named = given.keys() & {"generations", "max_episodes", "max_seconds"}
-    return {"generations": 10**9} if is_named else default
+    return {"generations": 10**9} | ({} if is_named else {"max_seconds": DEFAULT_SECONDS})
 
 
 def widest_sensor(task: Task) -> int:
@@ -34,13 +34,7 @@ def widest_sensor(task: Task) -> int:
 
 
 def frontier_defaults(task: Task, given: Values) -> Values:
-    budget = _budget(given, generations=10_000, max_seconds=60)
-    return {"max_size": max(400, 8 * widest_sensor(task)), **budget}
-
-
-def formula_defaults(task: Task, given: Values) -> Values:
-    episodes = max(_FORMULA_EPISODES, _FORMULA_STEPS // task.step_limit)
-    return _budget(given, generations=1000, max_episodes=episodes, max_seconds=270)
+    return {"max_size": max(400, 8 * widest_sensor(task)), **time_budget(task, given)}
 
 
 def team_defaults(task: Task, given: Values) -> Values:

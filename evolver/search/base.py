@@ -162,9 +162,12 @@ class Search(Part, ABC):
     @property
     def best(self) -> Controller:
         """The best program of the finished generations."""
+        self.check_scored()
+        return self.controller(self.settled["champion"][0])
+
+    def check_scored(self) -> None:
         if not self.generation:
             raise EvolverError("no program has been scored yet")
-        return self.controller(self.settled["champion"][0])
 
     def controller(self, genome: Ints) -> Controller:
         """The program that one of its genomes stands for."""
@@ -173,7 +176,8 @@ class Search(Part, ABC):
 
     def settle(self) -> None:
         """Between generations: drop unused trees, and note the state for the next checkpoint."""
-        self.forest.collect([getattr(part, name) for part in self.parts for name in part.GENOMES])
+        if living := self._living():
+            self.forest.collect(living)
         self.settled = {
             name: np.array(getattr(part, name))
             for part in self.parts
@@ -190,7 +194,8 @@ class Search(Part, ABC):
         if not self.settled:
             self.settle()
         genomes = {name: self.settled[name].copy() for p in self.parts for name in p.GENOMES}
-        return self.settled | self.forest.compacted(list(genomes.values())) | genomes
+        trees = self.forest.compacted(list(genomes.values())) if genomes else {}
+        return self.settled | trees | genomes
 
     def restore(self, state: Arrays) -> None:
         """Go on from `state`, in a new search. Raises KeyError or ValueError if it does not fit."""
@@ -207,8 +212,11 @@ class Search(Part, ABC):
                 setattr(part, name, state[name] if state[name].ndim else state[name].item())
         if self.rng.shape != (1,) or len(self.champion) != 1:
             raise ValueError("it is incomplete")
-        living = [getattr(part, name) for part in self.parts for name in part.GENOMES]
-        self.forest.restore(state, living, self.max_size)
+        if living := self._living():
+            self.forest.restore(state, living, self.max_size)
         for part in self.parts:
             part.check()
         self.settle()
+
+    def _living(self) -> list[Ints]:
+        return [getattr(part, name) for part in self.parts for name in part.GENOMES]

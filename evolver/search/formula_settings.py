@@ -19,6 +19,8 @@ Some = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class FormulaSettings(Settings):
+    linear: bool = True
+    """Run the method `linear` too. The settings below are for the other formulas."""
     functions: FunctionSet = "+ - * div min max abs"
     """The function set, of + - * / div min max abs sqrt sin cos exp log if_less."""
     max_size: Annotated[int, Field(ge=3, le=1000)] = 31

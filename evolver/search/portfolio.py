@@ -1,73 +1,73 @@
-"""Two searches as one. Effort goes to whichever is gaining, and more to the one that is ahead."""
+"""Several searches as one. Effort goes to whichever is gaining, and more to the one that leads."""
 
 import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from evolver.core.arrays import Arrays, under
+from evolver.core.arrays import Arrays, Floats, under
 from evolver.languages.controller import Controller
-from evolver.problems.base import Problem
+from evolver.problems.base import Request
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.climbers import rounding
-from evolver.search.frontier import FrontierSearch
-from evolver.search.machines import WIDEST_SENSOR, MachineSearch
 from evolver.search.racing import fresh_seeds
-from evolver.search.settings import FrontierSettings
 
-# The first search's effort before the second begins: with one seed, and where seeds matter.
-_HEAD_START = 240e6, 800e6
 _FAVOUR = 4  # the favourite may go so many times as long without a gain
 _EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
-_VALIDATION_SEEDS = 512
-_OWN, _SECOND = "portfolio.", "second."
+_CHEAP_SEEDS, _COSTLY_SEEDS, _MOST_SEEDS = 512, 10, 1 << 14
+_CLEAR_ERRORS, _COMPARING_SHARE = 3, 0.1
+_OWN = "portfolio."
 
 
-def trees_and_machines(problem: Problem, settings: FrontierSettings, seed: int) -> Search:
-    """The default search for discrete sensors. Trees go first, as they are the simpler."""
-    trees = FrontierSearch(problem, settings, seed)
-    widths = trees.forest.language.sensor_values
-    if not (settings.machines and any(1 < width <= WIDEST_SENSOR for width in widths)):
-        return trees
-    return Portfolio(trees, MachineSearch(problem, settings, seed + 2**63), seed + 2**64)
+class Member(NamedTuple):
+    search: Search
+    prefix: str
+    """Before the names of its state in a checkpoint. Only the first member's is empty."""
+    delay: tuple[float, float] = (0, 0)
+    """It begins once the favourite has spent this effort without a gain: where one seed will do,
+    and where seeds matter."""
+    weight: float = 1.0
+    """How long it may go without a gain, beside the others."""
 
 
 class Portfolio(Search):
-    """A generation is one of either search. The champion is the favourite's.
+    """A generation is one of a member. The champion is the favourite's.
 
-    The favourite is the search that has reached the goal, or else whose champion does better on
-    seeds that neither trains on. If those cannot tell the two apart, the smaller program leads.
+    The favourite is the search that has reached the goal, or else whose champion does best on
+    common seeds. If those cannot tell two apart, the smaller program leads. Where steps are
+    costly, champions play few seeds at first, and more while the order is in doubt.
 
-    It stores both searches whole, under prefixes, and so has no `parts`.
+    It stores its members whole, under prefixes, and so has no `parts`.
 
     Attributes:
-        validation: Those seeds.
-        results: Each champion's returns on them, in shape (seeds, 2).
-        examined: A checksum of each champion that played them.
+        validation: The common seeds.
+        results: The champions' returns on them, in shape (seeds, members); NaN if not played.
+        examined: A checksum of each champion that those are for.
         champion_sizes: Each champion's size, once simplified.
-        records: Each search's best mean return on them.
-        waited: Each search's effort since that last rose.
+        records: Each member's best mean return on the first of the seeds.
+        waited: Each member's effort since that last rose.
+        credit: The effort that comparing on more seeds may take.
     """
 
     GENOMES = ()
     STATE = (
-        "favourite",
-        "validation",
-        "results",
-        "examined",
-        "champion_sizes",
-        "records",
-        "waited",
+        *("favourite", "validation", "results", "examined", "champion_sizes"),
+        *("records", "waited", "credit"),
     )
 
-    def __init__(self, first: Search, second: Search, seed: int) -> None:
-        super().__init__(first.problem, first.forest.language, seed, first.goal)
-        self.members, self.favourite = (first, second), 0
-        self.validation, self.results = (
-            fresh_seeds(self, _VALIDATION_SEEDS),
-            np.zeros((_VALIDATION_SEEDS, 2)),
-        )
-        self.examined, self.champion_sizes, self.waited = np.zeros((3, 2), np.int64)
-        self.records = np.full(2, -np.inf)
+    def __init__(self, members: Sequence[Member], seed: int) -> None:
+        first = members[0].search
+        super().__init__(first.problem, first.language, seed, first.goal)
+        self._plans, self.members = members, [member.search for member in members]
+        self._first_seeds = _CHEAP_SEEDS if self.problem.has_cheap_steps else _COSTLY_SEEDS
+        self.favourite = min(range(len(members)), key=lambda number: members[number].delay)
+        self.validation = fresh_seeds(self, self._first_seeds)
+        if not self.problem.has_cheap_steps:  # members play these for their scores anyway
+            self.validation = np.arange(self._first_seeds)
+        self.results = np.full((self._first_seeds, len(members)), np.nan)
+        self.examined, self.champion_sizes, self.waited = np.zeros((3, len(members)), np.int64)
+        self.records, self.credit = np.full(len(members), -np.inf), 0.0
         self.settle()
 
     @property
@@ -83,12 +83,15 @@ class Portfolio(Search):
         member, before = self.members[turn], self.members[turn].candidates
         summary = yield from self._counted(turn, member.run_generation())
         self.waited[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
-        member.generation, seed_matters = member.generation + 1, member.seed_matters
-        if seed_matters and not self.seed_matters:
-            self.members[1 - turn].seed_matters, self.members[1 - turn].solved = True, False
+        member.generation += 1
+        if member.seed_matters and not self.seed_matters:
+            for other in self.members:
+                other.seed_matters, other.solved = True, other.solved and other is member
             self.examined[:], self.records[:] = 0, -np.inf
-        if self.members[1].generation:
-            yield from self._examine(turn, seed_matters)
+        begun = [number for number, each in enumerate(self.members) if each.generation]
+        if len(begun) > 1 or not self.problem.has_cheap_steps:
+            yield from self._examine(begun, turn)
+            yield from self._choose_favourite(begun)
         return summary._replace(best=self.members[self.favourite].score)
 
     def learn_that_seed_matters(self) -> None:
@@ -104,12 +107,9 @@ class Portfolio(Search):
                 member.settle()
         self.settled = {name: np.array(getattr(self, name)) for name in self.STATE}
         favourite = self.members[self.favourite]
-        self.forest, self.champion, self.score = (
-            favourite.forest,
-            favourite.champion,
-            favourite.score,
-        )
-        self.solved, self.seed_matters = favourite.solved, favourite.seed_matters
+        self.forest, self.champion = favourite.forest, favourite.champion
+        self.score, self.solved = favourite.score, favourite.solved
+        self.seed_matters = favourite.seed_matters
         self.generation = sum(member.generation for member in self.members)
         self.candidates = sum(member.candidates for member in self.members)
 
@@ -119,30 +119,37 @@ class Portfolio(Search):
         super().close()
 
     def state(self) -> Arrays:
-        first, second = (member.state() for member in self.members)
-        own = {_OWN + name: array for name, array in self.settled.items()}
-        return first | own | {_SECOND + name: array for name, array in second.items()}
+        state = {_OWN + name: array for name, array in self.settled.items()}
+        for search, prefix, *_ in self._plans:
+            state |= {prefix + name: array for name, array in search.state().items()}
+        return state
 
     def restore(self, state: Arrays) -> None:
-        self.members[0].restore(state)
-        self.members[1].restore(under(_SECOND, state))
+        for search, prefix, *_ in self._plans:
+            search.restore(under(prefix, state))
         for name, fresh in self.settled.items():
-            stored = state[_OWN + name]
-            if (stored.dtype, stored.shape) != (fresh.dtype, fresh.shape):
+            stored, first = state[_OWN + name], int(name in ("validation", "results"))
+            if (stored.dtype, stored.shape[first:]) != (fresh.dtype, fresh.shape[first:]):
                 raise ValueError(f"its {name} does not fit the settings")
             setattr(self, name, stored if stored.ndim else stored.item())
-        if (
-            self.favourite not in (0, bool(self.members[1].generation))
-            or (self.validation < 0).any()
-        ):
+        fits = self._first_seeds <= len(self.validation) == len(self.results)
+        if not (fits and self.favourite in range(len(self.members)) and self.validation.min() >= 0):
             raise ValueError("its searches do not fit together")
+        if not self.members[self.favourite].generation:  # the others have joined a stored run
+            self.favourite = max(range(len(self.members)), key=lambda n: self.members[n].generation)
         self.settle()
 
     def _whose_turn(self) -> int:
-        if not self.members[1].generation:
-            return int(self.waited[0] >= _HEAD_START[self.seed_matters])
-        is_patient = self.waited[self.favourite] <= _FAVOUR * self.waited[1 - self.favourite]
-        return self.favourite if is_patient or self.is_polishing else 1 - self.favourite
+        if self.is_polishing or not self.generation:
+            return self.favourite
+        turns = []
+        for number, (search, _, delay, weight) in enumerate(self._plans):
+            if search.generation:
+                patience = weight * (_FAVOUR if number == self.favourite else 1)
+                turns.append((self.waited[number] / patience, number != self.favourite, number))
+            elif self.waited[self.favourite] >= delay[self.seed_matters]:
+                return number
+        return min(turns)[-1]
 
     def _counted(self, turn: int, work: Asking[Generation]) -> Asking[Generation]:
         """Do a search's work, and add up its effort."""
@@ -150,29 +157,66 @@ class Portfolio(Search):
             request = next(work)
             while True:
                 outcome = yield request
-                self.waited[turn] += self.problem.effort(outcome.lengths)
+                self.waited[turn] += (effort := self.problem.effort(outcome.lengths))
+                self.credit += _COMPARING_SHARE * effort
                 request = work.send(outcome)
         except StopIteration as end:
             summary: Generation = end.value
             return summary
 
-    def _examine(self, turn: int, seed_matters: bool) -> Asking[None]:
-        """Score each new champion, and choose the favourite."""
-        for number, member in enumerate(self.members):
+    def _examine(self, begun: list[int], turn: int) -> Asking[None]:
+        """Score each new champion, and note whose search has gained."""
+        for number in begun:
             if number != turn and self.examined[number]:
                 continue
+            member = self.members[number]
             champion = member.forest.language.program(member.forest, member.champion[0])
-            if (checksum := 1 + zlib.crc32(str(champion).encode())) != self.examined[number]:
-                seeds = self.validation if seed_matters else np.arange(1)
-                (self.results[:, number],) = yield from member.returns(member.champion, seeds)
-                simple = member.controller(member.champion[0]).program.simplified()
-                self.examined[number], self.champion_sizes[number] = checksum, simple.size
-        means = self.results.mean(axis=0)
-        self.waited[means > self.records + rounding(means)] = 0
-        self.records = np.maximum(self.records, means)
-        margin = np.diff(self.results).std() / _VALIDATION_SEEDS**0.5 + rounding(means.max())
-        merits = [
-            (each.solved, mean >= means.max() - margin, -size)
-            for each, mean, size in zip(self.members, means, self.champion_sizes, strict=True)
-        ]
-        self.favourite = int(merits[1] > merits[0])
+            if (checksum := 1 + zlib.crc32(str(champion).encode())) == self.examined[number]:
+                continue
+            simple = member.controller(member.champion[0]).program.simplified()
+            self.examined[number], self.champion_sizes[number] = checksum, simple.size
+            self.results[:, number] = np.nan
+            mean = (yield from self._returns(number, self._first_seeds)).mean()
+            if mean > self.records[number] + rounding(mean):
+                self.waited[number] = 0
+            self.records[number] = max(self.records[number], mean)
+
+    def _choose_favourite(self, begun: list[int]) -> Asking[None]:
+        """Let each of the others meet the favourite."""
+        for rival in begun:
+            if rival == self.favourite:
+                continue
+            pair = sorted([rival, self.favourite])
+            count = int(np.isfinite(self.results[:, pair]).all(axis=1).sum())
+            while True:
+                first = yield from self._returns(pair[0], count)
+                gains = (yield from self._returns(pair[1], count)) - first
+                error = gains.std() / count**0.5
+                is_clear = abs(gains.mean()) > _CLEAR_ERRORS * error or not self.seed_matters
+                if (
+                    is_clear
+                    or self.problem.has_cheap_steps
+                    or self.credit < 0
+                    or count >= _MOST_SEEDS
+                ):
+                    break
+                count *= 2
+            margin = error + rounding(max(first.mean(), first.mean() + gains.mean()))
+            merits = [
+                (self.members[n].solved, sign * gains.mean() >= -margin, -self.champion_sizes[n])
+                for n, sign in zip(pair, (-1, 1), strict=True)
+            ]
+            self.favourite = pair[int(merits[1] > merits[0])]
+
+    def _returns(self, number: int, count: int) -> Asking[Floats]:
+        """A member's champion's returns on the first of the common seeds."""
+        member = self.members[number]
+        if (more := count - len(self.validation)) > 0:
+            self.validation = np.append(self.validation, fresh_seeds(self, more))
+            self.results = np.vstack([self.results, np.full((more, len(self.members)), np.nan)])
+        if len(missing := np.flatnonzero(np.isnan(self.results[:count, number]))):
+            seeds = self.validation[missing] if member.seed_matters else np.arange(1)
+            outcome = yield Request.every(member.forest, member.champion, seeds)
+            self.results[missing, number] = outcome.returns
+            self.credit -= self.problem.effort(outcome.lengths)
+        return self.results[:count, number]

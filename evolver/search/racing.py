@@ -74,3 +74,8 @@ def score_of_one_episode(search: Search, genome: Ints, known: float, cases: int)
     (returns,) = yield from search.returns(genome, np.arange(cases + _CHECKING_SEEDS))
     search.seed_matters = bool((returns != known).any())
     return float(returns[:cases].sum())
+
+
+def standard_error(values: Floats) -> float:
+    """That of their mean; 0 for a single value."""
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0

@@ -181,6 +181,10 @@ class NetworkSettings(PopulationSettings):
 class FrontierSettings(TreeSettings):
     machines: bool = True
     """Search state machines too. All the other settings of size and breeding are for trees."""
+    values: bool = True
+    """Without a native vector form, run the method `values` too."""
+    linear: bool = True
+    """Where the observation has a Box, run the method `linear` too."""
     brood: Annotated[int, Field(ge=1, le=10_000)] = 256
     """The most children tried in a generation. After each restart it begins at 32."""
     screening: Annotated[int, Field(ge=1, le=100)] = 20

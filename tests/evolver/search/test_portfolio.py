@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import evolver
+from evolver.methods import portfolios
 from evolver.methods.catalogue import METHODS
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
-from evolver.search import portfolio
 from evolver.search.machines import MachineSearch
 from tests.evolver.reference import play
 from tests.evolver.small_runs import read_arrays, result, write_arrays
@@ -18,7 +18,7 @@ SHORT = {"env_kwargs": {"max_episode_steps": 40}, "brood": 24, "validation": 8, 
 
 @pytest.fixture(autouse=True)
 def _no_head_start(monkeypatch):
-    monkeypatch.setattr(portfolio, "_HEAD_START", (1, 1))
+    monkeypatch.setattr(portfolios, "_MACHINES_DELAY", (1, 1))
 
 
 class Echo(gym.Env):
@@ -42,13 +42,15 @@ def echo():
 
 @pytest.mark.filterwarnings("ignore:.*no step limit")
 def test_a_task_that_needs_memory_gets_its_smallest_machine():
-    run = evolver.evolve(echo, max_episodes=300_000, env_kwargs={"max_episode_steps": 12}, brood=24)
+    run = evolver.evolve(
+        echo, max_episodes=300_000, env_kwargs={"max_episode_steps": 12}, brood=24, values=False
+    )
     assert (run.stopped, run.unseen, len(run.best.program.trees)) == ("goal", 12, 2)
     assert (run.best.program.combine, run.size) == ("state-machine", 10)
 
 
 def test_john_muir_is_eaten_whole_and_then_the_machine_shrinks():
-    search = evolver.make_search("JohnMuir-v0", seed=1000)
+    search = evolver.make_search("JohnMuir-v0", seed=1001)
     sizes = []
     while not search.solved or search.is_polishing:
         if search.tell(search.problem.score([search.ask()])[0]) and search.solved:

@@ -1,0 +1,131 @@
+"""Decision trees that choose cheap actions for given examples, at a range of sizes.
+
+scikit-learn grows the tree. It is then pruned by what each wrong choice costs.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evolver.core.arrays import Floats, Ints
+from evolver.genomes.tree import Tree
+from evolver.languages.expressions.formulas import number_leaf
+
+_MOST_CATEGORIES, _DEEPEST = 16, 100
+_LONGEST_CHAIN = 15  # more tests of one input are harder to read than a branch of twice the size
+
+
+class Feature(NamedTuple):
+    name: str
+    values: range
+    """Those that a branch on it has arms for; empty if it can only be tested."""
+
+
+class Induction:
+    """Fits trees to examples, of shape (examples, features)."""
+
+    def __init__(
+        self, examples: Floats, features: Sequence[Feature], actions: Sequence[str]
+    ) -> None:
+        self.examples, self.features, self.actions = examples, features, actions
+        self.tests: list[tuple[int, float | None]] = []
+        """For each column that the learner sees: its feature, and the value if it is for `=`."""
+        varying = np.flatnonzero(np.ptp(examples, axis=0)).tolist()
+        self.levels = {feature: np.unique(examples[:, feature]).tolist() for feature in varying}
+        """Each feature's values in the examples. The learner sees their ranks."""
+        for feature, seen in self.levels.items():
+            categories = seen[1:-1] if len(seen) <= _MOST_CATEGORIES else []
+            self.tests += [(feature, None), *((feature, value) for value in categories)]
+        columns = [
+            np.searchsorted(self.levels[f], examples[:, f]) if v is None else examples[:, f] == v
+            for f, v in self.tests
+        ]
+        self.columns = np.column_stack(columns or [np.zeros(len(examples))]).astype(np.float32)
+
+    def fit(self, costs: Floats, seed: int, share: float = 1.0) -> "Fit":
+        """Grow a whole tree.
+
+        Args:
+            costs: Shape (examples, actions): what each choice loses, 0 for the best.
+            seed: Breaks ties among tests.
+            share: The share of the tests that each node may choose from.
+        """
+        from sklearn.tree import DecisionTreeClassifier
+
+        # Of equally good actions, the one that is good most often makes the tree smallest.
+        is_best = costs <= 1e-9 * costs.max(axis=1, keepdims=True)
+        weights = np.median(np.where(is_best, costs.mean(axis=1, keepdims=True), costs), axis=1)
+        labels = (is_best * (1 + weights @ is_best)).argmax(axis=1)
+        learner = DecisionTreeClassifier(max_depth=_DEEPEST, max_features=share, random_state=seed)
+        learner.fit(self.columns, labels, np.maximum(weights / (weights.max() or 1), 1e-12))
+        return Fit(self, learner, costs)
+
+
+class Fit:
+    """A whole tree, which can be pruned for any price of a leaf."""
+
+    def __init__(self, induction: Induction, learner: Any, costs: Floats) -> None:
+        self._induction, self._nodes = induction, learner.tree_
+        self._paths = self._nodes.decision_path(induction.columns).T.tocsr()
+        totals = self._paths @ costs
+        self._actions, self._costs = totals.argmin(axis=1), totals.min(axis=1)
+        self._arms = np.column_stack([self._nodes.children_left, self._nodes.children_right])
+
+    def prunings(self, count: int) -> list[np.ndarray]:
+        """Up to `count` different trees, largest first. Each says which nodes still test."""
+        saved = self._costs[0] or 1.0
+        prices = saved * np.append(0, np.geomspace(1e-6, 1, count - 1)) + 1e-18 * saved
+        best = self._costs[:, None] + prices
+        splits = np.zeros(best.shape, bool)
+        for node in np.flatnonzero(self._arms[:, 0] >= 0)[::-1].tolist():  # children come later
+            below = best[self._arms[node]].sum(axis=0)
+            splits[node] = below < best[node] * (1 - 1e-12)
+            best[node] = np.minimum(below, best[node])
+        for node in np.flatnonzero(self._arms[:, 0] >= 0).tolist():
+            splits[self._arms[node]] &= splits[node]
+        return list({each.tobytes(): each for each in splits.T}.values())
+
+    def choices(self, splits: np.ndarray) -> Ints:
+        """A pruned tree's action for each example."""
+        leaves = self._arms[splits].ravel() if splits[0] else np.zeros(1, np.int64)
+        leaves = leaves[~splits[leaves]]
+        choices: Ints = self._paths[leaves].T @ self._actions[leaves]
+        return choices
+
+    def tree(self, splits: np.ndarray) -> Tree:
+        """A pruned tree, as a program is written."""
+        return self._tree(splits, 0)[0]
+
+    def _tree(self, splits: np.ndarray, node: int) -> tuple[Tree, int, set[int]]:
+        """A subtree, its number of nodes, and the features that it reads."""
+        if not splits[node]:
+            return Tree(self._induction.actions[self._actions[node]]), 1, set()
+        (low, low_size, low_reads), (high, high_size, high_reads) = (
+            self._tree(splits, arm) for arm in self._arms[node]
+        )
+        if low == high:
+            return low, low_size, low_reads
+        feature, symbol, number = self._test(node)
+        (name, values), size = self._induction.features[feature], 1 + low_size + high_size
+        reads = low_reads | high_reads | {feature}
+        if len(reads) == 1 and 0 < len(values) < size * (2 if size > _LONGEST_CHAIN else 1):
+            arms = (self._tree(splits, self._leaf(splits, node, value))[0] for value in values)
+            return Tree(name, tuple(arms)), max(size, 1 + len(values)), reads
+        if len(values) == 2:
+            return Tree(name, (low, high)), size, reads
+        test = f"if ({symbol} {name} {number_leaf(number)})"
+        return Tree(test, (low, high) if symbol == "<" else (high, low)), size, reads
+
+    def _test(self, node: int) -> tuple[int, str, float]:
+        """A node's feature, comparison and number. `<` holds on the left, and `=` on the right."""
+        feature, value = self._induction.tests[self._nodes.feature[node]]
+        if value is not None:
+            return feature, "=", value
+        return feature, "<", self._induction.levels[feature][int(self._nodes.threshold[node]) + 1]
+
+    def _leaf(self, splits: np.ndarray, node: int, value: int) -> int:
+        while splits[node]:
+            _, symbol, number = self._test(node)
+            node = self._arms[node, int(value >= number if symbol == "<" else value == number)]
+        return node

@@ -1,0 +1,242 @@
+"""The method `linear`: tune a linear policy with CMA-ES, and prune it while its return holds.
+
+A run goes through stages, each a run of CMA-ES until it stalls. The first tunes every weight. Each
+of the next drops the terms that are missed least, and tunes the rest. When no more can go, the
+search restarts with more offspring.
+"""
+
+import numpy as np
+
+from evolver.core.arrays import Flags, Floats, Ints
+from evolver.languages.expressions.language import Formulas
+from evolver.problems.base import Outcome, Problem, Request, has_failed
+from evolver.search.base import Asking, Generation
+from evolver.search.linear_policies import LinearPolicies, first_rows
+from evolver.search.proposals import ProposingSearch
+from evolver.search.racing import fresh_seeds, standard_error
+from evolver.search.settings import Settings
+from evolver.search.strategy import Strategy
+
+MOST_INPUTS = 400
+
+_FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts take turns
+_RETUNING_STEP = 0.1  # of the weights' own size
+_SURVIVAL_BONUS_REMOVED = 0.9
+_MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
+_PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 6, 0.02, 3
+_VALIDATE_EVERY, _VALIDATION_SEEDS, _PLAYED_A_SEED = 5, 64, 40
+# The share of the return that half the size is worth: short of the goal, and past it.
+_PRICE = 0.02, 0.1
+_FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
+_TRIED_CUTS, _LARGER_CUTS, _CUT_SEEDS = 32, 6, 4
+
+
+class LinearSearch(ProposingSearch):
+    """Selection may ignore a bonus for staying alive. Every score is the plain return.
+
+    Attributes:
+        terms: The weights that this stage tunes.
+        kept_weights: The last policy that was crowned, from which pruning goes on.
+        curve: The offspring's mean fitness in each generation of this stage.
+        seeds: The episodes that each of the offspring plays.
+        reliability: The share of the spread of their scores that is not luck, smoothed.
+        cut: The share of the terms that a stage drops; 0 in a restart's first stage.
+        failures: The stages since the last restart whose pruning did not hold.
+        crowned: Whether this stage has made a champion.
+        credit: The training episodes since the last challenge, of `played` in all.
+    """
+
+    STATE = (
+        *ProposingSearch.STATE,
+        *("terms", "kept_weights", "curve", "seeds", "reliability", "cut", "failures"),
+        *("crowned", "credit", "played", "restarts", "bonus", "needs_memory"),
+    )
+
+    def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
+        language = problem.language(Formulas)
+        blank = f"({language.head}{' 0' * len(language.outputs)})"
+        super().__init__(problem, language, settings, seed, blank)
+        self.policies, self.strategy = LinearPolicies(language, self.read), Strategy()
+        self.parts += [self.policies, self.strategy]
+        self.restarts = self.credit = self.played = 0
+        self.bonus, self.needs_memory = 0.0, False
+        self._restart()
+        self.kept_weights = np.zeros(self.terms.shape)
+
+    @property
+    def is_polishing(self) -> bool:
+        return self.solved and bool(self.cut)
+
+    def run_generation(self) -> Asking[Generation]:
+        if not self.curve.size and self.cut:
+            yield from self._prune()
+        samples = self.strategy.sample(self.rng)
+        outcome, returns = yield from self._played(self._weights(samples), self.terms)
+        if not self.generation:
+            self._look_at(outcome)
+        lengths = outcome.lengths.reshape(returns.shape)
+        fitness = (returns - self.bonus * lengths).mean(axis=1)
+        self._adapt_seeds(returns - self.bonus * lengths)
+        self.strategy.learn(samples, fitness)
+        self.curve = np.append(self.curve, np.median(fitness) / 2 + fitness.max() / 2)
+        self.candidates, self.credit = self.candidates + len(samples), self.credit + returns.size
+        self.played += returns.size
+
+        is_over = self._has_stalled(is_flat=not np.ptp(fitness))
+        if is_over or self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS):
+            is_early = len(self.curve) == 1 and not self.cut
+            yield from self._propose(samples[fitness.argmax()] if is_early else self.strategy.mean)
+        if not self.cut:  # pruning needs the scales to stay put
+            self.policies.observe(outcome)
+        size = int(self.terms.sum()) * 4
+        if is_over or (self.crowned and self.solved):
+            self._next_stage()
+        elif not self.generation and self.needs_memory:
+            self._restart()
+        mean = returns[~has_failed(returns)].mean() if not has_failed(returns.max()) else self.score
+        return Generation(self.score, mean * self.settings.cases, size)
+
+    def check(self) -> None:
+        super().check()
+        fits = self.terms.shape == self.kept_weights.shape == self.policies.all_terms(True).shape
+        if not (fits and self.terms.sum() == self.strategy.dimension and 0 < self.seeds < 1000):
+            raise ValueError("its weights do not fit its policy")
+
+    @property
+    def _may_prune(self) -> bool:
+        return self.failures < _MOST_FAILURES and np.count_nonzero(self.kept_weights[:, :-1]) > 1
+
+    def _weights(self, vectors: Floats) -> Floats:
+        weights = np.zeros((*vectors.shape[:-1], *self.terms.shape))
+        weights[..., self.terms] = vectors
+        return weights
+
+    def _played(
+        self, weights: Floats, terms: Flags, least_seeds: int = 1
+    ) -> Asking[tuple[Outcome, Floats]]:
+        """All play the same fresh seeds. Gives their returns too, as (policies, seeds)."""
+        is_measuring = self.generation % _MEASURE_EVERY == 1
+        count = max(round(self.seeds), least_seeds, 1 + is_measuring) if self.seed_matters else 1
+        request = Request.every(*self.policies.genomes(weights, terms), fresh_seeds(self, count))
+        outcome = yield request._replace(recorded=not self.cut)
+        return outcome, outcome.returns.reshape(len(weights), count)
+
+    def _look_at(self, outcome: Outcome) -> None:
+        """See whether every step pays alike at first, and whether an observation hides motion."""
+        if not outcome.transitions:  # the caller is scoring by itself
+            return
+        starts = first_rows(outcome.lengths)
+        if np.median(outcome.lengths) < self.problem.step_limit:
+            pay = np.quantile(outcome.transitions.rewards[starts + 1], 0.1)
+            self.bonus = _SURVIVAL_BONUS_REMOVED * max(0.0, float(pay))
+        self.needs_memory = _hides_motion(self.policies.features_of(outcome), starts)
+
+    def _adapt_seeds(self, scores: Floats) -> None:
+        """Play more seeds while the ranking is mostly luck, and fewer while it is clear."""
+        count, scores = scores.shape[1], scores - scores.mean(axis=0)
+        if count < 2 or not (spread := scores.mean(axis=1).var()):
+            return
+        luck = scores.var(axis=1, ddof=1).mean()
+        merit = max(0.0, spread - luck / count)
+        now = merit / (merit + luck / round(self.seeds))
+        self.reliability += (float(now) - self.reliability) / 3
+        change = int(self.reliability < _RELIABLE[0]) - int(self.reliability > _RELIABLE[1])
+        most = min(_MOST_SEEDS, 2 + len(self.curve) / _GENERATIONS_A_SEED + 2 * bool(self.cut))
+        self.seeds = float(np.clip(self.seeds * 1.25**change, 1, most))
+
+    def _has_stalled(self, is_flat: bool) -> bool:
+        """Whether the last stretch of the curve is clearly little above the one before it."""
+        if is_flat and len(self.curve) >= _FLAT and not np.ptp(self.curve[-_FLAT:]):
+            return True
+        span = _RETUNING_PATIENCE if self.cut else _PATIENCE + min(self.strategy.dimension, 40)
+        if len(self.curve) < 2 * span:
+            return False
+        span = max(span, len(self.curve) // 4)
+        earlier, lately = self.curve[-2 * span :].reshape(2, span)
+        doubt = 0 if self.cut else standard_error(lately - earlier)
+        return bool(lately.mean() - earlier.mean() + doubt <= _PROGRESS * abs(lately.mean()))
+
+    def _propose(self, vector: Floats) -> Asking[None]:
+        weights, seeds = (
+            self._weights(vector),
+            min(_VALIDATION_SEEDS, self.played // _PLAYED_A_SEED),
+        )
+        self.credit = 0
+        held = abs(self.champion_returns.mean()) if self.champion_returns.size else 0.0
+        program, price = self.policies.program(weights, bool(self.cut)), held * _PRICE[self.solved]
+        if (yield from self.challenge(program, seeds, price)):
+            self.kept_weights, self.crowned = weights, True
+
+    def _next_stage(self) -> None:
+        if self.cut and not self.crowned:
+            is_least = self.cut * np.count_nonzero(self.kept_weights[:, :-1]) < 1.5
+            self.cut, self.failures = self.cut / 2, self.failures + 1 + int(is_least)
+        # Far from the goal, a first try has most likely found a poor local optimum.
+        is_far = self.goal is not None and self.restarts < 2 and not self.solved
+        if is_far and self.goal is not None:
+            is_far = self.goal - self.champion_returns.mean() > _NEAR_GOAL * abs(self.goal)
+        if self._may_prune and (self.cut or (self.crowned and not is_far)):
+            self.cut, self.crowned, self.curve = self.cut or _FIRST_CUT, False, np.zeros(0)
+        else:
+            self.restarts += 1
+            self._restart()
+
+    def _restart(self) -> None:
+        """Every third restart makes the other choice about memory."""
+        self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
+        if not self.restarts:
+            self.policies.forget(self.problem.typical_inputs())
+        self.cut, self.failures, self.crowned, self.curve = 0.0, 0, False, np.zeros(0)
+        self.seeds, self.reliability = 1.0, float(np.mean(_RELIABLE))
+        step = _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
+        count = int(self.terms.sum())
+        self.strategy.start(np.zeros(count), float(step), _offspring(count, self.restarts))
+
+    def _prune(self) -> Asking[None]:
+        """Play the kept policy without each of its least salient terms. The least missed go."""
+        policies, weights = self.policies, self.kept_weights
+        terms = (weights != 0) | (policies.all_terms(False) & policies.constants)
+        saliences = np.where(policies.constants, np.inf, policies.saliences(weights, terms)).ravel()
+        count = int(np.isfinite(saliences).sum())
+        wanted = min(count - 1, max(1, round(self.cut * count)))
+        tried: Ints = np.argsort(saliences)[: min(count, max(_TRIED_CUTS, wanted))]
+        if len(tried) <= _TRIED_CUTS:
+            variants = np.array([policies.without(weights, terms, term) for term in tried])
+            _, returns = yield from self._played(variants, terms, _CUT_SEEDS)
+            losses = np.argsort(np.argsort(-returns.mean(axis=1), kind="stable"))
+            tried = tried[np.argsort(2 * losses + np.arange(len(tried)), kind="stable")]
+        ladder = [weights]
+        for term in tried[: count - 1].tolist():
+            ladder.append(
+                policies.without(ladder[-1], (ladder[-1] != 0) | terms & policies.constants, term)
+            )
+        if not self.failures and len(ladder) > wanted + 1:  # more may go, if nothing is lost by it
+            cuts = np.unique(np.linspace(wanted, len(ladder) - 1, _LARGER_CUTS).round().astype(int))
+            _, returns = yield from self._played(np.array(ladder)[[0, *cuts]], terms, _CUT_SEEDS)
+            whole, *means = returns.mean(axis=1)
+            wanted = cuts[means >= whole - _PRICE[0] * abs(whole)].max(initial=wanted)
+        terms.flat[tried[:wanted]] = False
+        self.terms, vector = terms, ladder[wanted][terms]
+        step = _RETUNING_STEP * np.sqrt(np.mean(vector**2))
+        self.strategy.start(vector, max(float(step), 1e-9), _offspring(len(vector), 0))
+
+
+def _offspring(dimension: int, restarts: int) -> int:
+    """Half as many again as CMA-ES's own default, rising with each restart. Even, for two cores."""
+    return 2 * round(0.75 * (4 + 3 * np.log(dimension)) * 1.4 ** min(restarts, 6))
+
+
+def _hides_motion(features: Floats, starts: Ints) -> bool:
+    """Whether some input's next change follows from the last changes, and not from the inputs."""
+    inputs = features.shape[1] // 2
+    rows = np.setdiff1d(np.arange(len(features) - 1), np.concatenate([starts, starts - 1]))
+    if len(rows) < 10 * inputs or not np.isfinite(features).all():
+        return False
+    known, changes = features[rows] - features[rows].mean(axis=0), features[rows + 1, inputs:]
+    changes = changes - changes.mean(axis=0)
+    errors = [
+        np.square(changes - part @ np.linalg.lstsq(part, changes)[0]).sum(axis=0)
+        for part in (known[:, :0], known[:, :inputs], known)
+    ]
+    is_hidden = (errors[1] > errors[0] / 10) & (errors[2] < errors[1] / 4)
+    return bool(is_hidden.mean() > 0.6)

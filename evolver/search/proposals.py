@@ -1,0 +1,135 @@
+"""The base of the searches that work out whole programs, and then let real episodes judge them."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from evolver.core.arrays import Floats
+from evolver.languages.base import Language
+from evolver.languages.controller import Controller
+from evolver.languages.registry import read_controller
+from evolver.problems.base import Outcome, Problem, Request, has_failed
+from evolver.search.base import Asking, Search
+from evolver.search.racing import fresh_seeds, score_of_one_episode, standard_error
+from evolver.search.settings import Settings
+
+_FIRST_SEEDS, _MOST_SEEDS = 4, 1 << 15
+_CLEAR_ERRORS, _GOAL_ERRORS = 2.5, 2.0
+# A rare failure can undo a mean, so a goal is confirmed on many episodes where they are short.
+_CONFIRMING_STEPS, _CONFIRMING_SEEDS = 30_000, (64, 4096)
+
+
+class ProposingSearch(Search):
+    """Each proposal is a text, and may have tests or earlier inputs that no other has.
+
+    Attributes:
+        text: The champion's, as bytes.
+        validation_seed: The first of the seeds in a row on which proposals meet the champion.
+        champion_returns: On as many of those as it has played.
+        validated: The episodes that the last challenge took.
+    """
+
+    GENOMES = ()
+    STATE: ClassVar[tuple[str, ...]] = (
+        *Search.STATE,
+        *("text", "validation_seed", "champion_returns", "validated"),
+    )
+
+    def __init__(
+        self, problem: Problem, language: Language, settings: Settings, seed: int, first: str
+    ) -> None:
+        """`first` is the program that stands until another is proposed."""
+        super().__init__(problem, language, seed, settings.goal)
+        self.settings, self.validated, self.champion_returns = settings, 0, np.zeros(0)
+        self.validation_seed = int(fresh_seeds(self, 1)[0]) & -_MOST_SEEDS
+        self._hold(self.read(first))
+
+    @property
+    def best(self) -> Controller:
+        self.check_scored()
+        return self.read(self.settled["text"].tobytes().decode())
+
+    def check(self) -> None:
+        if self.validation_seed < 0:
+            raise ValueError("its seeds are negative")
+        self._hold(self.read(self.text.tobytes().decode()))
+
+    def read(self, text: str) -> Controller:
+        return read_controller(text, self.problem.languages)  # type: ignore[arg-type]
+
+    def challenge(
+        self, program: Controller, most: int, price: float, trusted: bool = False
+    ) -> Asking[bool]:
+        """Crown a program if it beats the champion, on as few seeds as show that.
+
+        Args:
+            program: The proposal.
+            most: The seeds after which the better mean wins, even if that may be luck.
+            price: The return that is worth giving up for a program of half the size.
+            trusted: Whether the proposal wins where the seeds cannot tell the two apart.
+        """
+        self.validated, size = 0, self.sizes(self.champion)[0]
+        if self.generation and program.text == self.text.tobytes().decode():
+            return False
+        returns, length, handicap = np.zeros(0), 0.0, price * np.log2(program.size / size)
+        most = min(max(most, _FIRST_SEEDS), _MOST_SEEDS) if self.seed_matters else 1
+        while True:
+            count = min(most, max(_FIRST_SEEDS, 2 * len(returns)))
+            outcome = yield from self._play(program, len(returns), count)
+            returns, length = np.append(returns, outcome.returns), outcome.lengths.mean()
+            if not self.generation:
+                break
+            if (played := len(self.champion_returns)) < count:
+                more = yield from self._play(self._champion, played, count)
+                self.champion_returns = np.append(self.champion_returns, more.returns)
+            gains = returns - self.champion_returns[:count] - handicap
+            doubt = _CLEAR_ERRORS * standard_error(gains) * (1 + _FIRST_SEEDS / count)
+            may_solve = self.reaches_goal(returns.mean()) and not self.solved
+            if gains.mean() < -doubt and np.ptp(gains) and not may_solve:
+                return False
+            if count == most or (gains.mean() > doubt > 0 and count >= played / 2):
+                bar = -doubt if trusted else 0
+                if (gains.mean(), size - program.size) <= (bar, -trusted) and not may_solve:
+                    return False
+                break
+        is_ahead = not self.generation or gains.mean() >= 0 or trusted
+        returns, solves = yield from self._confirm(program, returns, length)
+        if has_failed(returns.mean()) or not (solves or (is_ahead and not self.solved)):
+            return False
+        yield from self._crown(program, returns, solves)
+        return True
+
+    def _hold(self, program: Controller) -> None:
+        self._champion, self.forest, self.champion = program, program.forest, program.genome[None]
+        self.text = np.frombuffer(program.text.encode(), np.uint8)
+
+    def _play(self, program: Controller, start: int, end: int) -> Asking[Outcome]:
+        seeds = np.arange(start, end) + self.validation_seed * self.seed_matters
+        self.validated += len(seeds)
+        return (yield Request.every(program.forest, program.genome[None], seeds))
+
+    def _confirm(
+        self, program: Controller, returns: Floats, length: float
+    ) -> Asking[tuple[Floats, bool]]:
+        """Play on until the goal is clearly reached, or seems not to be. Gives all the returns."""
+        least = int(np.clip(_CONFIRMING_STEPS / max(length, 1), *_CONFIRMING_SEEDS))
+        while self.seed_matters and self.reaches_goal(returns.mean()) and self.generation:
+            sure = returns.mean() - _GOAL_ERRORS * standard_error(returns)
+            if len(returns) >= least and self.reaches_goal(sure):
+                return returns, True
+            if len(returns) >= min(8 * least, _MOST_SEEDS):
+                break
+            end = min(2 * len(returns), least if len(returns) < least else _MOST_SEEDS)
+            outcome = yield from self._play(program, len(returns), end)
+            returns = np.append(returns, outcome.returns)
+        return returns, not self.seed_matters and self.reaches_goal(returns.mean())
+
+    def _crown(self, program: Controller, returns: Floats, solves: bool) -> Asking[None]:
+        self._hold(program)
+        cases, self.champion_returns, self.solved = self.settings.cases, returns, solves
+        if self.seed_matters:
+            self.score = float((yield from self.returns(self.champion, np.arange(cases))).sum())
+            return
+        self.score = yield from score_of_one_episode(self, self.champion, returns[0], cases)
+        if self.seed_matters:  # as it has just turned out
+            self.champion_returns, self.solved = returns[:0], False

@@ -1,0 +1,139 @@
+"""The method `values`: explore, plan on the transitions seen, and write the plan as a small tree.
+
+It suits observations that come round again, so that a table can count what follows each. The
+model only proposes: a tree becomes the champion by real episodes.
+"""
+
+import numpy as np
+
+from evolver.core.arrays import Floats, Ints
+from evolver.core.rng import integers
+from evolver.genomes.tree import Tree
+from evolver.languages.controller import Controller
+from evolver.languages.trees.language import Trees
+from evolver.problems.base import Outcome, Problem, Request
+from evolver.search.base import Asking, Generation
+from evolver.search.induction import Feature, Induction
+from evolver.search.model import Model
+from evolver.search.planning import Dynamics, Plan, best_plan, follow, novel_plan, timed_plan
+from evolver.search.proposals import ProposingSearch
+from evolver.search.racing import fresh_seeds
+from evolver.search.settings import Settings
+
+_LONGEST_HORIZON = 1000
+# A generation's steps are a share of all so far, so that thinking stays a small part of the time.
+_GROWTH, _MOST_STEPS, _MOST_EPISODES = 0.35, 60_000, 8192
+_NOISE_EXPLORING, _NOISE_NEAR_PLAN = 0.25, 0.05
+_FITS, _PRUNINGS, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 0.6, 1e-3
+_PRICE = 0.004  # of the returns' standard deviation, for a tree of half the size
+_TIMING_PRICE = 4  # times that, for a second tree
+_VALIDATION_SHARE, _POLISHING = 0.25, 2
+
+
+class ValueSearch(ProposingSearch):
+    """Half of the steps go where the model knows least, and half follow its best plan.
+
+    Attributes:
+        steps: Those explored so far, in `episodes` episodes.
+        since_solved: The generations since the goal was reached.
+    """
+
+    STATE = (*ProposingSearch.STATE, "steps", "episodes", "since_solved")
+
+    def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
+        self._trees = trees = problem.language(Trees)
+        super().__init__(problem, trees, settings, seed, trees.actions[0])
+        self.model = Model(trees.interface.inputs.size, len(trees.actions))
+        self.parts.append(self.model)
+        self._horizon = min(problem.step_limit, _LONGEST_HORIZON)
+        self.steps = self.episodes = self.since_solved = 0
+
+    @property
+    def is_polishing(self) -> bool:
+        return self.solved and self.since_solved < _POLISHING
+
+    def run_generation(self) -> Asking[Generation]:
+        model, self.since_solved = self.model, (self.since_solved + 1) * self.solved
+        explorers = [(self._champion, 1.0)]
+        if len(model.edges):
+            dynamics, induction = model.dynamics(), self._induction()
+            plan, _ = best_plan(dynamics, self._horizon)
+            explorers = [
+                (self._exactly(induction, novel_plan(dynamics, model.allowed)), _NOISE_EXPLORING),
+                (self._exactly(induction, plan.actions[0]), _NOISE_NEAR_PLAN),
+            ]
+        steps = min(_GROWTH * self.steps, _MOST_STEPS) / len(explorers)
+        for number, (program, noise) in enumerate(explorers):
+            count = int(np.clip(steps * self.episodes / max(self.steps, 1), 2, _MOST_EPISODES))
+            outcome = yield from self._explore(program, count, noise, looks_back=not number)
+
+        price = _PRICE * self.champion_returns.std() if self.champion_returns.size else 0.0
+        program = self._proposal(model.dynamics(), price) if len(model.edges) else self._champion
+        most = int(_VALIDATION_SHARE * count * len(explorers))
+        yield from self.challenge(program, most, price, trusted=True)
+        return Generation(self.score, outcome.returns.mean() * self.settings.cases, program.size)
+
+    def _explore(
+        self, program: Controller, count: int, noise: float, looks_back: bool
+    ) -> Asking[Outcome]:
+        request = Request.every(program.forest, program.genome[None], fresh_seeds(self, count))
+        outcome = yield request._replace(recorded=True, noise=noise)
+        self.steps, self.episodes = self.steps + int(outcome.lengths.sum()), self.episodes + count
+        self.candidates += 1
+        if outcome.transitions:  # a caller who scores by itself has none to give
+            if looks_back and self.generation % 3 == 0:
+                self.model.remember_what_pays(outcome)
+            self.model.add(outcome)
+        return outcome
+
+    def _induction(self) -> Induction:
+        trees, features = self._trees, []
+        for entry, ago in self.model.features.tolist():
+            first, count = trees.interface.inputs.ranges[:, entry].tolist()
+            prefix = "" if not ago else "prev-" if ago == 1 else f"prev{ago}-"
+            features.append(Feature(prefix + trees.sensors[entry], range(first, first + count)))
+        return Induction(self.model.table, features, trees.actions)
+
+    def _exactly(self, induction: Induction, policy: Ints) -> Controller:
+        fit = induction.fit(1.0 - np.eye(len(self._trees.actions))[policy], 0)
+        return self.read(str(fit.tree(fit.prunings(2)[0])))
+
+    def _proposal(self, dynamics: Dynamics, price: float) -> Controller:
+        """A tree, or a cycle of two where a change of plan near the end is worth their size."""
+        induction, (plan, values) = self._induction(), best_plan(dynamics, self._horizon)
+        timed = timed_plan(dynamics, plan) if self._horizon == self.problem.step_limit else plan
+        if follow(dynamics, timed)[0] <= follow(dynamics, plan)[0] + _TIMING_PRICE * price + 1e-9:
+            return self.read(str(self._fitted(induction, dynamics, plan, values, 0, price)[0]))
+        early, timed = self._fitted(induction, dynamics, timed, values, 0, price / 2)
+        late, _ = self._fitted(induction, dynamics, timed, values, 1, price / 2)
+        rest = timed.horizon - timed.switch
+        return self.read(f"(cycle (for {timed.switch} {early}) (for {rest} {late}))")
+
+    def _fitted(
+        self,
+        induction: Induction,
+        dynamics: Dynamics,
+        plan: Plan,
+        values: Floats,
+        phase: int,
+        price: float,
+    ) -> tuple[Tree, Plan]:
+        """For one phase of a plan, the tree with the best return in the model, less its price.
+
+        As in VIPER, each fit weighs the states by how often the plan and the last trees get there.
+        """
+        # Either way, as the plan's action may not be the best one under a discount.
+        losses = np.abs(values[np.arange(len(values)), plan.actions[phase], None] - values)
+        value, visits = follow(dynamics, plan)
+        price, merits = price + 1e-9 * (1 + abs(value)), []
+        for number, seed in enumerate(integers(self.rng, 2**31, _FITS).tolist()):
+            weights = visits[phase] + _OFF_PATH * visits[visits > 0].min(initial=1)
+            fit = induction.fit(weights[:, None] * losses, seed, _SHARE_OF_TESTS if number else 1.0)
+            for splits in fit.prunings(_PRUNINGS):
+                value, reached = follow(dynamics, fitted := plan.taking(phase, fit.choices(splits)))
+                merit = value - price * np.log2(1 + 2 * splits.sum())
+                merits.append((merit, fit, splits, fitted, reached))
+            _, fit, splits, fitted, reached = max(merits, key=lambda each: each[0])
+            visits = (visits + reached) / 2
+        self.candidates += len(merits)
+        return fit.tree(splits), fitted
