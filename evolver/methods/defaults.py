@@ -34,7 +34,9 @@ def widest_sensor(task: Task) -> int:
 
 
 def frontier_defaults(task: Task, given: Values) -> Values:
-    return {"max_size": max(400, 8 * widest_sensor(task)), **time_budget(task, given)}
+    # Where steps are costly, a large generation would keep the other searches waiting.
+    sizes = {} if task.has_native_lanes else {"brood": 64, "validation": 64}
+    return {**sizes, "max_size": max(400, 8 * widest_sensor(task)), **time_budget(task, given)}
 
 
 def team_defaults(task: Task, given: Values) -> Values:

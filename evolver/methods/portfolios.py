@@ -19,7 +19,7 @@ from evolver.search.values import ValueSearch
 
 # Delays are in the units of `Problem.effort`, in which a step of a plain environment is 1,000.
 _MACHINES_DELAY = 240e6, 800e6
-_TREES_DELAY, _FORMULAS_DELAY, _LINEAR_DELAY = (20e6, 150e6), (100e6, 100e6), (50e6, 100e6)
+_TREES_DELAY, _FORMULAS_DELAY, _LINEAR_DELAY = (20e6, 300e6), (100e6, 100e6), (50e6, 100e6)
 _FEW_WEIGHTS = 8  # editing a term at a time falls behind CMA-ES as a policy needs more than these
 
 

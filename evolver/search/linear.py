@@ -86,7 +86,7 @@ class LinearSearch(ProposingSearch):
         if is_over or self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS):
             is_early = len(self.curve) == 1 and not self.cut
             yield from self._propose(samples[fitness.argmax()] if is_early else self.strategy.mean)
-        if not self.cut:  # pruning needs the scales to stay put
+        if outcome.transitions:  # not while pruning, which needs the scales to stay put
             self.policies.observe(outcome)
         size = int(self.terms.sum()) * 4
         if is_over or (self.crowned and self.solved):
@@ -238,5 +238,5 @@ def _hides_motion(features: Floats, starts: Ints) -> bool:
         np.square(changes - part @ np.linalg.lstsq(part, changes)[0]).sum(axis=0)
         for part in (known[:, :0], known[:, :inputs], known)
     ]
-    is_hidden = (errors[1] > errors[0] / 10) & (errors[2] < errors[1] / 4)
+    is_hidden = (errors[1] > errors[0] / 100) & (errors[2] < errors[1] / 4)
     return bool(is_hidden.mean() > 0.6)

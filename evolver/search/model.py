@@ -81,7 +81,10 @@ class Model(Part):
         """If some earlier input explains these episodes' rewards, start again with it."""
         seen = outcome.transitions
         assert seen
-        after = np.delete(np.arange(len(seen.rewards)), first_rows(outcome.lengths))[:_ROWS_TRIED]
+        # Before its delay has passed, an earlier input would serve as a clock.
+        steps = np.arange(len(seen.rewards)) - first_rows(outcome.lengths).repeat(outcome.lengths + 1)
+        if not len(after := np.flatnonzero(steps > self.features[:, 1].max())[:_ROWS_TRIED]):
+            return
         now = _read(seen.inputs, outcome.lengths, self.features)[after - 1]
         groups, rewards = _groups(np.column_stack([now, seen.actions[after]])), seen.rewards[after]
         errors = _left_out_errors(groups, rewards)
