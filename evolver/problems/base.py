@@ -85,15 +85,20 @@ class Transitions(NamedTuple):
     inputs: Floats
     """Shape (rows, entries): the observations."""
     allowed: Flags
-    """Shape (rows, choices): each observation's action mask. No columns if there is none."""
+    """Shape (rows, joint actions): which of them are allowed. No columns without masks."""
     actions: Ints
-    """The `Discrete` action that led to a row, counted from 0. It is 0 for other spaces."""
+    """The number of the joint action that led to a row. It is 0 where there are none."""
     rewards: Floats
     terminated: Flags
 
     @classmethod
     def joined(cls, parts: Sequence["Transitions"]) -> "Transitions":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        width = max(part.allowed.shape[1] for part in parts)
+        whole = (  # an episode that showed no mask allowed everything
+            p if p.allowed.size else p._replace(allowed=np.ones((len(p.inputs), width), bool))
+            for p in parts
+        )
+        return cls(*map(np.concatenate, zip(*whole, strict=True)))
 
 
 class Outcome(NamedTuple):

@@ -63,8 +63,7 @@ class Episodes(Problem):
         return self._inputs.one_hot(stacked(self._inputs.space, seen), len(seen))
 
     def observed_inputs(self) -> Floats:
-        seen = self.task.traits.observations
-        return self._inputs.rows(stacked(self._inputs.space, seen), len(seen)).astype(np.float64)
+        return self.task.observed_inputs()
 
     def close(self) -> None:
         self._cache = self._no_cache

@@ -16,6 +16,7 @@ from evolver.languages.expressions.language import Formulas
 from evolver.problems.base import Outcome
 from evolver.search.base import Part
 from evolver.search.scales import stated_scales
+from evolver.spaces.actions import POSITIVE
 
 _DIGITS, _TINY, _LONGEST_SUM = 3, 0.05, 40
 _MOST_ROWS = 4000  # of one generation, for the statistics
@@ -43,6 +44,8 @@ class LinearPolicies(Part):
         self._features = inputs + [Tree("-", (x, Tree(f"prev_{x.name}"))) for x in inputs]
         self._head = language.head
         self._middle, self._reach = stated_scales(language.interface.actions)
+        for entry in language.interface.outputs.entries:
+            self._middle[entry.output] *= entry.rule != POSITIVE  # which switches at 0
         self._is_free = np.ones(len(language.outputs), bool)
         for block in language.blocks:  # only differences matter to an argmax
             self._is_free[block.start], self._middle[block], self._reach[block] = False, 0, 1

@@ -82,7 +82,9 @@ class Model(Part):
         seen = outcome.transitions
         assert seen
         # Before its delay has passed, an earlier input would serve as a clock.
-        steps = np.arange(len(seen.rewards)) - first_rows(outcome.lengths).repeat(outcome.lengths + 1)
+        steps = np.arange(len(seen.rewards)) - first_rows(outcome.lengths).repeat(
+            outcome.lengths + 1
+        )
         if not len(after := np.flatnonzero(steps > self.features[:, 1].max())[:_ROWS_TRIED]):
             return
         now = _read(seen.inputs, outcome.lengths, self.features)[after - 1]

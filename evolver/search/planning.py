@@ -12,6 +12,7 @@ _HORIZONS = 0.25, 4.0  # of the discounts that are tried, in episodes' lengths
 _IMPROVEMENTS, _SHARES_CHANGED = 8, (1.0, 0.3, 0.0)
 _SELDOM, _SWITCHES = 0.01, (0.45, 0.6, 0.75)
 _NOVELTY_DISCOUNT, _NOVELTY_STEPS = 0.97, 100
+_CAUTIOUS_ROUNDS, _LUCK = 6, 1e-3
 _NEGLIGIBLE = 1e-9
 
 
@@ -46,7 +47,7 @@ class Plan(NamedTuple):
         return self._replace(actions=changed)
 
 
-def best_plan(model: Dynamics, horizon: int) -> tuple[Plan, Floats]:
+def best_plan(model: Dynamics, horizon: int, improve: bool = True) -> tuple[Plan, Floats]:
     """A plan that never switches, and the discounted action values that it started from.
 
     Value iteration gives one for each of a few discounts. The best is then improved on the plain
@@ -58,7 +59,7 @@ def best_plan(model: Dynamics, horizon: int) -> tuple[Plan, Floats]:
         values = np.where(model.visits > 0, values, values.min() - 1e-9 - np.ptp(values))
         plans.append((Plan(np.tile(values.argmax(axis=1), (2, 1)), horizon, horizon), values))
     plan, values = max(plans, key=lambda each: round(follow(model, each[0])[0], 9))
-    return _improved(model, plan), values
+    return _improved(model, plan) if improve else plan, values
 
 
 def timed_plan(model: Dynamics, plan: Plan) -> Plan:
@@ -69,6 +70,23 @@ def timed_plan(model: Dynamics, plan: Plan) -> Plan:
     both = plan.taking(1, plan.actions[0])
     plans = (_improved(model, both._replace(switch=int(s * plan.horizon) or 1)) for s in _SWITCHES)
     return max(plans, key=lambda each: follow(model, each)[0])
+
+
+def cautious(model: Dynamics, horizon: int) -> Dynamics:
+    """The same model, in which each action nearly always has its worst outcome.
+
+    Where different situations look alike, what seems to be chance is not. A plan that waits for
+    luck there goes round for ever, and one that needs no luck does not.
+    """
+    pairs = np.arange(model.rewards.size).repeat(np.diff(model.firsts))
+    grim, values = model, np.full(len(model.starts), np.inf)
+    for _ in range(_CAUTIOUS_ROUNDS):
+        values = np.minimum(values, best_plan(grim, horizon, False)[1].max(axis=1))
+        order = np.lexsort((np.append(values, 0)[model.targets], pairs))
+        chances = _LUCK * model.chances
+        chances[order[np.diff(pairs, prepend=-1) > 0]] += 1 - _LUCK
+        grim = model._replace(chances=chances)
+    return grim
 
 
 def novel_plan(model: Dynamics, allowed: np.ndarray) -> Ints:

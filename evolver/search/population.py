@@ -61,7 +61,8 @@ class PopulationSearch(Search):
     def __init__(
         self, problem: Problem, settings: PopulationSettings, seed: int, breeder: type[Breeder]
     ) -> None:
-        super().__init__(problem, problem.language(breeder.LANGUAGE), seed, settings.goal)
+        language = problem.language(breeder.LANGUAGE).for_search(problem.observed_inputs)
+        super().__init__(problem, language, seed, settings.goal)
         self.settings, self.breeder = settings, breeder(self, settings)
         self.parts.append(self.breeder)
         self.max_size, self.unscored = self.breeder.max_size, self.breeder.first()

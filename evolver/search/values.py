@@ -15,7 +15,15 @@ from evolver.problems.base import Outcome, Problem, Request
 from evolver.search.base import Asking, Generation
 from evolver.search.induction import Feature, Induction
 from evolver.search.model import Model
-from evolver.search.planning import Dynamics, Plan, best_plan, follow, novel_plan, timed_plan
+from evolver.search.planning import (
+    Dynamics,
+    Plan,
+    best_plan,
+    cautious,
+    follow,
+    novel_plan,
+    timed_plan,
+)
 from evolver.search.proposals import ProposingSearch
 from evolver.search.racing import fresh_seeds
 from evolver.search.settings import Settings
@@ -23,22 +31,21 @@ from evolver.search.settings import Settings
 _LONGEST_HORIZON = 1000
 # A generation's steps are a share of all so far, so that thinking stays a small part of the time.
 _GROWTH, _MOST_STEPS, _MOST_EPISODES = 0.35, 60_000, 8192
-_NOISE_EXPLORING, _NOISE_NEAR_PLAN = 0.25, 0.05
+_NOISE_EXPLORING, _NOISE_NEAR_BEST = 0.25, 0.05
 _FITS, _PRUNINGS, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 0.6, 1e-3
-_PRICE = 0.004  # of the returns' standard deviation, for a tree of half the size
-_TIMING_PRICE = 4  # times that, for a second tree
-_VALIDATION_SHARE, _POLISHING = 0.25, 2
+_PRICE = 0.004  # of the returns' mean or standard deviation, for a tree of half the size
+_VALIDATION_SHARE, _POLISHING = 0.25, 3
 
 
 class ValueSearch(ProposingSearch):
-    """Half of the steps go where the model knows least, and half follow its best plan.
+    """Half of the steps go where the model knows least, and half near the best that it knows.
 
     Attributes:
         steps: Those explored so far, in `episodes` episodes.
-        since_solved: The generations since the goal was reached.
+        unchanged: The generations since the goal was reached, or a champion there last shrank.
     """
 
-    STATE = (*ProposingSearch.STATE, "steps", "episodes", "since_solved")
+    STATE = (*ProposingSearch.STATE, "steps", "episodes", "unchanged")
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         self._trees = trees = problem.language(Trees)
@@ -46,32 +53,45 @@ class ValueSearch(ProposingSearch):
         self.model = Model(trees.interface.inputs.size, len(trees.actions))
         self.parts.append(self.model)
         self._horizon = min(problem.step_limit, _LONGEST_HORIZON)
-        self.steps = self.episodes = self.since_solved = 0
+        self.steps = self.episodes = self.unchanged = 0
 
     @property
     def is_polishing(self) -> bool:
-        return self.solved and self.since_solved < _POLISHING
+        return self.solved and self.unchanged < _POLISHING
 
     def run_generation(self) -> Asking[Generation]:
-        model, self.since_solved = self.model, (self.since_solved + 1) * self.solved
-        explorers = [(self._champion, 1.0)]
-        if len(model.edges):
-            dynamics, induction = model.dynamics(), self._induction()
-            plan, _ = best_plan(dynamics, self._horizon)
-            explorers = [
-                (self._exactly(induction, novel_plan(dynamics, model.allowed)), _NOISE_EXPLORING),
-                (self._exactly(induction, plan.actions[0]), _NOISE_NEAR_PLAN),
-            ]
-        steps = min(_GROWTH * self.steps, _MOST_STEPS) / len(explorers)
-        for number, (program, noise) in enumerate(explorers):
-            count = int(np.clip(steps * self.episodes / max(self.steps, 1), 2, _MOST_EPISODES))
+        steps = min(_GROWTH * self.steps, _MOST_STEPS) / 2
+        count = int(np.clip(steps * self.episodes / max(self.steps, 1), 2, _MOST_EPISODES))
+        for number, (program, noise) in enumerate(self._explorers()):
             outcome = yield from self._explore(program, count, noise, looks_back=not number)
-
-        price = _PRICE * self.champion_returns.std() if self.champion_returns.size else 0.0
-        program = self._proposal(model.dynamics(), price) if len(model.edges) else self._champion
-        most = int(_VALIDATION_SHARE * count * len(explorers))
-        yield from self.challenge(program, most, price, trusted=True)
+        was_solved, size = self.solved, self._champion.size
+        yield from self._propose(int(_VALIDATION_SHARE * 2 * count))
+        has_gained = self._champion.size < size or not was_solved
+        self.unchanged = 0 if has_gained else self.unchanged + 1
         return Generation(self.score, outcome.returns.mean() * self.settings.cases, program.size)
+
+    def _explorers(self) -> list[tuple[Controller, float]]:
+        """Programs, each with its share of random actions."""
+        if not len(self.model.edges):
+            return [(self._champion, 1.0)]
+        dynamics, induction, best = self.model.dynamics(), self._induction(), self._champion
+        if self.generation % 2:
+            best = self._exactly(induction, best_plan(dynamics, self._horizon)[0].actions[0])
+        curious = self._exactly(induction, novel_plan(dynamics, self.model.allowed))
+        return [(curious, _NOISE_EXPLORING), (best, _NOISE_NEAR_BEST)]
+
+    def _propose(self, seeds: int) -> Asking[None]:
+        """If the model's choice fails in real episodes, try one that counts on no luck."""
+        returns = self.champion_returns if self.champion_returns.size else np.zeros(1)
+        price = _PRICE * max(returns.std(), abs(returns.mean()))
+        if not len(self.model.edges):
+            yield from self.challenge(self._champion, seeds, price)
+            return
+        program = self._proposal(dynamics := self.model.dynamics(), price)
+        is_new = program.text != self._champion.text
+        if not (yield from self.challenge(program, seeds, price, trusted=True)) and is_new:
+            program = self._proposal(cautious(dynamics, self._horizon), price)
+            yield from self.challenge(program, seeds, price)
 
     def _explore(
         self, program: Controller, count: int, noise: float, looks_back: bool
@@ -102,7 +122,7 @@ class ValueSearch(ProposingSearch):
         """A tree, or a cycle of two where a change of plan near the end is worth their size."""
         induction, (plan, values) = self._induction(), best_plan(dynamics, self._horizon)
         timed = timed_plan(dynamics, plan) if self._horizon == self.problem.step_limit else plan
-        if follow(dynamics, timed)[0] <= follow(dynamics, plan)[0] + _TIMING_PRICE * price + 1e-9:
+        if follow(dynamics, timed)[0] <= follow(dynamics, plan)[0] + price + 1e-9:
             return self.read(str(self._fitted(induction, dynamics, plan, values, 0, price)[0]))
         early, timed = self._fitted(induction, dynamics, timed, values, 0, price / 2)
         late, _ = self._fitted(induction, dynamics, timed, values, 1, price / 2)

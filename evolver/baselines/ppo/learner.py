@@ -162,7 +162,7 @@ class _TrainingLanes(VecEnvWrapper):
         self._made.close()
 
     def step_async(self, actions: np.ndarray) -> None:
-        self.venv.step_async(self._actions.for_env(actions))
+        self.venv.step_async(self._actions.for_lanes(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
         with environment_blamed(self._name):
@@ -200,5 +200,6 @@ def _vector_env(rollouts: Rollouts, lanes: int, made: ExitStack) -> VectorEnv[An
         with suppress(TypeError):  # Someone else's native form need not take these keywords.
             native = task.make_native(lanes, autoreset_mode=mode, max_episode_steps=limit)
             return made.enter_context(closing(native))
-    copies = [partial(_Borrowed, env, task.cutoff) for env in rollouts.copies(lanes)]
+    adapted = FlatActions(task.action_space).adapted
+    copies = [partial(adapted, _Borrowed(env, task.cutoff)) for env in rollouts.copies(lanes)]
     return SyncVectorEnv(copies, autoreset_mode=mode)

@@ -25,6 +25,8 @@ from evolver.baselines.ppo.settings import PPOSettings
 from evolver.cli import app
 from evolver.problems.task import FIRST_UNSEEN_SEED, Task
 from tests.evolver.small_runs import read_arrays, write_arrays
+from tests.evolver.spaces.test_actions import DISCRETE, strict
+from tests.evolver.spaces.test_names import Errand
 
 ROOT = Path(__file__).parents[3]
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
@@ -339,3 +341,19 @@ def test_methods_lists_a_tasks_recipe(evolver_cli):
 def test_the_docs_list_every_setting():
     page = (ROOT / "docs" / "baselines.md").read_text()
     assert [name for name in PPOSettings.model_fields if f"`{name}`" not in page] == []
+
+
+@pytest.mark.filterwarnings("ignore:.*not numbers")
+@pytest.mark.parametrize(
+    "env",
+    [
+        strict(DISCRETE[-1], "method"),
+        strict(spaces.Tuple([spaces.Box(-1, 2, (2,)), spaces.Discrete(3)]), "info"),
+        Errand,
+    ],
+    ids=["dict", "mixed", "mission"],
+)
+def test_ppo_takes_nested_actions_masks_and_text(env):
+    run = tiny(env, steps=1, env_kwargs={"max_episode_steps": 8})
+    made = run.task.make()
+    assert made.action_space.contains(run.best.act(made.reset(seed=0)[0]))

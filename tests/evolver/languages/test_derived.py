@@ -231,3 +231,11 @@ def test_the_default_for_trees_learns_to_balance_a_pole():
     run = evolver.evolve("CartPole-v1", "frontier", goal=60, generations=40, test_cases=10)
     assert run.solved
     assert "(if (< " in run.text
+
+
+@pytest.mark.parametrize("method", ["gp", "gnp-cn", "gp-cn-il-cp-e"])
+def test_the_papers_methods_test_continuous_inputs(method):
+    settings = {"population": 40, "generations": 10, "cases": 2, "goal": 50, "test_cases": 2}
+    run = evolver.evolve("CartPole-v1", method, **settings)
+    assert run.score >= 100
+    assert evolver.evaluate(run.best, "CartPole-v1", range(2)).returns.sum() == run.score
