@@ -31,7 +31,7 @@ class Model(Part):
 
     def __init__(self, entries: int, actions: int) -> None:
         self._entries, self._actions = entries, actions
-        self._clear(np.column_stack([np.arange(entries), np.zeros(entries, np.int64)]))
+        self.clear(np.column_stack([np.arange(entries), np.zeros(entries, np.int64)]))
 
     @property
     def table(self) -> Floats:
@@ -102,7 +102,7 @@ class Model(Part):
             for column in _read(seen.inputs, outcome.lengths, tried, after - 1).T
         ]
         if min(left) < (1 - _EXPLAINED) * errors[is_open].sum():
-            self._clear(np.vstack([self.features, tried[np.argmin(left)]]))
+            self.clear(np.vstack([self.features, tried[np.argmin(left)]]))
 
     def check(self) -> None:
         states, (entries, ago) = len(self.starts), self.features.T
@@ -114,7 +114,8 @@ class Model(Part):
         if not (fits and in_range.all() and (np.diff(self.edges) > 0).all()):
             raise ValueError("its model is damaged")
 
-    def _clear(self, features: Ints) -> None:
+    def clear(self, features: Ints) -> None:
+        """Forget all counts, and read these features from now on."""
         self.features, self.edges = features, np.zeros(0, np.int64)
         self.states, self.starts, self.counts, self.rewards = np.zeros((4, 0))
         self.allowed: Flags = np.zeros((0, self._actions), bool)

@@ -33,7 +33,8 @@ _LONGEST_HORIZON = 1000
 _GROWTH, _MOST_STEPS, _MOST_EPISODES = 0.35, 60_000, 8192
 _NOISE_EXPLORING, _NOISE_NEAR_BEST = 0.25, 0.05
 _FITS, _PRUNINGS, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 0.6, 1e-3
-_PRICE = 0.004  # of the returns' mean or standard deviation, for a tree of half the size
+_PRICE = 0.004  # of the mean return, or of twice the deviation, for a tree of half the size
+_PATIENCE, _RESTART_SHRINK = 4, 16
 _VALIDATION_SHARE, _POLISHING = 0.25, 3
 
 
@@ -41,11 +42,12 @@ class ValueSearch(ProposingSearch):
     """Half of the steps go where the model knows least, and half near the best that it knows.
 
     Attributes:
-        steps: Those explored so far, in `episodes` episodes.
+        steps: Those explored so far, less after a restart, in `episodes` episodes.
         unchanged: The generations since the goal was reached, or a champion there last shrank.
+        failures: The generations in a row whose proposals have all lost in real episodes.
     """
 
-    STATE = (*ProposingSearch.STATE, "steps", "episodes", "unchanged")
+    STATE = (*ProposingSearch.STATE, "steps", "episodes", "unchanged", "failures", "restarts")
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         self._trees = trees = problem.language(Trees)
@@ -53,7 +55,7 @@ class ValueSearch(ProposingSearch):
         self.model = Model(trees.interface.inputs.size, len(trees.actions))
         self.parts.append(self.model)
         self._horizon = min(problem.step_limit, _LONGEST_HORIZON)
-        self.steps = self.episodes = self.unchanged = 0
+        self.steps = self.episodes = self.unchanged = self.failures = self.restarts = 0
 
     @property
     def is_polishing(self) -> bool:
@@ -83,15 +85,24 @@ class ValueSearch(ProposingSearch):
     def _propose(self, seeds: int) -> Asking[None]:
         """If the model's choice fails in real episodes, try one that counts on no luck."""
         returns = self.champion_returns if self.champion_returns.size else np.zeros(1)
-        price = _PRICE * max(returns.std(), abs(returns.mean()))
+        price = _PRICE * max(2 * returns.std(), abs(returns.mean()))
         if not len(self.model.edges):
             yield from self.challenge(self._champion, seeds, price)
             return
         program = self._proposal(dynamics := self.model.dynamics(), price)
         is_new = program.text != self._champion.text
-        if not (yield from self.challenge(program, seeds, price, trusted=True)) and is_new:
+        holds = (yield from self.challenge(program, seeds, price, trusted=True)) or not is_new
+        if not holds:
             program = self._proposal(cautious(dynamics, self._horizon), price)
-            yield from self.challenge(program, seeds, price)
+            holds = yield from self.challenge(program, seeds, price)
+        self.failures = 0 if holds or self.solved else self.failures + 1
+        if self.failures >= _PATIENCE + self.restarts:  # a model that knows less may mislead less
+            self.model.clear(self.model.features)
+            self.steps, self.episodes = (
+                self.steps // _RESTART_SHRINK,
+                self.episodes // _RESTART_SHRINK,
+            )
+            self.failures, self.restarts = 0, self.restarts + 1
 
     def _explore(
         self, program: Controller, count: int, noise: float, looks_back: bool
