@@ -19,7 +19,8 @@ from evolver.search.values import ValueSearch
 
 # Delays are in the units of `Problem.effort`, in which a step of a plain environment is 1,000.
 _MACHINES_DELAY = 240e6, 800e6
-_TREES_DELAY, _FORMULAS_DELAY, _LINEAR_DELAY = (20e6, 300e6), (100e6, 100e6), (50e6, 100e6)
+_TREES_DELAY, _LINEAR_DELAY = (20e6, 300e6), (50e6, 100e6)
+_FORMULAS_DELAY_EPISODES = 600
 _FEW_WEIGHTS = 8  # editing a term at a time falls behind CMA-ES as a policy needs more than these
 
 
@@ -42,7 +43,8 @@ def for_quantities(problem: Problem, settings: FormulaSettings, seed: int) -> Se
     """A linear policy first, and then formulas of any shape."""
     language = problem.language(Formulas)
     share = min(1.0, _FEW_WEIGHTS / (len(language.inputs) * len(language.outputs)))
-    formulas = Member(FormulaSearch(problem, settings, seed), "", _FORMULAS_DELAY, share)
+    delay = problem.effort(np.full(_FORMULAS_DELAY_EPISODES, problem.step_limit))
+    formulas = Member(FormulaSearch(problem, settings, seed), "", (delay, delay), share)
     return _together(
         [formulas, *(_linear(problem, settings, seed) if settings.linear else ())], seed
     )

@@ -5,6 +5,8 @@ of the next drops the terms that are missed least, and tunes the rest. When no m
 search restarts with more offspring.
 """
 
+import math
+
 import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
@@ -51,6 +53,13 @@ class LinearSearch(ProposingSearch):
         *("terms", "kept_weights", "curve", "seeds", "reliability", "cut", "failures"),
         *("crowned", "credit", "played", "restarts", "bonus", "needs_memory"),
     )
+
+    curve: Floats
+    seeds: float
+    reliability: float
+    cut: float
+    failures: int
+    crowned: bool
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         language = problem.language(Formulas)
@@ -103,8 +112,12 @@ class LinearSearch(ProposingSearch):
             raise ValueError("its weights do not fit its policy")
 
     @property
+    def _kept_terms(self) -> int:
+        return int(np.count_nonzero(self.kept_weights[:, :-1]))
+
+    @property
     def _may_prune(self) -> bool:
-        return self.failures < _MOST_FAILURES and np.count_nonzero(self.kept_weights[:, :-1]) > 1
+        return self.failures < _MOST_FAILURES and self._kept_terms > 1
 
     def _weights(self, vectors: Floats) -> Floats:
         weights = np.zeros((*vectors.shape[:-1], *self.terms.shape))
@@ -169,7 +182,7 @@ class LinearSearch(ProposingSearch):
 
     def _next_stage(self) -> None:
         if self.cut and not self.crowned:
-            is_least = self.cut * np.count_nonzero(self.kept_weights[:, :-1]) < 1.5
+            is_least = self.cut * self._kept_terms < 1.5
             self.cut, self.failures = self.cut / 2, self.failures + 1 + int(is_least)
         # Far from the goal, a first try has most likely found a poor local optimum.
         is_far = self.goal is not None and self.restarts < 2 and not self.solved
@@ -223,7 +236,7 @@ class LinearSearch(ProposingSearch):
 
 def _offspring(dimension: int, restarts: int) -> int:
     """Half as many again as CMA-ES's own default, rising with each restart. Even, for two cores."""
-    return 2 * round(0.75 * (4 + 3 * np.log(dimension)) * 1.4 ** min(restarts, 6))
+    return 2 * round(0.75 * (4 + 3 * math.log(dimension)) * 1.4 ** min(restarts, 6))
 
 
 def _hides_motion(features: Floats, starts: Ints) -> bool:

@@ -75,7 +75,8 @@ class LinearPolicies(Part):
         """The weights that can matter."""
         columns = np.append(np.ones(len(self.origin), bool), True)
         columns[len(self.origin) // 2 : -1] = with_changes
-        return self._is_free[:, None] & columns
+        terms: Flags = self._is_free[:, None] & columns
+        return terms
 
     def without(self, weights: Floats, terms: Flags, term: int) -> Floats:
         """Drop one term, and let the rest of its output make up for it, by least squares."""
@@ -160,9 +161,9 @@ class LinearPolicies(Part):
 
     def _written(self, plain: Floats) -> Controller:
         trees = []
-        for *weights, constant in plain.tolist():
-            terms = [(w, x) for w, x in zip(weights, self._features, strict=True) if w]
-            trees.append(_sum([*terms, (constant, None)] if constant or not terms else terms))
+        for weights in plain.tolist():
+            terms = [(w, x) for w, x in zip(weights, [*self._features, None], strict=True) if w]
+            trees.append(_sum(terms or [(0, None)]))
         return self._read(str(Tree(self._head, tuple(trees))))
 
 

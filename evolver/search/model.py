@@ -29,6 +29,11 @@ class Model(Part):
 
     STATE = ("features", "states", "starts", "allowed", "edges", "counts", "rewards")
 
+    edges: Ints
+    starts: Floats
+    counts: Floats
+    rewards: Floats
+
     def __init__(self, entries: int, actions: int) -> None:
         self._entries, self._actions = entries, actions
         self.clear(np.column_stack([np.arange(entries), np.zeros(entries, np.int64)]))
@@ -56,13 +61,15 @@ class Model(Part):
         pairs = states[after - 1] * self._actions + seen.actions[after]
         edges = np.append(self.edges, pairs << _STATE_BITS | targets - ENDED)
         self.edges, places = np.unique(edges, return_inverse=True)
-        self.counts = np.bincount(places, np.append(self.counts, np.ones(len(after))))
-        self.rewards = np.bincount(places, np.append(self.rewards, seen.rewards[after]))
+        self.counts = np.bincount(places, np.append(self.counts, np.ones(len(after)))).astype(float)
+        self.rewards = np.bincount(places, np.append(self.rewards, seen.rewards[after])).astype(
+            float
+        )
 
     def dynamics(self) -> Dynamics:
         """The counts as chances and mean rewards."""
         pairs, shape = self.edges >> _STATE_BITS, self.allowed.shape
-        visits = np.bincount(pairs, self.counts, self.allowed.size)
+        visits = np.bincount(pairs, self.counts, self.allowed.size).astype(np.float64)
         rewards = np.bincount(pairs, self.rewards, self.allowed.size) / np.maximum(visits, 1)
         rewards[visits == 0] = min(0, np.quantile(rewards[visits > 0], 0.1)) if len(pairs) else 0
         # Good-Turing: starts that were seen only once tell how likely a new one is.
@@ -108,7 +115,7 @@ class Model(Part):
         states, (entries, ago) = len(self.starts), self.features.T
         fits = len(self.states) == states * len(self.features) and len(self.allowed) == states
         fits &= len(self.edges) == len(self.counts) == len(self.rewards)
-        fits &= np.isin(entries, range(self._entries)).all() and (ago >= 0).all()
+        fits &= bool(np.isin(entries, range(self._entries)).all() and (ago >= 0).all())
         in_range = (self.edges >= 0) & (self.edges >> _STATE_BITS < self.allowed.size)
         in_range &= self.edges & (1 << _STATE_BITS) - 1 <= states
         if not (fits and in_range.all() and (np.diff(self.edges) > 0).all()):
@@ -138,7 +145,8 @@ def _read(inputs: Floats, lengths: Ints, features: Ints, rows: Ints | None = Non
     """Features at some rows of recorded episodes. The first observation stands for earlier ones."""
     rows = np.arange(len(inputs)) if rows is None else rows
     firsts = first_rows(lengths).repeat(lengths + 1)[rows, None]
-    return inputs[np.maximum(rows[:, None] - features[:, 1], firsts), features[:, 0]]
+    values: Floats = inputs[np.maximum(rows[:, None] - features[:, 1], firsts), features[:, 0]]
+    return values
 
 
 def _groups(rows: Floats) -> Ints:

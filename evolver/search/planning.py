@@ -92,7 +92,8 @@ def cautious(model: Dynamics, horizon: int) -> Dynamics:
 def novel_plan(model: Dynamics, allowed: np.ndarray) -> Ints:
     """The policy that seeks out the actions that have been tried least."""
     bonus = allowed / np.sqrt(model.visits + 0.1)
-    return _action_values(model, bonus, _NOVELTY_DISCOUNT, _NOVELTY_STEPS).argmax(axis=1)
+    actions: Ints = _action_values(model, bonus, _NOVELTY_DISCOUNT, _NOVELTY_STEPS).argmax(axis=1)
+    return actions
 
 
 def follow(model: Dynamics, plan: Plan) -> tuple[float, Floats]:

@@ -135,8 +135,8 @@ class Portfolio(Search):
         fits = self._first_seeds <= len(self.validation) == len(self.results)
         if not (fits and self.favourite in range(len(self.members)) and self.validation.min() >= 0):
             raise ValueError("its searches do not fit together")
-        if not self.members[self.favourite].generation:  # the others have joined a stored run
-            self.favourite = max(range(len(self.members)), key=lambda n: self.members[n].generation)
+        if self.members[0].generation and not self.members[self.favourite].generation:
+            self.favourite = 0  # the others have joined a run that was stored without them
         self.settle()
 
     def _whose_turn(self) -> int:

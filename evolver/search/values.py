@@ -42,12 +42,19 @@ class ValueSearch(ProposingSearch):
     """Half of the steps go where the model knows least, and half near the best that it knows.
 
     Attributes:
-        steps: Those explored so far, less after a restart, in `episodes` episodes.
+        explored: The steps so far, less after a restart, in `explorations` episodes.
         unchanged: The generations since the goal was reached, or a champion there last shrank.
         failures: The generations in a row whose proposals have all lost in real episodes.
     """
 
-    STATE = (*ProposingSearch.STATE, "steps", "episodes", "unchanged", "failures", "restarts")
+    STATE = (
+        *ProposingSearch.STATE,
+        "explored",
+        "explorations",
+        "unchanged",
+        "failures",
+        "restarts",
+    )
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         self._trees = trees = problem.language(Trees)
@@ -55,15 +62,15 @@ class ValueSearch(ProposingSearch):
         self.model = Model(trees.interface.inputs.size, len(trees.actions))
         self.parts.append(self.model)
         self._horizon = min(problem.step_limit, _LONGEST_HORIZON)
-        self.steps = self.episodes = self.unchanged = self.failures = self.restarts = 0
+        self.explored = self.explorations = self.unchanged = self.failures = self.restarts = 0
 
     @property
     def is_polishing(self) -> bool:
         return self.solved and self.unchanged < _POLISHING
 
     def run_generation(self) -> Asking[Generation]:
-        steps = min(_GROWTH * self.steps, _MOST_STEPS) / 2
-        count = int(np.clip(steps * self.episodes / max(self.steps, 1), 2, _MOST_EPISODES))
+        steps = min(_GROWTH * self.explored, _MOST_STEPS) / 2
+        count = int(np.clip(steps * self.explorations / max(self.explored, 1), 2, _MOST_EPISODES))
         for number, (program, noise) in enumerate(self._explorers()):
             outcome = yield from self._explore(program, count, noise, looks_back=not number)
         was_solved, size = self.solved, self._champion.size
@@ -98,9 +105,9 @@ class ValueSearch(ProposingSearch):
         self.failures = 0 if holds or self.solved else self.failures + 1
         if self.failures >= _PATIENCE + self.restarts:  # a model that knows less may mislead less
             self.model.clear(self.model.features)
-            self.steps, self.episodes = (
-                self.steps // _RESTART_SHRINK,
-                self.episodes // _RESTART_SHRINK,
+            self.explored, self.explorations = (
+                self.explored // _RESTART_SHRINK,
+                self.explorations // _RESTART_SHRINK,
             )
             self.failures, self.restarts = 0, self.restarts + 1
 
@@ -109,7 +116,10 @@ class ValueSearch(ProposingSearch):
     ) -> Asking[Outcome]:
         request = Request.every(program.forest, program.genome[None], fresh_seeds(self, count))
         outcome = yield request._replace(recorded=True, noise=noise)
-        self.steps, self.episodes = self.steps + int(outcome.lengths.sum()), self.episodes + count
+        self.explored, self.explorations = (
+            self.explored + int(outcome.lengths.sum()),
+            self.explorations + count,
+        )
         self.candidates += 1
         if outcome.transitions:  # a caller who scores by itself has none to give
             if looks_back and self.generation % 3 == 0:

@@ -103,7 +103,11 @@ def test_rollouts_loops_and_exports_score_as_the_reference_does(spaces, native):
 def test_a_runs_score_is_its_saved_programs(spaces, seed_matters):
     spec = sampler(*spaces, seed_matters=seed_matters)
     run = evolver.evolve(spec, generations=5, **SMALL)
-    assert run.score == sum(play(run.best.act, gym.make(spec), seed)[0] for seed in range(2))
+    returns = []
+    for seed in range(2):
+        run.best.reset()
+        returns.append(play(run.best.act, gym.make(spec), seed)[0])
+    assert run.score == sum(returns)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import sys
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 
 import evolver
 from evolver import EvolverError
-from tests.evolver.runs.stored.regenerate import FOLDER, STORED
+from tests.evolver.runs.stored.regenerate import FOLDER, NEW_IN_FORMAT_2, STORED
 from tests.evolver.small_runs import SEARCHES, contents, result, small, small_search
 from tests.evolver.worlds import Echo
 
@@ -71,9 +72,11 @@ def test_interrupted_folders_of_format_1_resume_from_what_they_had_found(name, t
     assert_scores_are_real(longer, longer.best)
 
 
-@pytest.mark.parametrize(("number", "parent"), [(1, FOLDER), (2, FOLDER / "format-2")])
-@pytest.mark.parametrize("name", STORED)
-def test_stored_folders_keep_opening_and_resuming(name, number, parent, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "name"), [*product([1], STORED), *product([2], STORED | NEW_IN_FORMAT_2)]
+)
+def test_stored_folders_keep_opening_and_resuming(name, number, tmp_path):
+    parent = FOLDER if number == 1 else FOLDER / f"format-{number}"
     copy = shutil.copytree(parent / name, tmp_path / name)
     run = evolver.load_run(copy)
     assert run.record.format == number

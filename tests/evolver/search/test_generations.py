@@ -148,7 +148,7 @@ def test_a_faulty_operator_is_named(operator, message):
         two_generations("gp", **operator)
 
 
-@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("name", sorted(SEARCHES.keys() - {"values"}))  # which learns from steps
 def test_ask_and_tell_equal_evolve(name):
     settings = small_search(name, generations=3)
     run, search = evolver.evolve(GARBAGE, **settings), evolver.make_search(GARBAGE, **settings)

@@ -8,8 +8,8 @@ import shutil
 from pathlib import Path
 
 import evolver
+from evolver.methods import portfolios
 from evolver.runs.record import FORMAT
-from evolver.search import portfolio
 from tests.evolver.small_runs import small
 
 FOLDER = Path(__file__).parent
@@ -33,11 +33,12 @@ STORED = {
         ("GridSoccer-v0", {"population": 6, "division_size": 3, "final_cases": 3, "max_depth": 2}),
     ),
 }
+NEW_IN_FORMAT_2 = {"values": ("FrozenLake-v1", {})}
 
 if __name__ == "__main__":
     newest = FOLDER / f"format-{FORMAT}"
     shutil.rmtree(newest, ignore_errors=True)
-    portfolio._HEAD_START = 1, 1  # so that the default method has machines too
-    for method, (env_id, sizes) in STORED.items():
+    portfolios._MACHINES_DELAY = 1, 1  # so that the default method has machines too
+    for method, (env_id, sizes) in (STORED | NEW_IN_FORMAT_2).items():
         evolver.evolve(env_id, out=newest / method, **small(method, **sizes))
         (newest / method / ".lock").unlink(missing_ok=True)

@@ -1,5 +1,5 @@
 (clip
-  (+
-    (+ (- (* 0.251 obs1) (* 13.2 obs2)) (abs (* 0.322 obs1)))
-    (* 0.766 (abs (* 8.21 obs0)))))
-; act0 = 0.251*obs1 - 13.2*obs2 + abs(0.322*obs1) + 0.766*abs(8.21*obs0)
+  (-
+    (+ (- (* 0.43 cos_theta) (* 0.83 sin_theta)) (* 0.594 angular_velocity))
+    0.82))
+; torque = 0.43*cos_theta - 0.83*sin_theta + 0.594*angular_velocity - 0.82
