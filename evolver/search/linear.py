@@ -27,6 +27,7 @@ _SURVIVAL_BONUS_REMOVED = 0.9
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
 _PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 6, 0.02, 3
 _VALIDATE_EVERY, _VALIDATION_SEEDS, _PLAYED_A_SEED = 5, 64, 40
+_OUTSTANDING = 4  # deviations above the champion, at which a single sample challenges it
 # The share of the return that half the size is worth: short of the goal, and past it.
 _PRICE = 0.02, 0.1
 _FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
@@ -92,9 +93,13 @@ class LinearSearch(ProposingSearch):
         self.played += returns.size
 
         is_over = self._has_stalled(is_flat=not np.ptp(fitness))
-        if is_over or self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS):
-            is_early = len(self.curve) == 1 and not self.cut
-            yield from self._propose(samples[fitness.argmax()] if is_early else self.strategy.mean)
+        means, held = returns.mean(axis=1), self.champion_returns
+        if not held.size or means.max() > held.mean() + _OUTSTANDING * held.std():
+            yield from self._propose(samples[means.argmax()])
+        is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
+        if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
+            self.credit = 0
+            yield from self._propose(self.strategy.mean)
         if outcome.transitions:  # not while pruning, which needs the scales to stay put
             self.policies.observe(outcome)
         size = int(self.terms.sum()) * 4
@@ -174,7 +179,6 @@ class LinearSearch(ProposingSearch):
             self._weights(vector),
             min(_VALIDATION_SEEDS, self.played // _PLAYED_A_SEED),
         )
-        self.credit = 0
         held = abs(self.champion_returns.mean()) if self.champion_returns.size else 0.0
         program, price = self.policies.program(weights, bool(self.cut)), held * _PRICE[self.solved]
         if (yield from self.challenge(program, seeds, price)):

@@ -45,7 +45,8 @@ def merit_of(run):
 
 
 def evolved(bonus, merits, *failure, **budget):
-    return evolver.evolve(functools.partial(Curve, bonus, merits, *failure), **SETTINGS, **budget)
+    env = functools.partial(Curve, bonus, merits, *failure)
+    return evolver.evolve(env, **SETTINGS, **{"linear": False} | budget)
 
 
 each_bonus = pytest.mark.parametrize("bonus", [0, 0.1], ids=["no chance", "seeds matter"])
@@ -82,6 +83,13 @@ def test_a_sudden_stop_has_the_best_of_the_finished_generations(bonus, error):
     (run,) = caught.value.runs
     assert (run.text, run.score) == (whole.text, whole.score)
     assert merit_of(run) == pytest.approx(max(merits))
+
+
+@pytest.mark.parametrize("generations", [1, 2, 5, 20])
+def test_a_linear_policy_is_the_best_so_far_but_for_its_rounding(generations):
+    merits = []
+    run = evolved(0, merits, generations=generations, linear=True)
+    assert merit_of(run) == pytest.approx(max(merits), rel=0.01)
 
 
 def test_a_restart_keeps_the_best_so_far():
