@@ -18,6 +18,7 @@ from evolver.cli.options import INTERRUPTED, command
 from evolver.cli.progress import announce_compiling, progress_bar, runs_bar
 from evolver.core.settings import Values
 from evolver.languages.brackets import without_comments
+from evolver.languages.naming import comments, names_in
 from evolver.methods.catalogue import is_self_play
 from evolver.problems.base import has_failed
 from evolver.regression.training import RegressionRun
@@ -116,7 +117,8 @@ def _best(runs: Sequence[Run]) -> Run:
 def _fields(run: Run) -> dict[str, object]:
     fields = run.record.model_dump(include={"env", "method", "seed"}) | run.summary.model_dump()
     fields["score"] = None if math.isnan(run.score) else run.score  # JSON has no NaN
-    program = " ".join(without_comments(run.text).split())
+    line = " ".join(without_comments(run.text).split())
+    program = "\n".join([*comments(names_in(run.text)), line])  # it cannot be read without them
     return (
         fields
         | {"folder": run.folder and str(run.folder)}

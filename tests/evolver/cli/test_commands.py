@@ -42,6 +42,13 @@ def test_json_for_many_runs_and_their_unseen_scores(evolver_cli):
         assert run["program"] == str(evolver.load(run["folder"]))
 
 
+def test_a_program_in_the_users_names_reads_back_from_json(evolver_cli):
+    names = ("--set", "sensor_names=smell", "--set", "action_names=go,port,starboard")
+    run = json.loads(evolver_cli(*RUN, *names, "--json").out)
+    assert run["program"].startswith("; sensor_names: smell\n; action_names: go port starboard\n")
+    assert evolver.parse(run["program"], "SantaFe-v0").text == evolver.load(run["folder"]).text
+
+
 def test_options_beat_sets_and_sets_beat_the_file(evolver_cli):
     toml = (
         "\ufeffpopulation = 99\r\ngenerations = 9\r\nmax-depth = 3\r\n[tables]\r\nalpha = 0.1\r\n"
