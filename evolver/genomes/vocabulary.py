@@ -50,6 +50,10 @@ class Vocabulary(ABC):
         """With any further symbols that a search needs, chosen by some real observations."""
         return self
 
+    def as_stored(self, stored: Sequence[str]) -> Self:
+        """In place of `for_search`: with the further symbols that a checkpoint lists."""
+        return self
+
     def was_named(self, stored: Sequence[str]) -> bool:
         """Whether a checkpoint that lists these symbols is of this vocabulary."""
         names = zip(stored, self.names, self.numbered_names, strict=False)

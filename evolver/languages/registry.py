@@ -50,7 +50,13 @@ def read_controller(text: str, languages: Sequence[Language]) -> Controller:
     # A bare function, such as `(+ a b)`, is best explained by the language that has it.
     knowing = [each for each in others if _is_function(each, root.word)] if root.items else []
     language = (named or knowing or others)[0]
-    return Controller(language.read(brackets, root), language, trusted=True)
+    try:
+        return Controller(language.read(brackets, root), language, trusted=True)
+    except EvolverError:
+        with suppress(EvolverError):
+            if isinstance(language, Formulas) and (wider := language.with_text()) is not language:
+                return Controller(wider.read(brackets, root), wider, trusted=True)
+        raise
 
 
 def _is_function(language: Language, word: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evolver.core.arrays import Arrays, under
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.trees.language import Trees
 from evolver.problems.base import Problem
@@ -11,7 +12,7 @@ from evolver.search.base import Search
 from evolver.search.formula_settings import FormulaSettings
 from evolver.search.formulas import FormulaSearch
 from evolver.search.frontier import FrontierSearch
-from evolver.search.linear import MOST_INPUTS, LinearSearch
+from evolver.search.linear import MOST_INPUTS, LinearSearch, has_choice
 from evolver.search.machines import WIDEST_SENSOR, MachineSearch
 from evolver.search.portfolio import Member, Portfolio
 from evolver.search.settings import FrontierSettings, Settings
@@ -21,6 +22,7 @@ from evolver.search.values import ValueSearch
 _MACHINES_DELAY = 240e6, 800e6
 _TREES_DELAY, _LINEAR_DELAY = (20e6, 300e6), (50e6, 100e6)
 _FORMULAS_DELAY_EPISODES = 600
+_VALUES = "values."
 _FEW_WEIGHTS = 8  # editing a term at a time falls behind CMA-ES as a policy needs more than these
 
 
@@ -33,7 +35,7 @@ def for_categories(problem: Problem, settings: FrontierSettings, seed: int) -> S
         members.append(Member(machines, "second.", _MACHINES_DELAY))
     if settings.values and not problem.has_cheap_steps and has_categories(problem):
         members[0] = members[0]._replace(delay=_TREES_DELAY)
-        members.append(Member(ValueSearch(problem, settings, _seed(seed, 3)), "values.", weight=2))
+        members.append(Member(ValueSearch(problem, settings, _seed(seed, 3)), _VALUES, weight=2))
     if settings.linear and trees.forest.language.interface.has_box:
         members += (each._replace(delay=_LINEAR_DELAY) for each in _linear(problem, settings, seed))
     return _together(members, seed)
@@ -54,11 +56,20 @@ def has_categories(problem: Problem) -> bool:
     """Whether decision trees can play, and every input has been a whole number."""
     if not (trees := [each for each in problem.languages if isinstance(each, Trees)]):
         return False
-    return not trees[0].interface.has_box or not np.any(problem.observed_inputs() % 1)
+    return not trees[0].interface.has_box or problem.has_whole_inputs()
+
+
+def as_stored(problem: Problem, state: Arrays) -> Problem:
+    """The problem from which a method builds the very searches that a checkpoint holds."""
+    return problem.as_stored(state["language"].tolist(), bool(under(_VALUES, state)))
 
 
 def _linear(problem: Problem, settings: Settings, seed: int) -> Iterator[Member]:
-    if any(isinstance(x, Formulas) and len(x.inputs) <= MOST_INPUTS for x in problem.languages):
+    formulas = (each for each in problem.languages if isinstance(each, Formulas))
+    usable = (
+        each for each in formulas if has_choice(each) and not each.interface.inputs.reads_text
+    )
+    if any(len(each.inputs) <= MOST_INPUTS for each in usable):
         yield Member(LinearSearch(problem, settings, _seed(seed, 4)), "linear.")
 
 

@@ -1,8 +1,9 @@
 """What passes between a search and the problem that scores its programs."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from evolver.languages.batched import TRACE_REWARD
 from evolver.languages.controller import Controller
 
 Kind = TypeVar("Kind", bound=Vocabulary)
+
+_ALL_WHOLE = 2**53  # no float past this has a fraction, so having none tells nothing
 
 FAILED = -1e30
 """The return of an episode where a formula overflowed or gave NaN: the worst, and safe to add."""
@@ -130,9 +133,30 @@ class Problem(ABC):
     seed_matters_is_certain = True
     """False if `seed_matters` is a guess, which a search should check as it goes."""
 
+    _stored: tuple[Sequence[str], bool] | None = None
+
     def language(self, kind: type[Kind]) -> Kind:
         """Its language of this class."""
         return next(each for each in self.languages if isinstance(each, kind))
+
+    def search_language(self, kind: type[Kind]) -> Kind:
+        """The same, with any further symbols that a search needs."""
+        if self._stored:
+            return self.language(kind).as_stored(self._stored[0])
+        return self.language(kind).for_search(self.observed_inputs)
+
+    def has_whole_inputs(self) -> bool:
+        """Whether every input that has been observed is a whole number, or infinite."""
+        if self._stored:
+            return self._stored[1]
+        inputs = np.nan_to_num(self.observed_inputs(), posinf=0, neginf=0)
+        return bool((np.abs(inputs) < _ALL_WHOLE).all() and not np.any(inputs % 1))
+
+    def as_stored(self, symbols: Sequence[str], has_whole_inputs: bool) -> Self:
+        """For a resumed search: with its run's first answers, which random play may not repeat."""
+        twin = copy.copy(self)
+        twin._stored = symbols, has_whole_inputs
+        return twin
 
     def effort(self, lengths: Ints) -> int:
         """A measure of the work that pairs of these lengths take, the same on every machine."""

@@ -89,11 +89,9 @@ def sample(env: Env, step_limit: int) -> list[float] | None:
         return None
     observations, rewards, _ = zip(*episode, strict=True)
     seen = np.array([Inputs(space).rows(each, 1) for each in observations], np.float64)
-    sums = [
-        len(episode),
-        sum(rewards),
-        *(float(side.sum()) for side in (seen.clip(0), seen.clip(None, 0))),
-    ]
+    with np.errstate(over="ignore"):
+        sides = [float(side.sum()) for side in (seen.clip(0), seen.clip(None, 0))]
+    sums = [len(episode), sum(rewards), *sides]
     return sums if np.isfinite(sums).all() else None
 
 

@@ -22,6 +22,7 @@ from evolver.problems.recording import Recording
 from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
 
+_LARGEST_RETURN = 1e100  # so that variances stay finite
 Fuse = Callable[[Floats, Any], tuple[np.ndarray, Advance] | None]
 Start = Callable[[Ints], tuple[Act, Fuse | None]]
 """Takes the episode that each lane of a batch plays, in rising order, and gives their policy:
@@ -103,6 +104,11 @@ class Rollouts:
                 f"{task.name} gave a NaN or infinite reward (seed {seeds[~is_finite][0]}), "
                 "which cannot be ranked; fix its rewards, or replace such ones with "
                 "gymnasium.wrappers.TransformReward"
+            )
+        if (largest := np.abs(returns).max(initial=0)) > _LARGEST_RETURN:
+            raise EvolverError(
+                f"{task.name} gave a return of size {largest:.3g}, and {_LARGEST_RETURN:g} is the "
+                "most that can be compared; scale it with gymnasium.wrappers.TransformReward"
             )
         if task.cutoff > task.step_limit and (lengths == task.cutoff).any():
             raise EvolverError(

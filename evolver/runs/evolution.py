@@ -15,6 +15,7 @@ from evolver.core.signals import deferred_interrupt
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import find_method, method_name
 from evolver.methods.memory import least_bytes
+from evolver.methods.portfolios import as_stored
 from evolver.problems.base import Outcome, Problem, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task, unseen_seeds
@@ -59,6 +60,7 @@ class SearchTrainer(Trainer):
         self, job: Job, problem: Problem, search: Callable[[Problem, Any, int], Search]
     ) -> None:
         super().__init__(job, problem)
+        self._new_search = search
         self.search = search(problem, job.settings, job.record.seed)
         self._take_note()
 
@@ -145,6 +147,10 @@ class Evolution(SearchTrainer):
         return super().state() | {"language": np.array(names), "step_limit": np.asarray(limit)}
 
     def restore(self, state: Arrays) -> None:
+        problem = as_stored(self.search.problem, state)
+        search = self._new_search(problem, self.settings, self.job.record.seed)
+        self.search.close()
+        self.search = search
         if not self.search.language.was_named(state["language"].tolist()):
             raise EvolverError("it was made with other sensors or actions")
         if state["step_limit"] != self.job.task.step_limit:

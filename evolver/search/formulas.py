@@ -69,11 +69,15 @@ class FormulaSearch(Search):
         seed: int,
         archive: Callable[[Search, Ints, int], Archive] = ParetoArchive,
     ) -> None:
-        super().__init__(problem, language := problem.language(Formulas), seed, settings.goal)
+        language = problem.search_language(Formulas)
+        super().__init__(problem, language, seed, settings.goal)
         self.settings, self.max_size = settings, settings.max_size
         functions = function_symbols(settings.functions)
         self._grammar = edits.expression_grammar(self.forest, functions, settings.max_size)
-        scales = observed_scales(language.interface.inputs.space, problem.typical_inputs())
+        numeric, inputs = problem.language(Formulas).interface.inputs, language.interface.inputs
+        scales = observed_scales(inputs.space, problem.typical_inputs())
+        if inputs != numeric:
+            scales = scales.widened(numeric.column_numbers, inputs.width)
         self._centring = Centring(language.inputs, scales)
         self._fingerprints = Fingerprints(language, scales, self.rng)
         self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, self._fingerprints.factors)

@@ -46,7 +46,7 @@ class FrontierSearch(Search):
         seed: int,
         archive: Callable[[Search, Ints], Archive] = CellArchive,
     ) -> None:
-        language = problem.language(Trees).for_search(problem.observed_inputs)
+        language = problem.search_language(Trees)
         super().__init__(problem, language, seed, settings.goal)
         self.settings, self.max_size = settings, settings.max_size
         self._grammar = Grammar.of(language, settings.progn, settings.max_depth, settings.max_size)

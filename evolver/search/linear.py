@@ -10,12 +10,14 @@ import math
 import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.errors import EvolverError
 from evolver.languages.expressions.language import Formulas
 from evolver.problems.base import Outcome, Problem, Request, has_failed
 from evolver.search.base import Asking, Generation
 from evolver.search.linear_policies import LinearPolicies, first_rows
 from evolver.search.proposals import ProposingSearch
 from evolver.search.racing import fresh_seeds, standard_error
+from evolver.search.scales import in_range
 from evolver.search.settings import Settings
 from evolver.search.strategy import Strategy
 
@@ -64,6 +66,8 @@ class LinearSearch(ProposingSearch):
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         language = problem.language(Formulas)
+        if not has_choice(language):
+            raise EvolverError("the environment has one action only, so there is nothing to tune")
         blank = f"({language.head}{' 0' * len(language.outputs)})"
         super().__init__(problem, language, settings, seed, blank)
         self.policies, self.strategy = LinearPolicies(language, self.read), Strategy()
@@ -96,6 +100,8 @@ class LinearSearch(ProposingSearch):
         means, held = returns.mean(axis=1), self.champion_returns
         if not held.size or means.max() > held.mean() + _OUTSTANDING * held.std():
             yield from self._propose(samples[means.argmax()])
+        if not self.champion_returns.size:  # that one failed, and a run needs a score
+            yield from self.challenge(self._champion, 0, 0)
         is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
         if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
             self.credit = 0
@@ -200,9 +206,9 @@ class LinearSearch(ProposingSearch):
 
     def _restart(self) -> None:
         """Every third restart makes the other choice about memory."""
-        self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
         if not self.restarts:
             self.policies.forget(self.problem.typical_inputs())
+        self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
         self.cut, self.failures, self.crowned, self.curve = 0.0, 0, False, np.zeros(0)
         self.seeds, self.reliability = 1.0, float(np.mean(_RELIABLE))
         step = _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
@@ -238,6 +244,11 @@ class LinearSearch(ProposingSearch):
         self.strategy.start(vector, max(float(step), 1e-9), _offspring(len(vector), 0))
 
 
+def has_choice(language: Formulas) -> bool:
+    """Whether any weight can change an action."""
+    return len(language.outputs) > len(language.blocks)
+
+
 def _offspring(dimension: int, restarts: int) -> int:
     """Half as many again as CMA-ES's own default, rising with each restart. Even, for two cores."""
     return 2 * round(0.75 * (4 + 3 * math.log(dimension)) * 1.4 ** min(restarts, 6))
@@ -247,7 +258,7 @@ def _hides_motion(features: Floats, starts: Ints) -> bool:
     """Whether some input's next change follows from the last changes, and not from the inputs."""
     inputs = features.shape[1] // 2
     rows = np.setdiff1d(np.arange(len(features) - 1), np.concatenate([starts, starts - 1]))
-    if len(rows) < 10 * inputs or not np.isfinite(features).all():
+    if len(rows) < 10 * inputs or not in_range(features).all():
         return False
     known, changes = features[rows] - features[rows].mean(axis=0), features[rows + 1, inputs:]
     changes = changes - changes.mean(axis=0)

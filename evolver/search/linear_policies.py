@@ -15,7 +15,7 @@ from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.language import Formulas
 from evolver.problems.base import Outcome
 from evolver.search.base import Part
-from evolver.search.scales import stated_scales
+from evolver.search.scales import in_range, stated_scales
 from evolver.spaces.actions import POSITIVE
 
 _DIGITS, _TINY, _LONGEST_SUM = 3, 0.05, 40
@@ -23,6 +23,7 @@ _MOST_ROWS = 4000  # of one generation, for the statistics
 # An input that is seldom on, such as a contact, would otherwise be blown up when it is.
 _LEAST_SPREAD_OF_RANGE = 0.05
 _RIDGE = 1e-3
+_LEAST_RANGE = 1e-250  # so that its inverse stays finite
 
 
 class LinearPolicies(Part):
@@ -33,7 +34,8 @@ class LinearPolicies(Part):
     Attributes:
         origin: A typical value of each feature, from which the moments are taken.
         moments: The sum, over the steps seen, of the outer product of (features, 1).
-        extremes: Shape (2, features): the least and the greatest value seen.
+        extremes: Shape (2, features): the least and the greatest value seen. The greatest is
+            infinite for a feature that has been out of range, which then gets no weight.
     """
 
     STATE = ("origin", "moments", "extremes")
@@ -57,7 +59,7 @@ class LinearPolicies(Part):
     def forget(self, examples: Floats) -> None:
         """Start the statistics again from some inputs, in the order in which they came."""
         features = _with_changes(examples, np.zeros(1, np.int64))
-        self.origin = features.mean(axis=0)
+        self.origin = np.where(in_range(features), features, 0).mean(axis=0)
         self.moments = np.zeros((len(self.origin) + 1,) * 2)
         self.extremes = np.array([self.origin, self.origin])
         self._add(features)
@@ -73,8 +75,8 @@ class LinearPolicies(Part):
 
     def all_terms(self, with_changes: bool) -> Flags:
         """The weights that can matter."""
-        columns = np.append(np.ones(len(self.origin), bool), True)
-        columns[len(self.origin) // 2 : -1] = with_changes
+        columns = np.append(np.isfinite(self.extremes[1]), True)
+        columns[len(self.origin) // 2 : -1] &= with_changes
         terms: Flags = self._is_free[:, None] & columns
         return terms
 
@@ -128,10 +130,12 @@ class LinearPolicies(Part):
 
     def _add(self, features: Floats) -> None:
         weight = -(-len(features) // _MOST_ROWS)
-        rows = np.nan_to_num(features[::weight], posinf=0, neginf=0)
+        is_usable = in_range(features)
+        rows = np.where(is_usable, features, 0)[::weight]
         self.extremes = np.array(
             [np.minimum(self.extremes[0], rows.min(0)), np.maximum(self.extremes[1], rows.max(0))]
         )
+        self.extremes[1, ~is_usable.all(axis=0)] = np.inf
         rows = np.column_stack([rows - self.origin, np.ones(len(rows))])
         self.moments = self.moments + weight * np.einsum("ri,rj->ij", rows, rows)
 
@@ -141,7 +145,7 @@ class LinearPolicies(Part):
         variances = self.moments.diagonal()[:-1] / self.moments[-1, -1] - means**2
         ranges = np.ptp(self.extremes, axis=0)
         spreads = np.maximum(np.sqrt(variances.clip(0)), _LEAST_SPREAD_OF_RANGE * ranges)
-        varies = ranges > 1e-9 * np.abs(self.extremes).max(axis=0)
+        varies = ranges > np.maximum(1e-9 * np.abs(self.extremes).max(axis=0), _LEAST_RANGE)
         return self.origin + means, varies / np.where(varies, spreads, 1)
 
     def _correlations(self) -> Floats:
@@ -173,7 +177,8 @@ def first_rows(lengths: Ints) -> Ints:
 
 
 def _with_changes(inputs: Floats, starts: Ints) -> Floats:
-    changes = np.diff(inputs, axis=0, prepend=inputs[:1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        changes = np.diff(inputs, axis=0, prepend=inputs[:1])
     changes[starts] = 0
     return np.hstack([inputs, changes])
 

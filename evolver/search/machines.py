@@ -55,7 +55,7 @@ class MachineSearch(Search):
     STATE = (*Search.STATE, "champion_returns", "since_gain", "recent_means", "records")
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
-        language = problem.language(Machines).for_search(problem.observed_inputs)
+        language = problem.search_language(Machines)
         super().__init__(problem, language, seed, settings.goal)
         self.settings = settings
         widest = max((n for n in language.sensor_values if n <= WIDEST_SENSOR), default=0)

@@ -12,6 +12,7 @@ _MOST_STATES, _MOST_VALUES, _MOST_PAIRS = 20_000, 2_000_000, 1_000_000
 _LONGEST_DELAY, _DELAYS_TRIED, _MOST_DELAYED = 64, 512, 3
 _ROWS_TRIED, _LEAST_EVIDENCE, _EXPLAINED = 20_000, 200, 0.25
 _STATE_BITS = 16
+_LARGEST = 1e300  # stands for any larger reading, as a program's tests have finite numbers
 
 
 class Model(Part):
@@ -98,7 +99,7 @@ class Model(Part):
         groups, rewards = _groups(np.column_stack([now, seen.actions[after]])), seen.rewards[after]
         errors = _left_out_errors(groups, rewards)
         is_open = (np.bincount(groups)[groups] > 3) & (errors > 1e-12 * np.mean(rewards**2))
-        entries = np.flatnonzero(np.ptp(seen.inputs, axis=0))
+        entries = np.flatnonzero((seen.inputs != seen.inputs[0]).any(axis=0))
         has_room = len(self.features) < self._entries + _MOST_DELAYED
         if not (has_room and len(entries) and is_open.sum() >= _LEAST_EVIDENCE):
             return
@@ -146,7 +147,7 @@ def _read(inputs: Floats, lengths: Ints, features: Ints, rows: Ints | None = Non
     rows = np.arange(len(inputs)) if rows is None else rows
     firsts = first_rows(lengths).repeat(lengths + 1)[rows, None]
     values: Floats = inputs[np.maximum(rows[:, None] - features[:, 1], firsts), features[:, 0]]
-    return values
+    return values.clip(-_LARGEST, _LARGEST)
 
 
 def _groups(rows: Floats) -> Ints:

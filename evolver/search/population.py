@@ -61,7 +61,7 @@ class PopulationSearch(Search):
     def __init__(
         self, problem: Problem, settings: PopulationSettings, seed: int, breeder: type[Breeder]
     ) -> None:
-        language = problem.language(breeder.LANGUAGE).for_search(problem.observed_inputs)
+        language = problem.search_language(breeder.LANGUAGE)
         super().__init__(problem, language, seed, settings.goal)
         self.settings, self.breeder = settings, breeder(self, settings)
         self.parts.append(self.breeder)

@@ -7,6 +7,7 @@ import numpy as np
 from evolver.core.arrays import Floats
 from evolver.languages.base import Language
 from evolver.languages.controller import Controller
+from evolver.languages.expressions.language import Formulas
 from evolver.languages.registry import read_controller
 from evolver.problems.base import Outcome, Problem, Request, has_failed
 from evolver.search.base import Asking, Search
@@ -94,7 +95,9 @@ class ProposingSearch(Search):
                 break
         is_ahead = not self.generation or gains.mean() >= 0 or trusted
         returns, solves = yield from self._confirm(program, returns, length)
-        if has_failed(returns.mean()) or not (solves or (is_ahead and not self.solved)):
+        can_fail = isinstance(self.language, Formulas) and program is not self._champion
+        is_broken = can_fail and has_failed(returns.mean())
+        if is_broken or not (solves or (is_ahead and not self.solved)):
             return False
         yield from self._crown(program, returns, solves)
         return True

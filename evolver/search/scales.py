@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from evolver.core.arrays import Floats
+from evolver.core.arrays import Flags, Floats
 from evolver.genomes.tree import Tree
 from evolver.languages.expressions.formulas import number_leaf
-from evolver.spaces.inputs import numeric_parts
+from evolver.spaces.inputs import Inputs, numeric_parts
 
 # Bounds further apart than this stand for "no bound", and say nothing of an input's size.
 _WIDEST = 1e6
 # Random play explores little, so bounds are believed unless they are this much wider than it.
 _LOOSEST = 30
+_LARGEST = 1e100  # so that sums of squares stay finite
 
 
 class Scales(NamedTuple):
@@ -23,10 +24,22 @@ class Scales(NamedTuple):
     middle: Floats
     reach: Floats
 
+    def widened(self, columns: Sequence[int], width: int) -> "Scales":
+        """These as some columns among more, of which the others lie about 0 and reach 1."""
+        wide = Scales(np.zeros(width), np.ones(width))
+        wide.middle[columns], wide.reach[columns] = self
+        return wide
+
+
+def in_range(readings: Floats) -> Flags:
+    """Which are small enough for statistics. A sensor may give infinity for "nothing there"."""
+    return np.abs(readings) <= _LARGEST
+
 
 def stated_scales(space: spaces.Space[Any]) -> Scales:
     """From the bounds of the flattened numbers, or about 0 and 1 where they have none."""
-    box = spaces.flatten_space(spaces.Tuple([part.space for part in numeric_parts(space)]))
+    parts = numeric_parts(space) or Inputs(space, reads_text=True).parts
+    box = spaces.flatten_space(spaces.Tuple([part.space for part in parts]))
     assert isinstance(box, spaces.Box)
     low, high = (np.clip(b.astype(np.float64), -1e30, 1e30) for b in (box.low, box.high))
     known = (high > low) & (high - low < _WIDEST)
@@ -36,7 +49,7 @@ def stated_scales(space: spaces.Space[Any]) -> Scales:
 
 def observed_scales(space: spaces.Space[Any], seen: Floats) -> Scales:
     """The stated scales where they suit `seen`, of shape (examples, inputs), and else its own."""
-    stated, finite = stated_scales(space), np.ma.masked_invalid(seen)
+    stated, finite = stated_scales(space), np.ma.masked_where(~in_range(seen), seen)
     low, high = finite.min(axis=0).filled(0), finite.max(axis=0).filled(0)
     middle, reach = (low + high) / 2, (high - low) / 2
     inside = np.abs(middle - stated.middle) + reach <= stated.reach * (1 + 1e-6)

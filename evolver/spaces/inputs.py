@@ -27,6 +27,8 @@ class Inputs:
     """
 
     space: spaces.Space[Any]
+    reads_text: bool = False
+    """Whether `Text` counts as numbers after all, as it did for the formulas of 0.1.0."""
 
     def __post_init__(self) -> None:
         if not self.parts:
@@ -37,6 +39,8 @@ class Inputs:
 
     @cached_property
     def parts(self) -> list[Subspace]:
+        if self.reads_text:
+            return [part for part in parts_of(self.space) if part.can_flatten]
         return numeric_parts(self.space)
 
     @cached_property
@@ -58,7 +62,7 @@ class Inputs:
     def column_numbers(self) -> list[int]:
         """Where `gymnasium.spaces.flatten`, which keeps text too, puts each of those columns."""
         parts = [part for part in parts_of(self.space) if part.can_flatten]
-        is_kept = [_is_numeric(part) for part in parts]
+        is_kept = [self.reads_text or _is_numeric(part) for part in parts]
         return np.flatnonzero(np.repeat(is_kept, [spaces.flatdim(p.space) for p in parts])).tolist()
 
     @property

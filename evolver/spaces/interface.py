@@ -11,7 +11,7 @@ from gymnasium import spaces
 from evolver.core.errors import EvolverError
 from evolver.spaces.action_space import Actions
 from evolver.spaces.actions import Outputs
-from evolver.spaces.inputs import Inputs
+from evolver.spaces.inputs import Inputs, numeric_parts
 from evolver.spaces.names import is_numbered, plain
 
 
@@ -47,9 +47,10 @@ class Interface:
         if "players" in metadata and isinstance(actions, spaces.MultiDiscrete):
             observations, actions = _one_player(observations, actions, metadata)
             names, players = metadata.get("player_sensor_names"), int(metadata["players"])
-        Actions(actions)  # which refuses a space that it cannot read
+        entries = Actions(actions)  # which refuses a space that it cannot read
+        inputs = Inputs(observations, entries.has_box and not numeric_parts(observations))
         action_names = _texts(metadata.get("action_names"))
-        return cls(Inputs(observations), actions, _texts(names), action_names, players)
+        return cls(inputs, actions, _texts(names), action_names, players)
 
     @cached_property
     def action_entries(self) -> Actions:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -100,6 +100,9 @@ class DecisionSymbols(Language):
 
     def for_search(self, examples: Callable[[], Floats]) -> Self:
         return self.with_tests(examples()) if self.interface.inputs.has_box else self
+
+    def as_stored(self, stored: Sequence[str]) -> Self:
+        return self.extended(map(self._source, filter(_TEST.fullmatch, stored)))
 
     def covering(self, program: Program) -> Self:
         names = (node.name for tree in program.trees for node in tree.walk() if node.children)

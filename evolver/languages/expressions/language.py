@@ -76,7 +76,8 @@ class Formulas(Expressions, Language):
         if not (0 < inputs.width <= MAX_INPUTS and 0 < outputs <= MAX_OUTPUTS):
             raise EvolverError(
                 f"the spaces have {inputs.width:,} inputs and {outputs:,} outputs; expressions "
-                f"take 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS} outputs"
+                f"take 1 to {MAX_INPUTS:,} inputs and 1 to {MAX_OUTPUTS} outputs. Shrink them "
+                "with a wrapper, such as gymnasium.wrappers.ResizeObservation for an image"
             )
         actions, own = interface.action_entries, interface.user_names
         numbered = [f"act{number}" for number in range(outputs)]
@@ -86,6 +87,16 @@ class Formulas(Expressions, Language):
             _names(interface.input_names, inputs.parts, _numbered(inputs), bool(own.sensor_names)),
             _names(interface.action_names, parts, numbered, bool(own.action_names)),
         )
+
+    def with_text(self) -> Self:
+        """With the columns of any `Text` as inputs too, for the programs and runs of 0.1.0."""
+        inputs = replace(self.interface.inputs, reads_text=True)
+        if inputs.width == self.interface.inputs.width:
+            return self
+        return self.of(replace(self.interface, inputs=inputs))
+
+    def as_stored(self, stored: Sequence[str]) -> Self:
+        return self.with_text() if len(stored) > len(self.names) else self
 
     def covering(self, program: Program) -> Self:
         names = dict.fromkeys(node.name for tree in program.trees for node in tree.walk())

@@ -130,3 +130,37 @@ class Balance(gym.Env):
         self.place += 0.1 * self.speed
         self.speed += 0.1 * (self.place + 2 * action - 1)
         return np.array([self.place]), 1.0, bool(abs(self.place) > 1), False, {}
+
+
+class Signal(gym.Env):
+    """Shows one of some observations at random, and pays for answering with its number."""
+
+    def __init__(self, space, shown, pay=(0.0, 1.0), actions=None):
+        self.observation_space, self.shown, self.pay = space, shown, pay
+        self.action_space = actions or spaces.Discrete(len(shown))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._look(), {}
+
+    def step(self, action):
+        reward = self.pay[int(np.rint(action).item() == self.number)]
+        return self._look(), reward, False, False, {}
+
+    def _look(self):
+        self.number = int(self.np_random.integers(len(self.shown)))
+        return self.shown[self.number]
+
+
+def signal(*arguments):
+    """The spec of a `Signal` of four steps."""
+    return gym.envs.registration.EnvSpec(
+        "Signal-v0", lambda: Signal(*arguments), max_episode_steps=4, disable_env_checker=True
+    )
+
+
+_WORD, _LEVEL = spaces.Text(2, charset="ab"), spaces.Box(0, 1, (1,), np.float64)
+WITH_TEXT = {
+    "beside-a-box": signal(spaces.Tuple([_WORD, _LEVEL]), [("a", np.ones(1)), ("b", np.ones(1))]),
+    "alone": signal(_WORD, ["a", "b"], (0.0, 1.0), _LEVEL),
+}

@@ -1,7 +1,8 @@
 """Writes the newest format's folders: `python -m tests.evolver.runs.stored.regenerate`.
 
 Each folder stands for a user's. Once its format is released, it is never written again. Those
-beside this file are of format 1, and so are those in `interrupted`, which Ctrl-C stopped.
+beside this file are of format 1, and so are those in `interrupted`, which Ctrl-C stopped,
+and in `text`, whose formulas read a `Text`.
 """
 
 import shutil

@@ -1,0 +1,2 @@
+(clip obs0)
+; act0 = obs0
