@@ -11,6 +11,7 @@ from evolver.languages.expressions.language import Formulas
 from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
 from evolver.methods.defaults import (
+    formula_defaults,
     frontier_defaults,
     self_play_defaults,
     team_defaults,
@@ -140,7 +141,7 @@ METHODS: dict[str, Method] = {
         {},
         for_quantities,
         FormulaSettings,
-        time_budget,
+        formula_defaults,
         Formulas.kind,
     ),
     "linear": Method(

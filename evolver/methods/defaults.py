@@ -5,6 +5,8 @@ from evolver.core.settings import Values
 from evolver.problems.task import Task
 
 DEFAULT_SECONDS = 60
+# `values` and `linear` know nothing of these, and so would return programs that break them.
+_SHAPING = {"max_size", "max_depth", "functions"}
 _TEAM: Values = {
     "team": "heterogeneous",
     "population": 3000,
@@ -36,7 +38,13 @@ def widest_sensor(task: Task) -> int:
 def frontier_defaults(task: Task, given: Values) -> Values:
     # Where steps are costly, a large generation would keep the other searches waiting.
     sizes = {} if task.has_native_lanes else {"brood": 64, "validation": 64}
-    return {**sizes, "max_size": max(400, 8 * widest_sensor(task)), **time_budget(task, given)}
+    uncapped = dict.fromkeys(("values", "linear"), not given.keys() & _SHAPING)
+    size = max(400, 8 * widest_sensor(task))
+    return {**sizes, **uncapped, "max_size": size, **time_budget(task, given)}
+
+
+def formula_defaults(task: Task, given: Values) -> Values:
+    return {"linear": not given.keys() & _SHAPING, **time_budget(task, given)}
 
 
 def team_defaults(task: Task, given: Values) -> Values:

@@ -121,3 +121,9 @@ def test_a_damaged_checkpoint_is_refused(name, tmp_path):
     write_arrays(tmp_path / "checkpoint.npz", arrays)
     with pytest.raises(evolver.EvolverError, match=r"is damaged|does not fit"):
         evolver.resume(tmp_path, env, generations=5)
+
+
+@pytest.mark.parametrize("env", [limited(Imitate, 5), limited(Lock, 20)], ids=["formulas", "trees"])
+def test_a_users_size_cap_holds_for_the_whole_default(env):
+    run = evolver.evolve(env, generations=8, max_size=5)
+    assert max(tree.size for tree in run.best.program.trees) <= 5
