@@ -61,7 +61,8 @@ def workload_rows() -> Iterator[list[str]]:
 
 def method_rows() -> Iterator[list[str]]:
     language = evolver.parse("move", ANT).language
-    for name in (name for name, method in METHODS.items() if language.kind == method.kind):
+    names = [name for name, method in METHODS.items() if language.kind == method.kind]
+    for name in (name for name in names if name != "values"):  # which makes few programs
         row = [f"`{name}`"]
         for env, (count, generations) in PER_METHOD.items():
             evolver.evolve(env, name, generations=2)
