@@ -29,6 +29,7 @@ class Row(NamedTuple):
     episodes: int = 1000
     """The unseen ones that each result is scored on."""
     runs: int = 3
+    cores: int = CORES
 
     @property
     def name(self) -> str:
@@ -49,16 +50,16 @@ ROWS = [
     Row("Swimmer-v5", 355, 60, 50),
     Row("InvertedDoublePendulum-v5", 9100, 180, 50),
     Row("Hopper-v5", 3000, 480, 50),
-    Row("BipedalWalker-v3", 300, 900, 50, 1),
-    Row("HalfCheetah-v5", 4815, 900, 50, 1),
+    Row("BipedalWalker-v3", 300, 900, 50, runs=1, cores=1),
+    Row("HalfCheetah-v5", 4815, 900, 50, runs=1, cores=1),
 ]
 
 
 def evolved(row: Row, seed: int) -> evolver.Run:
     if (out := FOLDER / row.name / f"seed-{seed}").exists():
-        return evolver.resume(out, row.env, workers=CORES)
+        return evolver.resume(out, row.env, workers=row.cores)
     budget = {"max_seconds": row.seconds, "goal": row.goal}
-    return evolver.evolve(row.env, seed=seed, out=out, workers=CORES, **budget)
+    return evolver.evolve(row.env, seed=seed, out=out, workers=row.cores, **budget)
 
 
 def trained(row: Row) -> str:
