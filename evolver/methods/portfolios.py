@@ -12,7 +12,7 @@ from evolver.search.base import Search
 from evolver.search.formula_settings import FormulaSettings
 from evolver.search.formulas import FormulaSearch
 from evolver.search.frontier import FrontierSearch
-from evolver.search.linear import MOST_INPUTS, LinearSearch, has_choice
+from evolver.search.linear import LinearSearch, suits
 from evolver.search.machines import WIDEST_SENSOR, MachineSearch
 from evolver.search.portfolio import Member, Portfolio
 from evolver.search.settings import FrontierSettings, Settings
@@ -65,11 +65,7 @@ def as_stored(problem: Problem, state: Arrays) -> Problem:
 
 
 def _linear(problem: Problem, settings: Settings, seed: int) -> Iterator[Member]:
-    formulas = (each for each in problem.languages if isinstance(each, Formulas))
-    usable = (
-        each for each in formulas if has_choice(each) and not each.interface.inputs.reads_text
-    )
-    if any(len(each.inputs) <= MOST_INPUTS for each in usable):
+    if any(isinstance(each, Formulas) and suits(each) for each in problem.languages):
         yield Member(LinearSearch(problem, settings, _seed(seed, 4)), "linear.")
 
 

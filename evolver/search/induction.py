@@ -3,6 +3,7 @@
 scikit-learn grows the tree. It is then pruned by what each wrong choice costs.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.genomes.tree import Tree
+from evolver.languages.decisions.symbols import MAX_SENSORS
 from evolver.languages.expressions.formulas import number_leaf
 
 _MOST_CATEGORIES, _DEEPEST = 16, 100
@@ -44,7 +46,7 @@ class Induction:
         self.columns = np.column_stack(columns or [np.zeros(len(examples))]).astype(np.float32)
 
     def fit(self, costs: Floats, seed: int, share: float = 1.0) -> "Fit":
-        """Grow a whole tree.
+        """Grow a whole tree, as far as a program has room for its tests.
 
         Args:
             costs: Shape (examples, actions): what each choice loses, 0 for the best.
@@ -58,7 +60,15 @@ class Induction:
         weights = np.median(np.where(is_best, costs.mean(axis=1, keepdims=True), costs), axis=1)
         labels = (is_best * (1 + weights @ is_best)).argmax(axis=1)
         learner = DecisionTreeClassifier(max_depth=_DEEPEST, max_features=share, random_state=seed)
-        learner.fit(self.columns, labels, np.maximum(weights / (weights.max() or 1), 1e-12))
+        weights = np.maximum(weights / (weights.max() or 1), 1e-12)
+        room = (MAX_SENSORS - len(self.features)) // 2  # for tests, in each tree of a cycle
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            nodes = learner.fit(self.columns, labels, weights).tree_
+            tests = np.column_stack([nodes.feature, np.floor(nodes.threshold)])[nodes.feature >= 0]
+            if len(tests) > room and len(np.unique(tests, axis=0)) > room:
+                limit = {"max_leaf_nodes": room + 1} if room > 0 else {"ccp_alpha": 1.0}
+                learner.set_params(**limit).fit(self.columns, labels, weights)
         return Fit(self, learner, costs)
 
 

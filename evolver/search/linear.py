@@ -21,7 +21,7 @@ from evolver.search.scales import in_range
 from evolver.search.settings import Settings
 from evolver.search.strategy import Strategy
 
-MOST_INPUTS = 400
+_MOST_INPUTS, _MOST_WEIGHTS = 400, 16_000  # past these, a generation's thinking takes seconds
 
 _FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts take turns
 _RETUNING_STEP = 0.1  # of the weights' own size
@@ -66,7 +66,7 @@ class LinearSearch(ProposingSearch):
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         language = problem.language(Formulas)
-        if not has_choice(language):
+        if not _has_choice(language):
             raise EvolverError("the environment has one action only, so there is nothing to tune")
         blank = f"({language.head}{' 0' * len(language.outputs)})"
         super().__init__(problem, language, settings, seed, blank)
@@ -244,7 +244,14 @@ class LinearSearch(ProposingSearch):
         self.strategy.start(vector, max(float(step), 1e-9), _offspring(len(vector), 0))
 
 
-def has_choice(language: Formulas) -> bool:
+def suits(language: Formulas) -> bool:
+    """Whether the default method should try a linear policy."""
+    inputs = len(language.inputs)
+    is_small = inputs <= _MOST_INPUTS and inputs * len(language.outputs) <= _MOST_WEIGHTS
+    return is_small and _has_choice(language) and not language.interface.inputs.reads_text
+
+
+def _has_choice(language: Formulas) -> bool:
     """Whether any weight can change an action."""
     return len(language.outputs) > len(language.blocks)
 

@@ -31,8 +31,10 @@ from evolver.search.settings import Settings
 _LONGEST_HORIZON = 1000
 # A generation's steps are a share of all so far, so that thinking stays a small part of the time.
 _GROWTH, _MOST_STEPS, _MOST_EPISODES = 0.35, 60_000, 8192
+_MOST_READINGS = 20_000_000  # in a generation, which holds them all in memory several times over
 _NOISE_EXPLORING, _NOISE_NEAR_BEST = 0.25, 0.05
 _FITS, _PRUNINGS, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 0.6, 1e-3
+_TESTS_IN_ALL_FITS = 8000  # an image has so many that one fit is slow, and no budget can cut it
 _PRICE = 0.004  # of the mean return, or of twice the deviation, for a tree of half the size
 _PATIENCE, _RESTART_SHRINK = 4, 16
 _VALIDATION_SHARE, _POLISHING = 0.25, 3
@@ -69,7 +71,8 @@ class ValueSearch(ProposingSearch):
         return self.solved and self.unchanged < _POLISHING
 
     def run_generation(self) -> Asking[Generation]:
-        steps = min(_GROWTH * self.explored, _MOST_STEPS) / 2
+        most = min(_MOST_STEPS, _MOST_READINGS / len(self.model.features))
+        steps = min(_GROWTH * self.explored, most) / 2
         count = int(np.clip(steps * self.explorations / max(self.explored, 1), 2, _MOST_EPISODES))
         for number, (program, noise) in enumerate(self._explorers()):
             outcome = yield from self._explore(program, count, noise, looks_back=not number)
@@ -136,7 +139,7 @@ class ValueSearch(ProposingSearch):
         return Induction(self.model.table, features, trees.actions)
 
     def _exactly(self, induction: Induction, policy: Ints) -> Controller:
-        fit = induction.fit(1.0 - np.eye(len(self._trees.actions))[policy], 0)
+        fit = induction.fit(1.0 * (policy[:, None] != np.arange(len(self._trees.actions))), 0)
         return self.read(str(fit.tree(fit.prunings(2)[0])))
 
     def _proposal(self, dynamics: Dynamics, price: float) -> Controller:
@@ -167,7 +170,8 @@ class ValueSearch(ProposingSearch):
         losses = np.abs(values[np.arange(len(values)), plan.actions[phase], None] - values)
         value, visits = follow(dynamics, plan)
         price, merits = price + 1e-9 * (1 + abs(value)), []
-        for number, seed in enumerate(integers(self.rng, 2**31, _FITS).tolist()):
+        fits = min(_FITS, 1 + _TESTS_IN_ALL_FITS // induction.columns.shape[1])
+        for number, seed in enumerate(integers(self.rng, 2**31, fits).tolist()):
             weights = visits[phase] + _OFF_PATH * visits[visits > 0].min(initial=1)
             fit = induction.fit(weights[:, None] * losses, seed, _SHARE_OF_TESTS if number else 1.0)
             for splits in fit.prunings(_PRUNINGS):

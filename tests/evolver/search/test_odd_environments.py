@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 import evolver
 from evolver import EvolverError
+from evolver.search import induction, values
 from tests.evolver.runs.stored.regenerate import FOLDER
 from tests.evolver.search.stand_ins import WITH_TEXT, limited, signal
 
@@ -56,6 +57,45 @@ def test_huge_penalties_are_no_failures_of_a_tree():
 def test_returns_too_large_to_compare_are_refused():
     with pytest.raises(EvolverError, match=r"return of size 4e\+200.*TransformReward"):
         evolver.evolve(signal(spaces.Discrete(2), [0, 1], (1e200, 1e200)), generations=1)
+
+
+def test_an_action_for_each_observation_brings_no_warning(recwarn):
+    env = signal(spaces.Discrete(24), range(24))
+    assert evolver.evolve(env, "values", goal=4, generations=30, test_cases=5).unseen == 4
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize(("sensors", "tests"), [(1, 0), (7, 3), (100, 19)])
+def test_a_fitted_tree_has_no_more_tests_than_a_program_takes(sensors, tests, monkeypatch):
+    monkeypatch.setattr(induction, "MAX_SENSORS", sensors)
+    features, examples = [induction.Feature("x", range(0))], np.arange(20.0)[:, None]
+    fit = induction.Induction(examples, features, "ab").fit(np.tile(np.eye(2), (10, 1)), 0)
+    assert sum(bool(node.children) for node in fit.tree(fit.prunings(2)[0]).walk()) == tests
+
+
+def test_wide_observations_are_recorded_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(values, "_MOST_READINGS", 8 * 80)
+    env = signal(spaces.MultiBinary(8), np.eye(8, dtype=np.int8)[:2])
+    search = evolver.make_search(env, "values")
+    search.explored, search.explorations = 40_000, 10_000
+    assert len(search.ask().cases) == 80 / 2 / 4
+
+
+@pytest.mark.parametrize(("outputs", "is_tuned"), [(17, True), (200, False)])
+def test_a_linear_policy_is_left_out_where_it_would_be_huge(outputs, is_tuned):
+    inputs, actions = (spaces.Box(0, 1, (count,), np.float64) for count in (376, outputs))
+
+    class Wide(gym.Env):
+        observation_space, action_space = inputs, actions
+
+        def reset(self, *, seed=None, options=None):
+            return np.full(376, 0.5), {}
+
+        def step(self, action):
+            return self.reset()[0], 0.0, True, False, {}
+
+    search = evolver.make_search(Wide, env_kwargs={"max_episode_steps": 1})
+    assert ("linear.terms" in search.state()) == is_tuned
 
 
 class Drifting(gym.Env):
