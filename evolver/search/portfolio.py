@@ -16,7 +16,7 @@ from evolver.search.racing import fresh_seeds
 _FAVOUR = 4  # the favourite may go so many times as long without a gain
 _EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
 _CHEAP_SEEDS, _COSTLY_SEEDS, _MOST_SEEDS = 512, 10, 1 << 14
-_CLEAR_ERRORS, _COMPARING_SHARE = 3, 0.1
+_CLEAR_ERRORS, _SEEDS_FOR_A_TIE, _COMPARING_SHARE = 3, 80, 0.1
 _OWN = "portfolio."
 
 
@@ -201,6 +201,9 @@ class Portfolio(Search):
                 ):
                     break
                 count *= 2
+            is_even = self.members[rival].solved == self.members[self.favourite].solved
+            if is_even and error and not is_clear and count < _SEEDS_FOR_A_TIE:
+                continue  # too few to tell a tie from a loss
             margin = error + rounding(max(first.mean(), first.mean() + gains.mean()))
             merits = [
                 (self.members[n].solved, sign * gains.mean() >= -margin, -self.champion_sizes[n])
