@@ -85,7 +85,7 @@ def _judged(
         )
     return (
         "stalled",
-        f"It had stalled at a mean return of {best[-1]:.4g} for at least half of the run.",
+        f"It had stalled at a mean return of {mean:.4g} for at least half of the run.",
     )
 
 

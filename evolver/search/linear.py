@@ -42,13 +42,15 @@ class LinearSearch(ProposingSearch):
     Attributes:
         terms: The weights that this stage tunes.
         kept_weights: The last policy that was crowned, from which pruning goes on.
-        curve: The offspring's mean fitness in each generation of this stage.
+        curve: For each generation of this stage, halfway from the median fitness to the best.
         seeds: The episodes that each of the offspring plays.
         reliability: The share of the spread of their scores that is not luck, smoothed.
         cut: The share of the terms that a stage drops; 0 in a restart's first stage.
         failures: The stages since the last restart whose pruning did not hold.
         crowned: Whether this stage has made a champion.
         credit: The training episodes since the last challenge, of `played` in all.
+        bonus: What selection takes off each step's reward.
+        needs_memory: Whether the observations seem to hide motion.
     """
 
     STATE = (
@@ -97,15 +99,7 @@ class LinearSearch(ProposingSearch):
         self.played += returns.size
 
         is_over = self._has_stalled(is_flat=not np.ptp(fitness))
-        means, held = returns.mean(axis=1), self.champion_returns
-        if not held.size or means.max() > held.mean() + _OUTSTANDING * held.std():
-            yield from self._propose(samples[means.argmax()])
-        if not self.champion_returns.size:  # that one failed, and a run needs a score
-            yield from self.challenge(self._champion, 0, 0)
-        is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
-        if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
-            self.credit = 0
-            yield from self._propose(self.strategy.mean)
+        yield from self._challenge_if_due(samples, returns.mean(axis=1), is_over)
         if outcome.transitions:  # not while pruning, which needs the scales to stay put
             self.policies.observe(outcome)
         size = int(self.terms.sum()) * 4
@@ -129,6 +123,13 @@ class LinearSearch(ProposingSearch):
     @property
     def _may_prune(self) -> bool:
         return self.failures < _MOST_FAILURES and self._kept_terms > 1
+
+    @property
+    def _is_stuck(self) -> bool:
+        """Far from the goal, an early try has most likely found a poor local optimum."""
+        if self.goal is None or self.restarts >= 2 or self.solved:
+            return False
+        return bool(self.goal - self.champion_returns.mean() > _NEAR_GOAL * abs(self.goal))
 
     def _weights(self, vectors: Floats) -> Floats:
         weights = np.zeros((*vectors.shape[:-1], *self.terms.shape))
@@ -180,11 +181,21 @@ class LinearSearch(ProposingSearch):
         doubt = 0 if self.cut else standard_error(lately - earlier)
         return bool(lately.mean() - earlier.mean() + doubt <= _PROGRESS * abs(lately.mean()))
 
+    def _challenge_if_due(self, samples: Floats, means: Floats, is_over: bool) -> Asking[None]:
+        """Keep the champion current, at a small share of the episodes."""
+        held = self.champion_returns
+        if not held.size or means.max() > held.mean() + _OUTSTANDING * held.std():
+            yield from self._propose(samples[means.argmax()])
+        if not self.champion_returns.size:  # that one failed, and a run needs a score
+            yield from self.challenge(self._champion, 0, 0)
+        is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
+        if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
+            self.credit = 0
+            yield from self._propose(self.strategy.mean)
+
     def _propose(self, vector: Floats) -> Asking[None]:
-        weights, seeds = (
-            self._weights(vector),
-            min(_VALIDATION_SEEDS, self.played // _PLAYED_A_SEED),
-        )
+        weights = self._weights(vector)
+        seeds = min(_VALIDATION_SEEDS, self.played // _PLAYED_A_SEED)
         held = abs(self.champion_returns.mean()) if self.champion_returns.size else 0.0
         program, price = self.policies.program(weights, bool(self.cut)), held * _PRICE[self.solved]
         if (yield from self.challenge(program, seeds, price)):
@@ -194,11 +205,7 @@ class LinearSearch(ProposingSearch):
         if self.cut and not self.crowned:
             is_least = self.cut * self._kept_terms < 1.5
             self.cut, self.failures = self.cut / 2, self.failures + 1 + int(is_least)
-        # Far from the goal, a first try has most likely found a poor local optimum.
-        is_far = self.goal is not None and self.restarts < 2 and not self.solved
-        if is_far and self.goal is not None:
-            is_far = self.goal - self.champion_returns.mean() > _NEAR_GOAL * abs(self.goal)
-        if self._may_prune and (self.cut or (self.crowned and not is_far)):
+        if self._may_prune and (self.cut or (self.crowned and not self._is_stuck)):
             self.cut, self.crowned, self.curve = self.cut or _FIRST_CUT, False, np.zeros(0)
         else:
             self.restarts += 1

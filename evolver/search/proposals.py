@@ -69,31 +69,13 @@ class ProposingSearch(Search):
             price: The return that is worth giving up for a program of half the size.
             trusted: Whether the proposal wins where the seeds cannot tell the two apart.
         """
-        self.validated, size = 0, self.sizes(self.champion)[0]
+        self.validated = 0
         if self.generation and program.text == self.text.tobytes().decode():
             return False
-        returns, length, handicap = np.zeros(0), 0.0, price * np.log2(program.size / size)
         most = min(max(most, _FIRST_SEEDS), _MOST_SEEDS) if self.seed_matters else 1
-        while True:
-            count = min(most, max(_FIRST_SEEDS, 2 * len(returns)))
-            outcome = yield from self._play(program, len(returns), count)
-            returns, length = np.append(returns, outcome.returns), outcome.lengths.mean()
-            if not self.generation:
-                break
-            if (played := len(self.champion_returns)) < count:
-                more = yield from self._play(self._champion, played, count)
-                self.champion_returns = np.append(self.champion_returns, more.returns)
-            gains = returns - self.champion_returns[:count] - handicap
-            doubt = _CLEAR_ERRORS * standard_error(gains) * (1 + _FIRST_SEEDS / count)
-            may_solve = self.reaches_goal(returns.mean()) and not self.solved
-            if gains.mean() < -doubt and np.ptp(gains) and not may_solve:
-                return False
-            if count == most or (gains.mean() > doubt > 0 and count >= played / 2):
-                bar = -doubt if trusted else 0
-                if (gains.mean(), size - program.size) <= (bar, -trusted) and not may_solve:
-                    return False
-                break
-        is_ahead = not self.generation or gains.mean() >= 0 or trusted
+        returns, length, is_ahead = yield from self._duel(program, most, price, trusted)
+        if not (is_ahead or self._may_solve(returns)):
+            return False
         returns, solves = yield from self._confirm(program, returns, length)
         can_fail = isinstance(self.language, Formulas) and program is not self._champion
         is_broken = can_fail and has_failed(returns.mean())
@@ -101,6 +83,38 @@ class ProposingSearch(Search):
             return False
         yield from self._crown(program, returns, solves)
         return True
+
+    def _duel(
+        self, program: Controller, most: int, price: float, trusted: bool
+    ) -> Asking[tuple[Floats, float, bool]]:
+        """Double the seeds until one is clearly ahead.
+
+        Returns:
+            The program's returns, its mean length, and whether it is ahead.
+        """
+        returns, size = np.zeros(0), self.sizes(self.champion)[0]
+        while True:
+            count = min(most, max(_FIRST_SEEDS, 2 * len(returns)))
+            outcome = yield from self._play(program, len(returns), count)
+            returns, length = np.append(returns, outcome.returns), outcome.lengths.mean()
+            if not self.generation:
+                return returns, length, True
+            if (played := len(self.champion_returns)) < count:
+                more = yield from self._play(self._champion, played, count)
+                self.champion_returns = np.append(self.champion_returns, more.returns)
+            gains = returns - self.champion_returns[:count] - price * np.log2(program.size / size)
+            # A few seeds understate their own spread.
+            doubt = _CLEAR_ERRORS * standard_error(gains) * (1 + _FIRST_SEEDS / count)
+            if gains.mean() < -doubt and np.ptp(gains) and not self._may_solve(returns):
+                return returns, length, False
+            # A champion that has stood on many seeds does not fall on a few.
+            if count == most or (gains.mean() > doubt > 0 and count >= played / 2):
+                if trusted:
+                    return returns, length, (gains.mean(), size) >= (-doubt, program.size)
+                return returns, length, (gains.mean(), size) > (0, program.size)
+
+    def _may_solve(self, returns: Floats) -> bool:
+        return self.reaches_goal(returns.mean()) and not self.solved
 
     def _hold(self, program: Controller) -> None:
         self._champion, self.forest, self.champion = program, program.forest, program.genome[None]

@@ -95,7 +95,9 @@ class ValueSearch(ProposingSearch):
     def _propose(self, seeds: int) -> Asking[None]:
         """If the model's choice fails in real episodes, try one that counts on no luck."""
         returns = self.champion_returns if self.champion_returns.size else np.zeros(1)
-        price = _PRICE * max(2 * returns.std(), abs(returns.mean()))
+        # A larger tree has to gain more than the model's own noise, which it would fit.
+        noise = returns.std() / np.sqrt(self.explorations)
+        price = max(_PRICE * 2 * returns.std(), _PRICE * abs(returns.mean()), noise)
         if not len(self.model.edges):
             yield from self.challenge(self._champion, seeds, price)
             return
@@ -110,7 +112,7 @@ class ValueSearch(ProposingSearch):
             self.model.clear(self.model.features)
             self.explored, self.explorations = (
                 self.explored // _RESTART_SHRINK,
-                self.explorations // _RESTART_SHRINK,
+                self.explorations // _RESTART_SHRINK + 1,
             )
             self.failures, self.restarts = 0, self.restarts + 1
 
