@@ -1,8 +1,8 @@
 """The default method on other people's environments, beside PPO: `python -m benchmarks outside`.
 
-Only `max_seconds` and `goal` are set. The searches were tuned on seeds from 1,000; these start at
-0. The runs are kept in runs/outside-benchmark, so that a second call goes on with them. It takes
-up to two hours on two cores.
+Only `max_seconds` and `goal` are set. The searches were tuned on other seeds, from 1,000. The runs
+are kept in runs/outside-benchmark, so that a second call goes on with them. It takes about 90
+minutes on two cores.
 """
 
 import time
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     seconds: int
     episodes: int = 1000
     """The unseen ones that each result is scored on."""
-    runs: int = 3
+    seeds: range = range(3, 6)
     cores: int = CORES
 
     @property
@@ -50,8 +50,8 @@ ROWS = [
     Row("Swimmer-v5", 355, 60, 50),
     Row("InvertedDoublePendulum-v5", 9100, 180, 50),
     Row("Hopper-v5", 3000, 480, 50),
-    Row("BipedalWalker-v3", 300, 900, 50, runs=1, cores=1),
-    Row("HalfCheetah-v5", 4815, 900, 50, runs=1, cores=1),
+    Row("BipedalWalker-v3", 300, 900, 50, range(1), cores=1),
+    Row("HalfCheetah-v5", 4815, 900, 50, range(1), cores=1),
 ]
 
 
@@ -75,7 +75,7 @@ def trained(row: Row) -> str:
 
 
 def cells(row: Row) -> list[str]:
-    runs = [evolved(row, seed) for seed in range(row.runs)]
+    runs = [evolved(row, seed) for seed in row.seeds]
     seeds = range(FIRST_SEED, FIRST_SEED + row.episodes)
     means = [evolver.evaluate(run.best, row.env, seeds).mean for run in runs]
     return [

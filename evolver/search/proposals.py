@@ -1,5 +1,6 @@
 """The base of the searches that work out whole programs, and then let real episodes judge them."""
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,13 +12,16 @@ from evolver.languages.expressions.language import Formulas
 from evolver.languages.registry import read_controller
 from evolver.problems.base import Outcome, Problem, Request, has_failed
 from evolver.search.base import Asking, Search
-from evolver.search.racing import fresh_seeds, score_of_one_episode, standard_error
+from evolver.search.racing import (
+    MOST_SEEDS,
+    confirm_goal,
+    fresh_seeds,
+    score_of_one_episode,
+    standard_error,
+)
 from evolver.search.settings import Settings
 
-_FIRST_SEEDS, _MOST_SEEDS = 4, 1 << 15
-_CLEAR_ERRORS, _GOAL_ERRORS = 2.5, 2.0
-# A rare failure can undo a mean, so a goal is confirmed on many episodes where they are short.
-_CONFIRMING_STEPS, _CONFIRMING_SEEDS = 30_000, (64, 4096)
+_FIRST_SEEDS, _CLEAR_ERRORS = 4, 2.5
 
 
 class ProposingSearch(Search):
@@ -29,6 +33,8 @@ class ProposingSearch(Search):
         champion_returns: On as many of those as it has played.
         validated: The episodes that the last challenge took.
     """
+
+    confirms_goal = True
 
     GENOMES = ()
     STATE: ClassVar[tuple[str, ...]] = (
@@ -42,7 +48,7 @@ class ProposingSearch(Search):
         """`first` is the program that stands until another is proposed."""
         super().__init__(problem, language, seed, settings.goal)
         self.settings, self.validated, self.champion_returns = settings, 0, np.zeros(0)
-        self.validation_seed = int(fresh_seeds(self, 1)[0]) & -_MOST_SEEDS
+        self.validation_seed = int(fresh_seeds(self, 1)[0]) & -MOST_SEEDS
         self._hold(self.read(first))
 
     @property
@@ -72,11 +78,14 @@ class ProposingSearch(Search):
         self.validated = 0
         if self.generation and program.text == self.text.tobytes().decode():
             return False
-        most = min(max(most, _FIRST_SEEDS), _MOST_SEEDS) if self.seed_matters else 1
+        most = min(max(most, _FIRST_SEEDS), MOST_SEEDS) if self.seed_matters else 1
         returns, length, is_ahead = yield from self._duel(program, most, price, trusted)
         if not (is_ahead or self._may_solve(returns)):
             return False
-        returns, solves = yield from self._confirm(program, returns, length)
+        solves = not self.seed_matters and self.reaches_goal(returns[0])
+        if self.seed_matters and self.generation:  # the first result should not wait for this
+            play = partial(self._play, program)
+            returns, solves = yield from confirm_goal(self, play, returns, length)
         can_fail = isinstance(self.language, Formulas) and program is not self._champion
         is_broken = can_fail and has_failed(returns.mean())
         if is_broken or not (solves or (is_ahead and not self.solved)):
@@ -124,22 +133,6 @@ class ProposingSearch(Search):
         seeds = np.arange(start, end) + self.validation_seed * self.seed_matters
         self.validated += len(seeds)
         return (yield Request.every(program.forest, program.genome[None], seeds))
-
-    def _confirm(
-        self, program: Controller, returns: Floats, length: float
-    ) -> Asking[tuple[Floats, bool]]:
-        """Play on until the goal is clearly reached, or seems not to be. Gives all the returns."""
-        least = int(np.clip(_CONFIRMING_STEPS / max(length, 1), *_CONFIRMING_SEEDS))
-        while self.seed_matters and self.reaches_goal(returns.mean()) and self.generation:
-            sure = returns.mean() - _GOAL_ERRORS * standard_error(returns)
-            if len(returns) >= least and self.reaches_goal(sure):
-                return returns, True
-            if len(returns) >= min(8 * least, _MOST_SEEDS):
-                break
-            end = min(2 * len(returns), least if len(returns) < least else _MOST_SEEDS)
-            outcome = yield from self._play(program, len(returns), end)
-            returns = np.append(returns, outcome.returns)
-        return returns, not self.seed_matters and self.reaches_goal(returns.mean())
 
     def _crown(self, program: Controller, returns: Floats, solves: bool) -> Asking[None]:
         self._hold(program)

@@ -7,11 +7,14 @@ import numpy as np
 
 from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers
-from evolver.problems.base import Request, Traces
+from evolver.problems.base import Outcome, Request, Traces
 from evolver.problems.task import FIRST_FRESH_SEED
 from evolver.search.base import Asking, Search
 
-_CHECKING_SEEDS = 3
+MOST_SEEDS = 1 << 15
+_CHECKING_SEEDS, _GOAL_ERRORS = 3, 2.0
+# A rare failure can undo a mean, so a goal is confirmed on many episodes where they are short.
+_CONFIRMING_STEPS, _CONFIRMING_SEEDS = 30_000, (64, 4096)
 
 
 class Finishers(NamedTuple):
@@ -74,6 +77,32 @@ def score_of_one_episode(search: Search, genome: Ints, known: float, cases: int)
     (returns,) = yield from search.returns(genome, np.arange(cases + _CHECKING_SEEDS))
     search.seed_matters = bool((returns != known).any())
     return float(returns[:cases].sum())
+
+
+def confirm_goal(
+    search: Search, play: Callable[[int, int], Asking[Outcome]], returns: Floats, length: float
+) -> Asking[tuple[Floats, bool]]:
+    """Play a program until it has clearly reached the goal, or seems not to.
+
+    Args:
+        search: Whose goal it is.
+        play: Plays the episodes from one number up to another.
+        returns: Those of the first few episodes.
+        length: Their mean number of steps.
+
+    Returns:
+        All the returns, and whether the goal holds.
+    """
+    least = int(np.clip(_CONFIRMING_STEPS / max(length, 1), *_CONFIRMING_SEEDS))
+    while search.reaches_goal(returns.mean()):
+        sure = returns.mean() - _GOAL_ERRORS * standard_error(returns)
+        if len(returns) >= least and search.reaches_goal(sure):
+            return returns, True
+        if len(returns) >= min(8 * least, MOST_SEEDS):
+            break
+        end = min(2 * len(returns), least if len(returns) < least else MOST_SEEDS)
+        returns = np.append(returns, (yield from play(len(returns), end)).returns)
+    return returns, False
 
 
 def standard_error(values: Floats) -> float:

@@ -52,13 +52,17 @@ class Bet(gym.Env):
     observation_space = spaces.Tuple([spaces.Discrete(32), spaces.Discrete(5)])
     action_space = spaces.Discrete(2)
 
+    def __init__(self, prize=1):
+        self.prize = prize
+
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.seen = int(self.np_random.integers(32)), int(self.np_random.integers(5))
         return self.seen, {}
 
     def step(self, action):
-        return self.seen, (action == (self.seen[0] < 17)) + self.np_random.normal(), True, False, {}
+        won = self.prize * (action == (self.seen[0] < 17))
+        return self.seen, won + self.np_random.normal(), True, False, {}
 
 
 class Deadline(gym.Env):

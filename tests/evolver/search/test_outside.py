@@ -6,6 +6,7 @@ import pytest
 
 import evolver
 from evolver.core.rng import seeded
+from evolver.methods import portfolios
 from evolver.search.strategy import Strategy
 from tests.evolver.reference import play
 from tests.evolver.search.stand_ins import (
@@ -127,3 +128,10 @@ def test_a_damaged_checkpoint_is_refused(name, tmp_path):
 def test_a_users_size_cap_holds_for_the_whole_default(env):
     run = evolver.evolve(env, generations=8, max_size=5)
     assert max(tree.size for tree in run.best.program.trees) <= 5
+
+
+def test_noise_does_not_pass_for_a_goal_that_no_program_reaches(monkeypatch):
+    monkeypatch.setattr(portfolios, "_TREES_DELAY", (1, 1))
+    env = limited(Bet, 1, prize=0)
+    runs = evolver.evolve_many(env, range(3), goal=0.1, max_episodes=6000, validation=2, brood=8)
+    assert [(run.solved, run.stopped) for run in runs] == [(False, "episodes")] * 3
