@@ -2,7 +2,7 @@
 
 A run goes through stages, each a run of CMA-ES until it stalls. The first tunes every weight. Each
 of the next drops the terms that are missed least, and tunes the rest. When no more can go, the
-search restarts with more offspring.
+search restarts with more offspring, every other time from the pruned policy.
 """
 
 import math
@@ -27,7 +27,7 @@ _FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts tak
 _RETUNING_STEP = 0.1  # of the weights' own size
 _SURVIVAL_BONUS_REMOVED = 0.9
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
-_PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 6, 0.02, 3
+_PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
 _VALIDATE_EVERY, _VALIDATION_SEEDS, _PLAYED_A_SEED = 5, 64, 40
 _OUTSTANDING = 4  # deviations above the champion, at which a single sample challenges it
 # The share of the return that half the size is worth: short of the goal, and past it.
@@ -178,7 +178,7 @@ class LinearSearch(ProposingSearch):
             return False
         span = max(span, len(self.curve) // 4)
         earlier, lately = self.curve[-2 * span :].reshape(2, span)
-        doubt = 0 if self.cut else standard_error(lately - earlier)
+        doubt = standard_error(lately - earlier)
         return bool(lately.mean() - earlier.mean() + doubt <= _PROGRESS * abs(lately.mean()))
 
     def _challenge_if_due(self, samples: Floats, means: Floats, is_over: bool) -> Asking[None]:
@@ -208,19 +208,25 @@ class LinearSearch(ProposingSearch):
         if self._may_prune and (self.cut or (self.crowned and not self._is_stuck)):
             self.cut, self.crowned, self.curve = self.cut or _FIRST_CUT, False, np.zeros(0)
         else:
+            goes_on = bool(self.cut) and not self.restarts % 2
             self.restarts += 1
-            self._restart()
+            self._restart(self.kept_weights if goes_on else None)
 
-    def _restart(self) -> None:
-        """Every third restart makes the other choice about memory."""
+    def _restart(self, weights: Floats | None = None) -> None:
+        """Tune all the terms, from these weights or from 0.
+
+        Every third restart makes the other choice about memory.
+        """
         if not self.restarts:
             self.policies.forget(self.problem.typical_inputs())
         self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
         self.cut, self.failures, self.crowned, self.curve = 0.0, 0, False, np.zeros(0)
         self.seeds, self.reliability = 1.0, float(np.mean(_RELIABLE))
         step = _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
-        count = int(self.terms.sum())
-        self.strategy.start(np.zeros(count), float(step), _offspring(count, self.restarts))
+        mean = np.zeros(self.terms.sum()) if weights is None else weights[self.terms]
+        if mean.any():
+            step = _RETUNING_STEP * np.sqrt(np.mean(mean**2))
+        self.strategy.start(mean, float(step), _offspring(len(mean), self.restarts))
 
     def _prune(self) -> Asking[None]:
         """Play the kept policy without each of its least salient terms. The least missed go."""
