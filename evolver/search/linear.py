@@ -33,6 +33,7 @@ _OUTSTANDING = 4  # deviations above the champion, at which a single sample chal
 # The share of the return that half the size is worth: short of the goal, and past it.
 _PRICE = 0.02, 0.1
 _FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
+_FEW_TERMS = 10
 _TRIED_CUTS, _LARGER_CUTS, _CUT_SEEDS = 32, 6, 4
 
 
@@ -81,7 +82,9 @@ class LinearSearch(ProposingSearch):
 
     @property
     def is_polishing(self) -> bool:
-        return self.solved and bool(self.cut)
+        # With no return to spare, no cut holds, so a large policy gets a stage to gain some.
+        is_whole = self._kept_terms == self.terms[:, :-1].sum() > _FEW_TERMS
+        return self.solved and bool(self.cut or (is_whole and self.restarts == 1))
 
     def run_generation(self) -> Asking[Generation]:
         if not self.curve.size and self.cut:
