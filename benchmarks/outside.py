@@ -47,7 +47,7 @@ ROWS = [
     Row("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, 60),
     Row("LunarLander-v3", 260, 180, 300, range(6, 9)),
     Row("LunarLanderContinuous-v3", 260, 180, 300, range(6, 9)),
-    Row("Swimmer-v5", 355, 60, 50, range(6, 9)),
+    Row("Swimmer-v5", 355, 60, 50, range(9, 12)),
     Row("InvertedDoublePendulum-v5", 9100, 180, 50, range(6, 9)),
     Row("Hopper-v5", 3000, 480, 50, range(6, 9)),
     Row("BipedalWalker-v3", 300, 900, 50, range(1), cores=1),

@@ -24,6 +24,7 @@ from evolver.search.strategy import Strategy
 _MOST_INPUTS, _MOST_WEIGHTS = 400, 16_000  # past these, a generation's thinking takes seconds
 
 _FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts take turns
+_BOLDNESS = 6  # times the first of those, at which most actions are at their bounds
 _RETUNING_STEP = 0.1  # of the weights' own size
 _SURVIVAL_BONUS_REMOVED = 0.9
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
@@ -91,8 +92,10 @@ class LinearSearch(ProposingSearch):
             yield from self._prune()
         samples = self.strategy.sample(self.rng)
         outcome, returns = yield from self._played(self._weights(samples), self.terms)
+        is_bold = False
         if not self.generation:
             self._look_at(outcome)
+            is_bold = yield from self._pays_to_be_bold(samples, outcome)
         lengths = outcome.lengths.reshape(returns.shape)
         fitness = (returns - self.bonus * lengths).mean(axis=1)
         self._adapt_seeds(returns - self.bonus * lengths)
@@ -108,8 +111,8 @@ class LinearSearch(ProposingSearch):
         size = int(self.terms.sum()) * 4
         if is_over or (self.crowned and self.solved):
             self._next_stage()
-        elif not self.generation and self.needs_memory:
-            self._restart()
+        elif not self.generation and (self.needs_memory or is_bold):
+            self._restart(boldness=_BOLDNESS if is_bold else 1)
         mean = returns[~has_failed(returns)].mean() if not has_failed(returns.max()) else self.score
         return Generation(self.score, mean * self.settings.cases, size)
 
@@ -145,7 +148,8 @@ class LinearSearch(ProposingSearch):
         """All play the same fresh seeds. Gives their returns too, as (policies, seeds)."""
         is_measuring = self.generation % _MEASURE_EVERY == 1
         count = max(round(self.seeds), least_seeds, 1 + is_measuring) if self.seed_matters else 1
-        request = Request.every(*self.policies.genomes(weights, terms), fresh_seeds(self, count))
+        self._last_seeds = fresh_seeds(self, count)
+        request = Request.every(*self.policies.genomes(weights, terms), self._last_seeds)
         outcome = yield request._replace(recorded=not self.cut)
         return outcome, outcome.returns.reshape(len(weights), count)
 
@@ -158,6 +162,17 @@ class LinearSearch(ProposingSearch):
             pay = np.quantile(outcome.transitions.rewards[starts + 1], 0.1)
             self.bonus = _SURVIVAL_BONUS_REMOVED * max(0.0, float(pay))
         self.needs_memory = _hides_motion(self.policies.features_of(outcome), starts)
+
+    def _pays_to_be_bold(self, samples: Floats, timid: Outcome) -> Asking[bool]:
+        """Where nothing ends an episode early, see whether much larger weights do better."""
+        if np.median(timid.lengths) < self.problem.step_limit:
+            return False
+        larger = self.policies.genomes(self._weights(_BOLDNESS * samples), self.terms)
+        bold = yield Request.every(*larger, self._last_seeds)
+        theirs, ours = (
+            np.sort(each.returns)[-len(samples) // 4 :].mean() for each in (bold, timid)
+        )
+        return bool(theirs > ours)
 
     def _adapt_seeds(self, scores: Floats) -> None:
         """Play more seeds while the ranking is mostly luck, and fewer while it is clear."""
@@ -215,7 +230,7 @@ class LinearSearch(ProposingSearch):
             self.restarts += 1
             self._restart(self.kept_weights if goes_on else None)
 
-    def _restart(self, weights: Floats | None = None) -> None:
+    def _restart(self, weights: Floats | None = None, boldness: float = 1) -> None:
         """Tune all the terms, from these weights or from 0.
 
         Every third restart makes the other choice about memory.
@@ -225,7 +240,7 @@ class LinearSearch(ProposingSearch):
         self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
         self.cut, self.failures, self.crowned, self.curve = 0.0, 0, False, np.zeros(0)
         self.seeds, self.reliability = 1.0, float(np.mean(_RELIABLE))
-        step = _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
+        step = boldness * _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
         mean = np.zeros(self.terms.sum()) if weights is None else weights[self.terms]
         if mean.any():
             step = _RETUNING_STEP * np.sqrt(np.mean(mean**2))
