@@ -12,7 +12,7 @@ from evolver.problems.task import FIRST_FRESH_SEED
 from evolver.search.base import Asking, Search
 
 MOST_SEEDS = 1 << 15
-_CHECKING_SEEDS, _GOAL_ERRORS = 3, (5.0, 2.0)
+_CHECKING_SEEDS, _GOAL_ERRORS, _UNSEEN_FAILURES = 3, (5.0, 2.0), 4
 # A rare failure can undo a mean, so a goal is confirmed on many episodes where they are short.
 _CONFIRMING_STEPS, _CONFIRMING_SEEDS = 30_000, (64, 4096)
 
@@ -95,9 +95,11 @@ def confirm_goal(
     """
     least = int(np.clip(_CONFIRMING_STEPS / max(length, 1), *_CONFIRMING_SEEDS))
     while search.reaches_goal(returns.mean()):
-        # On a few episodes, a small spread may only mean that no failure has come up yet.
-        errors = _GOAL_ERRORS[len(returns) >= 3 * least]
-        sure = returns.mean() - errors * standard_error(returns)
+        margin = _GOAL_ERRORS[1] * standard_error(returns)
+        if len(returns) < 3 * least:  # a small spread may only mean that no failure has come up yet
+            unseen_failures = _UNSEEN_FAILURES * abs(returns.mean()) / len(returns)
+            margin = max(_GOAL_ERRORS[0] * standard_error(returns), unseen_failures)
+        sure = returns.mean() - margin
         if len(returns) >= least and search.reaches_goal(sure):
             return returns, True
         if len(returns) >= min(8 * least, MOST_SEEDS):
