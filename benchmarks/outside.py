@@ -1,8 +1,8 @@
 """The default method on other people's environments, beside PPO: `python -m benchmarks outside`.
 
 Only `max_seconds` and `goal` are set. The searches were tuned on other seeds, from 1,000. The runs
-are kept in runs/outside-benchmark, so that a second call goes on with them. It takes about 90
-minutes on two cores.
+are kept in runs/outside-benchmark, so that a second call goes on with them. It takes about two
+hours on two cores.
 """
 
 import time
