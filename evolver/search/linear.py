@@ -92,10 +92,11 @@ class LinearSearch(ProposingSearch):
             yield from self._prune()
         samples = self.strategy.sample(self.rng)
         outcome, returns = yield from self._played(self._weights(samples), self.terms)
-        is_bold = False
+        means, bold = returns.mean(axis=1), np.zeros(0)
         if not self.generation:
             self._look_at(outcome)
-            is_bold = yield from self._pays_to_be_bold(samples, outcome)
+            bold = yield from self._played_boldly(samples, outcome)
+        is_bold = bold.size > 0 and _best_quarter(bold) > _best_quarter(means)
         lengths = outcome.lengths.reshape(returns.shape)
         fitness = (returns - self.bonus * lengths).mean(axis=1)
         self._adapt_seeds(returns - self.bonus * lengths)
@@ -105,7 +106,8 @@ class LinearSearch(ProposingSearch):
         self.played += returns.size
 
         is_over = self._has_stalled(is_flat=not np.ptp(fitness))
-        yield from self._challenge_if_due(samples, returns.mean(axis=1), is_over)
+        tried = np.vstack([samples, _BOLDNESS * samples[: len(bold)]])
+        yield from self._challenge_if_due(tried, np.append(means, bold), is_over)
         if outcome.transitions:  # not while pruning, which needs the scales to stay put
             self.policies.observe(outcome)
         size = int(self.terms.sum()) * 4
@@ -163,16 +165,14 @@ class LinearSearch(ProposingSearch):
             self.bonus = _SURVIVAL_BONUS_REMOVED * max(0.0, float(pay))
         self.needs_memory = _hides_motion(self.policies.features_of(outcome), starts)
 
-    def _pays_to_be_bold(self, samples: Floats, timid: Outcome) -> Asking[bool]:
-        """Where nothing ends an episode early, see whether much larger weights do better."""
+    def _played_boldly(self, samples: Floats, timid: Outcome) -> Asking[Floats]:
+        """Where nothing ends an episode early, the mean returns with much larger weights."""
         if np.median(timid.lengths) < self.problem.step_limit:
-            return False
+            return np.zeros(0)
         larger = self.policies.genomes(self._weights(_BOLDNESS * samples), self.terms)
-        bold = yield Request.every(*larger, self._last_seeds)
-        theirs, ours = (
-            np.sort(each.returns)[-len(samples) // 4 :].mean() for each in (bold, timid)
-        )
-        return bool(theirs > ours)
+        outcome = yield Request.every(*larger, self._last_seeds)
+        means: Floats = outcome.returns.reshape(len(samples), -1).mean(axis=1)
+        return means
 
     def _adapt_seeds(self, scores: Floats) -> None:
         """Play more seeds while the ranking is mostly luck, and fewer while it is clear."""
@@ -285,6 +285,10 @@ def suits(language: Formulas) -> bool:
 def _has_choice(language: Formulas) -> bool:
     """Whether any weight can change an action."""
     return len(language.outputs) > len(language.blocks)
+
+
+def _best_quarter(means: Floats) -> float:
+    return float(np.sort(means)[-len(means) // 4 :].mean())
 
 
 def _offspring(dimension: int, restarts: int) -> int:
