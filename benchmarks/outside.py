@@ -63,13 +63,11 @@ def evolved(row: Row, seed: int) -> evolver.Run:
 
 
 def trained(row: Row) -> str:
-    """PPO gets as long as the longest evolved run took, or a minute if that is more."""
-    stored = (evolver.load_run(each) for each in (FOLDER / row.name).glob("seed-*"))
-    seconds = max(60, *(round(run.seconds) for run in stored))
+    """PPO gets the whole limit, which is at least as long as any evolved run took."""
     if (out := FOLDER / row.name / "ppo").exists():
         run = evolver.resume(out, row.env)
     else:
-        budget = {"max_seconds": seconds, "goal": row.goal, "steps": 10**9}
+        budget = {"max_seconds": row.seconds, "goal": row.goal, "steps": 10**9}
         run = evolver.train_ppo(row.env, out=out, **budget)
     return f"{shown(run.unseen, '.4g')} in {run.seconds:.0f} s"
 
