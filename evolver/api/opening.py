@@ -1,4 +1,4 @@
-"""Opening stored runs, and what users call a POLICY: a run folder, a program file or a baseline."""
+"""Opening stored runs, and what users call a POLICY: a run, a program, a model or a baseline."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from evolver import regression
+from evolver.baselines.models.opening import SUFFIX, ModelFiles, open_model
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, PPORun
 from evolver.baselines.untrained import UNTRAINED
 from evolver.core.errors import EvolverError
@@ -55,7 +56,9 @@ def load(
     """Open a policy.
 
     Args:
-        source: A run folder, a program file, or the baseline "scripted" or "random".
+        source: A run folder, a program file, the baseline "scripted" or "random", or a
+            Stable-Baselines3 .zip, which holds pickles and so can run any code. Its `VecNormalize`
+            statistics are found beside it, or named as in "model.zip+statistics.pkl".
         env: The environment. A run on a registered id knows its own.
         env_kwargs: Arguments for it, over any that the run has stored.
         final: Give a PPO run's last policy, in place of its best.
@@ -106,13 +109,17 @@ def open_policy(
         run = PPORun(record, record.summary, "", "", path)
         policy = run.policy(FINAL_WEIGHTS if final else BEST_WEIGHTS, task)
         return policy, policy.task
-    if not path.exists() and source not in UNTRAINED:
-        hint = "; an environment goes after --env" if source in gym.registry else ""
-        raise EvolverError(f"there is no run folder or program file at {path}{hint}")
-    refuse_archive(path)
+    if not (model := ModelFiles.named_by(path)):
+        if not path.exists() and source not in UNTRAINED:
+            hint = "; an environment goes after --env" if source in gym.registry else ""
+            hint = f"; did you mean {path}{SUFFIX}?" if Path(f"{path}{SUFFIX}").exists() else hint
+            raise EvolverError(f"there is no run folder or program file at {path}{hint}")
+        refuse_archive(path)
     if env is None:
         raise EvolverError(f"name the environment of {path} with --env, or env= in Python")
     task = Task.of(env, env_kwargs)
+    if model:
+        return open_model(model, task), task
     return _read(path, task) if path.exists() else (UNTRAINED[str(source)](task), task)
 
 

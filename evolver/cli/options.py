@@ -14,7 +14,8 @@ Policy = Annotated[
     str,
     typer.Argument(
         metavar="POLICY",
-        help="A run folder, a program file, `scripted` for the shipped program, or `random`.",
+        help="A run folder, a program file, a Stable-Baselines3 .zip that you trust, `scripted` "
+        "for the shipped program, or `random`.",
     ),
 ]
 Env = Annotated[

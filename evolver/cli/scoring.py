@@ -23,7 +23,7 @@ def evaluate(
         bool | None,
         typer.Option(
             "--greedy/--sampled",
-            help="How a PPO policy picks actions; by default the way that validated better.",
+            help="How a network picks actions; by default as its run chose, or greedily.",
             show_default=False,
         ),
     ] = None,
@@ -41,6 +41,7 @@ def evaluate(
     from evolver.languages.controller import Controller
     from evolver.problems import evaluation
     from evolver.problems.matches import play_matches
+    from evolver.problems.own_policies import ModelPolicy
     from evolver.problems.task import FIRST_UNSEEN_SEED
 
     importable(env)
@@ -63,6 +64,8 @@ def evaluate(
         result = evaluation.evaluate(player, task, seeds, deterministic=greedy)
         if not isinstance(player, Controller):
             title += ", greedy" if greedy else ", sampled"
+        if isinstance(player, ModelPolicy) and player.statistics_file:
+            title += f", with the statistics in {player.statistics_file}"
     if as_json:
         columns = {name: column.tolist() for name, column in vars(result).items()}
         print(json.dumps({"env": task.name, "greedy": greedy, "mean": result.mean, **columns}))

@@ -44,7 +44,7 @@ def refuse_archive(path: Path) -> None:
     if zipfile.is_zipfile(path):
         raise EvolverError(
             f"{path} is a zip archive, where a text file belongs. A Stable-Baselines3 model is "
-            "scored in Python, by evolver.evaluate(PPO.load(FILE), ENV); a workbook is saved as CSV"
+            "a POLICY if its name ends in .zip; a workbook is saved as CSV"
         )
 
 

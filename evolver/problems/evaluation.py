@@ -1,24 +1,23 @@
 """One way to score every kind of policy."""
 
 import os
-import sys
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.languages.batched import Act, BatchedPolicy
 from evolver.languages.controller import Controller
 from evolver.problems.base import FAILED, Request
 from evolver.problems.episodes import Episodes
-from evolver.problems.policies import Player, Policy, RandomPolicy
+from evolver.problems.own_policies import FunctionPolicy, ModelPolicy, is_model
+from evolver.problems.policies import AnyPolicy, Player, Policy, RandomPolicy, torch_seeded
 from evolver.problems.rollout import Rollouts
 from evolver.problems.task import EnvSource, Task, unseen_seeds
 from evolver.spaces.action_space import as_batch
@@ -27,8 +26,6 @@ from evolver.spaces.inputs import refuse_nan
 TEST_EPISODES = 100
 MAX_EPISODES = 10_000_000
 _MOST_COPIES = 32
-# Held while a thread has set torch's global generator for its own use.
-TORCH_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def parse(text: str, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None
 
 
 def evaluate(
-    policy: Policy,
+    policy: AnyPolicy,
     env: EnvSource,
     seeds: Iterable[int] | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
@@ -100,7 +97,8 @@ def evaluate(
     """Score a policy, as a plain loop of `reset` and `step` would.
 
     Args:
-        policy: A controller, or anything with Stable-Baselines3's `predict`.
+        policy: A controller; a Stable-Baselines3 model, or anything with its `predict`; a
+            function from an observation to an action; or an object with `reset` and `act`.
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
         seeds: One for each episode; they also fix what a policy samples. By default 100 that no
             search trains on, of which one is kept if the environment rightly says that its seed
@@ -129,7 +127,7 @@ def evaluate(
     else:
         # Someone else's model sends what it chooses, as it would in a plain loop.
         own = policy.task if isinstance(policy, Player) else replace(task, obeys_masks=False)
-        with closing(Rollouts(own)) as rollouts:
+        with closing(Rollouts(own, one_by_one=plays_alone(policy))) as rollouts:
             returns, lengths = play_by_predict(policy, rollouts, cases, greedy)
     kept = 1 if seeds is None and greedy and task.confirms_no_chance(returns) else len(cases)
     return Evaluation(cases[:kept], returns[:kept], lengths[:kept])
@@ -160,10 +158,11 @@ def play_by_predict(
     def start(episodes: Ints) -> tuple[Act, None]:
         state, starts = None, np.ones(len(episodes), bool)
 
-        def act(observations: Any) -> np.ndarray:
+        def act(observations: Any, mask: Flags | None = None) -> np.ndarray:
             nonlocal state, starts
             refuse_nan(observations)
-            actions, state = policy.predict(observations, state, starts, greedy)
+            masks = {} if mask is None else {"action_masks": mask}
+            actions, state = policy.predict(observations, state, starts, greedy, **masks)
             starts = np.zeros_like(starts)
             return as_batch(task.action_space, actions, len(episodes))
 
@@ -171,12 +170,17 @@ def play_by_predict(
 
     if isinstance(policy, Player):
         policy.seed(draws)
-    with _torch_seeded(draws):
+    with torch_seeded(draws):
         copies = most if task.is_gymnasiums_own and not task.is_one_object else 1
+        copies = 0 if plays_alone(policy) else copies
         return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
 
 
-def is_greedy(policy: Policy, wish: bool | None = None) -> bool:
+def plays_alone(policy: Policy) -> bool:
+    return isinstance(policy, Player) and policy.plays_alone
+
+
+def is_greedy(policy: AnyPolicy, wish: bool | None = None) -> bool:
     """Whether a policy plays without chance. Programs and the random policy have no choice."""
     if isinstance(policy, Controller | RandomPolicy):
         return isinstance(policy, Controller)
@@ -185,25 +189,15 @@ def is_greedy(policy: Policy, wish: bool | None = None) -> bool:
     return wish
 
 
-@contextmanager
-def _torch_seeded(seed: int) -> Iterator[None]:
-    """Fix what a Stable-Baselines3 model samples, and leave the caller's generators alone."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        yield
-        return
-    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with TORCH_LOCK, torch.random.fork_rng(devices):
-        for generator in (torch.default_generator, *torch.cuda.default_generators):
-            generator.manual_seed(seed)
-        yield
-
-
-def ready_for(policy: Policy, task: Task) -> Policy:
+def ready_for(policy: AnyPolicy, task: Task) -> Policy:
     """A policy to play `task` with. One of ours is copied, so that the caller's keeps its place."""
     check_policy(policy)
+    if isinstance(policy, Player):
+        return policy.on(task)
+    if is_model(policy):
+        return ModelPolicy.of(policy, task)
     if not isinstance(policy, Controller):
-        return policy.on(task) if isinstance(policy, Player) else policy
+        return cast(Policy, policy) if hasattr(policy, "predict") else FunctionPolicy(task, policy)
     if policy.language in task.languages:
         return Controller(policy.program, policy.language, trusted=True)
     try:  # another task may number the same names differently
@@ -213,8 +207,13 @@ def ready_for(policy: Policy, task: Task) -> Policy:
 
 
 def check_policy(policy: object) -> None:
-    if not hasattr(policy, "predict"):
-        raise EvolverError(f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them")
+    if isinstance(policy, type):
+        raise EvolverError(f"{policy.__name__} is a class, and no policy; pass an instance of it")
+    if not (hasattr(policy, "predict") or callable(getattr(policy, "act", policy))):
+        raise EvolverError(
+            f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them, and so does "
+            "a function from an observation to an action"
+        )
 
 
 def checked_seeds(seeds: Iterable[int], most: int = MAX_EPISODES) -> Ints:

@@ -14,16 +14,17 @@ from evolver.problems.evaluation import (
     evaluate,
     is_greedy,
     play_program,
+    plays_alone,
     ready_for,
 )
-from evolver.problems.policies import Player, Policy
+from evolver.problems.policies import AnyPolicy, Player
 from evolver.problems.task import EnvSource, Task, unseen_seeds
 
 
 class Match(Player):
     """Two policies as one, which plays both sides of `task`."""
 
-    def __init__(self, first: Policy, second: Policy, one_sided: Task) -> None:
+    def __init__(self, first: AnyPolicy, second: AnyPolicy, one_sided: Task) -> None:
         super().__init__(one_sided.two_sided)
         self.sides = [ready_for(policy, one_sided) for policy in (first, second)]
         for side in self.sides:
@@ -33,6 +34,7 @@ class Match(Player):
             ):
                 raise EvolverError("both teams of a match must take the same kind of observation")
         self.greedy = all(map(is_greedy, self.sides))
+        self.plays_alone = any(map(plays_alone, self.sides))
 
     def seed(self, seed: int) -> None:
         for number, side in enumerate(self.sides):
@@ -43,7 +45,7 @@ class Match(Player):
         return self
 
     def _choose(
-        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
         halves = np.hsplit(np.reshape(observations, (lanes, -1)), 2)
         results = [
@@ -55,8 +57,8 @@ class Match(Player):
 
 
 def play_matches(
-    first: Policy,
-    second: Policy,
+    first: AnyPolicy,
+    second: AnyPolicy,
     env: EnvSource,
     seeds: Iterable[int] | None = None,
     env_kwargs: Mapping[str, Any] | None = None,

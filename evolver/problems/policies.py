@@ -1,15 +1,24 @@
 """The policies that are not programs: their interface, their base, and the simplest of them."""
 
+import sys
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
+from evolver.core.arrays import Flags
 from evolver.problems.task import Task
 from evolver.spaces.action_space import Actions, as_batch, first_action, predicted
 from evolver.spaces.inputs import batch_size
+
+# Held while a thread has set torch's global generator for its own use.
+TORCH_LOCK = threading.RLock()
 
 
 class Policy(Protocol):
@@ -24,11 +33,25 @@ class Policy(Protocol):
     ) -> tuple[Any, Any]: ...
 
 
+class Agent(Protocol):
+    """An object that acts on one observation at a time. Any `reset` of its starts an episode."""
+
+    def act(self, observation: Any, /) -> Any: ...
+
+
+AnyPolicy: TypeAlias = Policy | Agent | Callable[..., Any]
+"""What users may pass as a policy. `evaluation.ready_for` makes a `Policy` of it."""
+
+
 class Player(ABC):
     """Has a controller's `reset`, `act` and `predict`, and may draw its actions by chance."""
 
     greedy: bool
     """Whether it takes its likeliest action, unless told otherwise."""
+    reads_masks = False
+    """Whether it chooses among the allowed actions itself."""
+    plays_alone = False
+    """Whether it is scored on one episode at a time, as a plain loop would."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -40,11 +63,10 @@ class Player(ABC):
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         """The next action, given the newest observation. If it is masked, the next allowed one."""
-        actions, self._state = self._choose(observation, 1, self._state, None, self.greedy)
-        if action_mask is None:
-            return first_action(actions)
-        entries = Actions(self.task.action_space)
-        return entries.allowed(first_action(actions), entries.mask(action_mask))
+        masks = None if action_mask is None else self._masks([action_mask])
+        actions, self._state = self._choose(observation, 1, self._state, None, self.greedy, masks)
+        action = first_action(actions)
+        return action if masks is None else self._entries.allowed(action, masks[0])
 
     def predict(
         self,
@@ -52,16 +74,30 @@ class Player(ABC):
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool | None = None,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """Act as a Stable-Baselines3 policy does, on one observation or a batch."""
+        """Act as a Stable-Baselines3 policy does, on one observation or a batch.
+
+        Only a policy that `reads_masks` heeds `action_masks`.
+        """
         batch = batch_size(self.task.observation_space, observation)
         greedy = self.greedy if deterministic is None else deterministic
-        actions, state = self._choose(observation, batch or 1, state, episode_start, greedy)
+        masks = None
+        if action_masks is not None:
+            masks = self._masks(action_masks if batch else [action_masks])
+        actions, state = self._choose(observation, batch or 1, state, episode_start, greedy, masks)
         return predicted(actions, bool(batch)), state
+
+    @cached_property
+    def _entries(self) -> Actions:
+        return Actions(self.task.action_space)
+
+    def _masks(self, given: Any) -> Flags:
+        return np.array([self._entries.mask(each) for each in given])
 
     @abstractmethod
     def _choose(
-        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool, masks: Any
     ) -> tuple[np.ndarray, Any]:
         """An action for each lane, and the memory to pass in next time."""
 
@@ -91,9 +127,23 @@ class RandomPolicy(Player):
         return RandomPolicy(task)
 
     def _choose(
-        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool, masks: Any
     ) -> tuple[np.ndarray, None]:
         if lanes not in self._spaces:
             self._spaces[lanes] = batch_space(deepcopy(self.task.action_space), lanes)
             self._spaces[lanes].seed(int(self._rng.integers(2**31)))
         return as_batch(self.task.action_space, self._spaces[lanes].sample(), lanes), None
+
+
+@contextmanager
+def torch_seeded(seed: int) -> Iterator[None]:
+    """Fix what a Stable-Baselines3 model samples, and leave the caller's generators alone."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with TORCH_LOCK, torch.random.fork_rng(devices):
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            generator.manual_seed(seed)
+        yield

@@ -35,8 +35,9 @@ _SLOW_STEP_SECONDS = 0.0005
 class Rollouts:
     """Plays a task's episodes, and holds the environments that it has made until `close`."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self._opened = task, ExitStack()
+    def __init__(self, task: Task, one_by_one: bool = False) -> None:
+        """With `one_by_one`, even a task that has a native vector form plays on single copies."""
+        self.task, self._opened, self._one_by_one = task, ExitStack(), one_by_one
         self._native: dict[int, VectorEnv[Any, Any, Any]] = {}
         self._copies: list[Guarded] = []
         self._has_slow_lanes = True
@@ -50,6 +51,8 @@ class Rollouts:
 
     @property
     def is_native(self) -> bool:
+        if self._one_by_one:
+            return False
         mode = self.task.has_native_lanes and self._native_lanes(1).metadata.get("autoreset_mode")
         return mode not in (False, AutoresetMode.DISABLED)
 

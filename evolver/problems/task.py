@@ -281,11 +281,11 @@ class Task:
             and not self.source.additional_wrappers
             and bool(self.metadata.get("lane_seeds"))
             and not isinstance(self.action_space, NESTS)
-            and not (self.obeys_masks and self._reports_masks)
+            and not (self.obeys_masks and self.reports_masks)
         )
 
     @cached_property
-    def _reports_masks(self) -> bool:
+    def reports_masks(self) -> bool:
         with closing(self.guarded()) as env:
             env.reset(seed=0)
             for action in probing.random_actions(env, 0, _STEPS_TO_SHOW_A_MASK):

@@ -14,7 +14,7 @@ from evolver.languages.controller import Controller
 from evolver.problems.environments import Guarded
 from evolver.problems.evaluation import is_greedy, ready_for
 from evolver.problems.matches import Match
-from evolver.problems.policies import Player, Policy
+from evolver.problems.policies import AnyPolicy, Player
 from evolver.problems.task import Task
 from evolver.spaces.action_space import as_batch
 from evolver.spaces.inputs import stacked
@@ -51,7 +51,7 @@ class Tracer:
 class Actor:
     """Between steps the next action is already chosen, so a picture shows cause beside effect."""
 
-    def __init__(self, names: Sequence[str], policies: Sequence[Policy], task: Task) -> None:
+    def __init__(self, names: Sequence[str], policies: Sequence[AnyPolicy], task: Task) -> None:
         """Two policies are teams in a match."""
         sides = [ready_for(policy, task) for policy in policies]
         self.policy = sides[0] if len(sides) == 1 else Match(sides[0], sides[1], task)
@@ -103,8 +103,7 @@ class Actor:
     def _choose(self, observation: Any) -> None:
         batch = stacked(self.task.observation_space, [observation])
         starts, greedy = np.array([self.steps == 0]), is_greedy(self.policy)
-        # Other policies know no masks, and the environment replaces a forbidden action of theirs.
-        is_masked = isinstance(self.policy, Controller) and self._env.mask is not None
+        is_masked = isinstance(self.policy, Controller | Player) and self._env.mask is not None
         masks = {"action_masks": [self._env.mask]} if is_masked else {}
         actions, self._state = self.policy.predict(batch, self._state, starts, greedy, **masks)
         self._action = as_batch(self.task.action_space, actions, 1)[0]

@@ -11,7 +11,7 @@ from evolver.api.opening import open_policy
 from evolver.core.errors import EvolverError, NoDisplayError
 from evolver.core.files import Location, write_atomically
 from evolver.problems.evaluation import check_policy, checked_seeds
-from evolver.problems.policies import Policy
+from evolver.problems.policies import AnyPolicy
 from evolver.problems.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
 from evolver.runs.folder import read_record
 from evolver.runs.record import RECORD
@@ -22,7 +22,7 @@ from evolver.viewer.gif import MOST_FRAMES, record
 from evolver.viewer.saving import checked_target
 from evolver.viewer.stage import Stage
 
-Watchable: TypeAlias = "Policy | Run | Location"
+Watchable: TypeAlias = "AnyPolicy | Run | Location"
 
 MAX_POLICIES = 12
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"
@@ -30,7 +30,7 @@ _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEO
 
 class _Entry(NamedTuple):
     name: str
-    policy: Policy
+    policy: AnyPolicy
     task: Task
 
 
@@ -46,7 +46,7 @@ def watch(
     """Show policies side by side on one seed, each beside its program. Two teams play a match.
 
     Args:
-        *policies: Runs, run folders, program files, controllers, or anything with `predict`.
+        *policies: Runs, run folders, program files, .zip models, or what `evaluate` takes.
         env: The environment. Runs know their own, and other policies play in the first run's.
         env_kwargs: Arguments for it.
         seed: The episode; by default one that no search trains on.
@@ -89,7 +89,7 @@ def watch(
 
 
 def episode_gif(
-    policy: Policy,
+    policy: AnyPolicy,
     env: EnvSource,
     seed: int | None = None,
     name: str | None = None,
@@ -140,8 +140,12 @@ def _entry(
     check_policy(policy)
     if env is None:
         raise EvolverError("name the environment to watch the policy in, with env=")
-    name = "program" if hasattr(policy, "program") else type(policy).__name__
+    name = "program" if hasattr(policy, "program") else _name(policy)
     return _Entry(name, policy, Task.of(env, env_kwargs))
+
+
+def _name(policy: object) -> str:
+    return str(getattr(policy, "__name__", type(policy).__name__))
 
 
 def _actors(entries: Sequence[_Entry]) -> Iterator[Actor]:

@@ -15,12 +15,11 @@ from torch.distributions import Distribution
 from evolver.baselines.ppo.settings import PPOSettings
 from evolver.core.arrays import Arrays, under
 from evolver.core.errors import EvolverError
-from evolver.problems.evaluation import TORCH_LOCK
-from evolver.problems.policies import Player
+from evolver.problems.policies import TORCH_LOCK, Player
 from evolver.problems.probing import global_generators_kept
 from evolver.problems.task import Task
 from evolver.spaces.actions import FlatActions
-from evolver.spaces.inputs import Inputs
+from evolver.spaces.inputs import Inputs, batch_size
 
 NETWORK = "network."
 CLIP_OBS, EPSILON = 10.0, 1e-8
@@ -70,9 +69,9 @@ class NeuralPolicy(Player):
     def on(self, task: Task) -> "NeuralPolicy":
         return NeuralPolicy(task, self.method, self.settings, self.weights)
 
-    def _choose(
-        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool
-    ) -> tuple[np.ndarray, Any]:
+    def preprocessed(self, observations: Any, lanes: int | None = None) -> np.ndarray:
+        """One observation or a batch, as the rows that `network` takes."""
+        lanes = lanes or batch_size(self._inputs.space, observations) or 1
         try:
             rows = self._inputs.one_hot(observations, lanes, np.float32)
         except EvolverError:
@@ -82,6 +81,12 @@ class NeuralPolicy(Player):
             ) from None
         if self.settings.normalize_obs:
             rows = np.clip((rows - self._mean) / self._spread, -CLIP_OBS, CLIP_OBS)
+        return rows
+
+    def _choose(
+        self, observations: Any, lanes: int, state: Any, starts: Any, greedy: bool, masks: Any
+    ) -> tuple[np.ndarray, Any]:
+        rows = self.preprocessed(observations, lanes)
         with TORCH_LOCK:  # Stable-Baselines3 draws from torch's global generator: lend it ours.
             theirs = torch.get_rng_state()
             torch.set_rng_state(self._draws)

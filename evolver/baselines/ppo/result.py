@@ -43,6 +43,6 @@ class PPORun(Run):
         return NeuralPolicy(task, self.method, resolve(PPOSettings, {}, {}, self.settings), weights)
 
 
-def require_rl() -> None:
+def require_rl(use: str = "PPO") -> None:
     if not all(map(find_spec, ("torch", "stable_baselines3", "sb3_contrib"))):
-        raise missing_extra("PPO", "rl")
+        raise missing_extra(use, "rl")

@@ -265,10 +265,10 @@ def stray_files(tmp_path, monkeypatch):
     ("command", "message"),
     [
         ("eval model.zip --env SantaFe-v0", "Stable-Baselines3"),
-        ("eval model.zip", "Stable-Baselines3"),
-        ("show model.zip --env SantaFe-v0", "zip archive"),
-        ("watch model.zip --env SantaFe-v0 --save a.gif", "zip archive"),
-        ("eval scripted --env GridSoccer-v0 --against model.zip", "zip archive"),
+        ("eval model.zip", "--env"),
+        ("show model.zip --env SantaFe-v0", "no Stable-Baselines3 model"),
+        ("watch model.zip --env SantaFe-v0 --save a.gif", "no Stable-Baselines3 model"),
+        ("eval scripted --env GridSoccer-v0 --against model.zip", "no Stable-Baselines3 model"),
         ("run SantaFe-v0 --config model.zip", "zip archive"),
         ("resume model.zip", "is a file"),
         ("resume ant.lisp", "is a file"),
@@ -289,7 +289,7 @@ def test_a_file_in_the_wrong_place_is_named_in_python(stray_files):
     for call, message in (
         (lambda: evolver.parse("ant.lisp", "SantaFe-v0"), "evolver.load"),
         (lambda: evolver.evaluate("ant.lisp", "SantaFe-v0"), "evolver.load"),
-        (lambda: evolver.load("model.zip", "SantaFe-v0"), "PPO.load"),
+        (lambda: evolver.load("model.zip", "SantaFe-v0"), "no Stable-Baselines3 model"),
         (lambda: evolver.load_run("ant.lisp"), "is a file"),
     ):
         with pytest.raises(EvolverError, match=message):

@@ -1,0 +1,1 @@
+"""The files that users save with Stable-Baselines3."""
