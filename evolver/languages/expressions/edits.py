@@ -24,6 +24,7 @@ from evolver.genomes.nodes import (
     symbol_of,
 )
 from evolver.genomes.variation import mutate_node
+from evolver.languages.expressions.elementary import exponential, logarithm_of_magnitude, sine_of
 from evolver.languages.expressions.functions import (
     ADD,
     CONSTANT,
@@ -40,6 +41,7 @@ CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, ADD_B
 _DEEPEST = 30
 _MOST_EDITS = 8
 _SQUARES = 0.15
+_LOG_10 = 2.302585092994046
 
 
 class Style(NamedTuple):
@@ -78,7 +80,8 @@ def edited(
 
 @inlined
 def _normal(rng: Ints) -> float:
-    return float(np.sqrt(-2 * np.log(1 - uniform(rng))) * np.cos(2 * np.pi * uniform(rng)))
+    radius = np.sqrt(-2 * logarithm_of_magnitude(1 - uniform(rng)))
+    return float(radius * sine_of(2 * np.pi * uniform(rng), 0.5))
 
 
 @inlined
@@ -93,7 +96,7 @@ def _sprout(store: Store, grammar: Grammar, style: Style, rng: Ints, levels: int
             symbol = grammar.terminals[below(rng, len(grammar.terminals))]
         if symbol >= FIRST_INPUT and may_weigh and uniform(rng) < style.weighted:
             depth = extend(store, depth, MULTIPLY, 2)
-            factor = style.factors[symbol - FIRST_INPUT] * np.exp(1.5 * _normal(rng))
+            factor = style.factors[symbol - FIRST_INPUT] * exponential(1.5 * _normal(rng))
             store.values[store.top[0]] = factor if below(rng, 2) else -factor
             depth = extend(store, depth, CONSTANT, 0)
         draw_value(store, rng)
@@ -140,7 +143,7 @@ def _nudged(store: Store, rng: Ints, root: int) -> int:
     """Append a copy of a tree, with about half of its constants moved by a share of their size."""
     copy: int = store.top[0]
     push_copy(store, root, root + size_of(store.nodes[root]))
-    spread = 0.1 * 10 ** uniform(rng)
+    spread = 0.1 * exponential(_LOG_10 * uniform(rng))
     for index in range(copy, store.top[0]):
         if symbol_of(store.nodes[index]) == CONSTANT and below(rng, 2):
             store.values[index] *= 1 + spread * _normal(rng)

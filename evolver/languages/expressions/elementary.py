@@ -1,6 +1,7 @@
-"""sin, cos, exp and log over a row, in place, to within a few units of the last place.
+"""sin, cos, exp and log for kernels, to within a few units of the last place.
 
-The C library's take one number at a time. These are series with no branches, which LLVM vectorises.
+The C library's take one number at a time, and their last bit depends on the processor. These are
+series with no branches, which LLVM vectorises, and they round alike everywhere.
 """
 
 from fractions import Fraction
@@ -76,14 +77,21 @@ def _power_of_two(rounded: float) -> float:
 
 
 @inlined
+def sine_of(x: float, phase: float) -> float:
+    """sin(x + phase*pi), for an `x` within `_WIDEST_ANGLE`."""
+    half_turns = x * (1 / np.pi) + phase + _ROUNDER
+    angle = _remainder(x, half_turns - _ROUNDER - phase, _PI)
+    result = angle + angle * (angle * angle) * _series(angle * angle, _SIN)
+    return _from_bits(_bits(result) ^ _bits(half_turns) << 63)  # odd half turns flip the sign
+
+
+@inlined
 def sine(values: Floats, count: int, cosine: bool) -> None:
+    """In place, on the first `count` values."""
     phase, wide = 0.5 * cosine, 0
     for row in range(count):
         x = values[row]
-        half_turns = x * (1 / np.pi) + phase + _ROUNDER
-        angle = _remainder(x, half_turns - _ROUNDER - phase, _PI)
-        result = angle + angle * (angle * angle) * _series(angle * angle, _SIN)
-        result = _from_bits(_bits(result) ^ _bits(half_turns) << 63)  # odd half turns flip the sign
+        result = sine_of(x, phase)
         wide += abs(x) > _WIDEST_ANGLE
         values[row] = x if abs(x) > _WIDEST_ANGLE else result
     for row in range(count if wide else 0):
@@ -92,28 +100,26 @@ def sine(values: Floats, count: int, cosine: bool) -> None:
 
 
 @inlined
-def exponential(values: Floats, count: int) -> None:
-    for row in range(count):
-        x = -760.0 if values[row] < -760 else 760.0 if values[row] > 760 else values[row]
-        twos = x * (1 / np.log(2)) + _ROUNDER - _ROUNDER
-        rest = _remainder(x, twos, _LN2)
-        # Scaling in two halves lets the result overflow and underflow as it should.
-        half = 0.5 * twos + _ROUNDER
-        other_half = twos - (half - _ROUNDER) + _ROUNDER
-        result = 1 + rest * _series(rest, _EXP)
-        values[row] = result * _power_of_two(half) * _power_of_two(other_half)
+def exponential(x: float) -> float:
+    x = -760.0 if x < -760 else 760.0 if x > 760 else x
+    twos = x * (1 / np.log(2)) + _ROUNDER - _ROUNDER
+    rest = _remainder(x, twos, _LN2)
+    # Scaling in two halves lets the result overflow and underflow as it should.
+    half = 0.5 * twos + _ROUNDER
+    other_half = twos - (half - _ROUNDER) + _ROUNDER
+    result = 1 + rest * _series(rest, _EXP)
+    return result * _power_of_two(half) * _power_of_two(other_half)
 
 
 @inlined
-def logarithm_of_magnitude(values: Floats, count: int) -> None:
-    for row in range(count):
-        x = abs(values[row])
-        bits = _bits(x * 2.0**_SUBNORMAL_LIFT if x < _SUBNORMAL else x)
-        exponent = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
-        near_one = _from_bits(bits - (exponent << _MANTISSA_BITS))
-        twos = _from_bits(_bits(_ROUNDER) + exponent) - _ROUNDER
-        twos -= _SUBNORMAL_LIFT if x < _SUBNORMAL else 0.0
-        ratio = (near_one - 1) / (near_one + 1)
-        series = 2 * ratio + ratio * (ratio * ratio) * _series(ratio * ratio, _ATANH)
-        result = _multiply_add(twos, _LN2[0], series + twos * _LN2[1])
-        values[row] = -np.inf if x == 0 else result if x < np.inf else x
+def logarithm_of_magnitude(x: float) -> float:
+    x = abs(x)
+    bits = _bits(x * 2.0**_SUBNORMAL_LIFT if x < _SUBNORMAL else x)
+    exponent = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
+    near_one = _from_bits(bits - (exponent << _MANTISSA_BITS))
+    twos = _from_bits(_bits(_ROUNDER) + exponent) - _ROUNDER
+    twos -= _SUBNORMAL_LIFT if x < _SUBNORMAL else 0.0
+    ratio = (near_one - 1) / (near_one + 1)
+    series = 2 * ratio + ratio * (ratio * ratio) * _series(ratio * ratio, _ATANH)
+    result: float = _multiply_add(twos, _LN2[0], series + twos * _LN2[1])
+    return -np.inf if x == 0 else result if x < np.inf else x

@@ -127,9 +127,11 @@ def _unary(symbol: int, values: Floats, count: int) -> None:
     elif symbol in (SIN, COS):
         sine(values, count, symbol == COS)
     elif symbol == EXP:
-        exponential(values, count)
+        for row in range(count):
+            values[row] = exponential(values[row])
     else:
-        logarithm_of_magnitude(values, count)
+        for row in range(count):
+            values[row] = logarithm_of_magnitude(values[row])
 
 
 @kernel
