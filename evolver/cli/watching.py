@@ -16,20 +16,26 @@ def show(
     env_args: EnvArgs = None,
     save: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Draw it (.svg, .png) or export it as Python (.py)."),
+        typer.Option(metavar="FILE", help="Draw it (.svg, .png) or export it (.py, .c)."),
     ] = None,
     force: Force = False,
 ) -> None:
-    """Print a program, draw it, or export it as Python."""
+    """Print a program or a regression's formula, draw it, or export it as Python or C."""
     from evolver.api.opening import load_run, open_policy
     from evolver.core.errors import EvolverError
     from evolver.languages.controller import Controller
+    from evolver.regression import MODEL
+    from evolver.regression.model import Model
     from evolver.runs.record import BEST
     from evolver.viewer.saving import PROGRAM_SUFFIXES, checked_target, save_program
 
     if save is not None:
         checked_target(save, PROGRAM_SUFFIXES, force)
-    elif not (env or env_args) and Path(policy, BEST).exists():
+    if Path(policy, MODEL).exists():
+        formula = Model.read(Path(policy)).formula()
+        print(formula if save is None else f"saved {save_program(formula, save, force)}")
+        return
+    if save is None and not (env or env_args) and Path(policy, BEST).exists():
         print(load_run(policy).text, end="")  # which needs no environment
         return
     importable(env)

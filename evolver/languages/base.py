@@ -81,6 +81,10 @@ class Language(Vocabulary):
     def export(self, program: Program) -> str:
         """The source of a Python module that acts as the program does."""
 
+    @abstractmethod
+    def export_c(self, program: Program, name: str, text: str) -> str:
+        """The same in C99. Its names start with `name`, and its header quotes `text`."""
+
     @property
     @abstractmethod
     def labels(self) -> Labels: ...

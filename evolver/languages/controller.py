@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evolver.core.arrays import Flags, Ints
-from evolver.core.errors import EvolverError
+from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.forest import Forest
 from evolver.languages.base import Language
 from evolver.languages.batched import Act, BatchedPolicy
@@ -15,6 +15,9 @@ from evolver.languages.naming import comments
 from evolver.languages.program import Program
 from evolver.spaces.action_space import first_action, predicted
 from evolver.spaces.inputs import batch_size
+
+_DIALECTS = ("python", "c")
+_MOST_QUOTED = 200  # nodes, of a program whose text a C file's header repeats
 
 
 class Controller:
@@ -171,17 +174,19 @@ class Controller:
         return self._policy.new_state(np.zeros((lanes, 1), np.int64))
 
 
-def export(controller: Controller) -> str:
-    """Write a program as a Python module that does not need this package.
+def export(controller: Controller, to: str = "python", name: str = "policy") -> str:
+    """Write a program as a Python module or a C file, which does not need this package.
 
     Args:
         controller: A program, from `evolver.parse`, `evolver.load` or `run.best`.
+        to: "python" or "c".
+        name: What starts every name in a C file, as in `policy_act`.
 
     Returns:
-        The source of a module whose `reset()` and `act(observation)` behave as the controller's.
+        Source code whose `reset` and `act` behave as the controller's.
 
     Raises:
-        EvolverError: It is no program, such as a PPO policy.
+        EvolverError: It is no program, such as a PPO policy, or `to` is unknown.
 
     Example:
         >>> module = {}
@@ -191,4 +196,9 @@ def export(controller: Controller) -> str:
     """
     if not isinstance(controller, Controller):
         raise EvolverError(f"only programs can be exported, not {type(controller).__name__}")
-    return controller.language.export(controller.program)
+    if to not in _DIALECTS:
+        raise EvolverError(unknown("language", str(to), _DIALECTS))
+    if to == "python":
+        return controller.language.export(controller.program)
+    text = controller.text if controller.size <= _MOST_QUOTED else ""
+    return controller.language.export_c(controller.program, str(name), text)

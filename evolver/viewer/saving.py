@@ -1,16 +1,20 @@
-"""Saving a program as a picture or as Python, without harm to other files."""
+"""Saving a program as a picture or as source code, without harm to other files."""
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from evolver.core.errors import EvolverError
 from evolver.core.files import Location, checked_path, explained, write_atomically
 from evolver.languages.controller import Controller, export
+from evolver.languages.expressions import c_export, python_export
+from evolver.languages.expressions.language import Argmax
+from evolver.regression.front import Formula
 from evolver.viewer.drawing import program_png, program_svg
 
-PROGRAM_SUFFIXES = (".svg", ".png", ".py")
+_DRAWINGS: dict[str, Callable[..., str | bytes]] = {".svg": program_svg, ".png": program_png}
+PROGRAM_SUFFIXES = (*_DRAWINGS, ".py", ".c")
 
 
 def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -> Path:
@@ -30,12 +34,15 @@ def checked_target(target: Location, suffixes: Sequence[str], overwrite: bool) -
     return path
 
 
-def save_program(controller: Controller, target: Location, overwrite: bool = False) -> Path:
+def save_program(
+    controller: Controller | Formula, target: Location, overwrite: bool = False
+) -> Path:
     """Write a program to a file.
 
     Args:
-        controller: The program.
-        target: A name that ends in .svg or .png for a drawing, or in .py for a standalone module.
+        controller: The program, or a regression's formula.
+        target: A name that ends in .svg or .png for a drawing, or in .py or .c for source code
+            that stands alone. Every name in `NAME.c` starts with NAME, as in `NAME_act`.
         overwrite: Whether to replace a file that exists.
 
     Returns:
@@ -48,12 +55,23 @@ def save_program(controller: Controller, target: Location, overwrite: bool = Fal
         >>> evolver.save_program(evolver.load("scripted", "SantaFe-v0"), "koza.svg").name
         'koza.svg'
     """
-    if not isinstance(controller, Controller):
-        raise EvolverError(f"only programs can be saved, not {type(controller).__name__}")
+    if not isinstance(controller, Controller | Formula):
+        raise EvolverError(
+            f"only programs can be saved, such as run.best or a regressor's formula_, "
+            f"not {type(controller).__name__}"
+        )
     path = checked_target(target, PROGRAM_SUFFIXES, overwrite)
-    if path.suffix.lower() == ".py":
-        write_atomically(path, export(controller))
-    else:
-        draw = program_svg if path.suffix.lower() == ".svg" else program_png
-        write_atomically(path, draw(controller.program, controller.language))
+    write_atomically(path, _contents(controller, path.stem, path.suffix.lower()))
     return path
+
+
+def _contents(saved: Controller | Formula, name: str, suffix: str) -> str | bytes:
+    if draw := _DRAWINGS.get(suffix):
+        if isinstance(saved, Formula):
+            return draw(Argmax((saved.tree,)), None)
+        return draw(saved.program, saved.language)
+    if isinstance(saved, Controller):
+        return export(saved, "c" if suffix == ".c" else "python", name)
+    if suffix == ".c":
+        return c_export.formula_source(saved.language.inputs, saved.tree, name)
+    return python_export.formula_source(saved.language.inputs, saved.tree)

@@ -6,8 +6,10 @@ from typing import ClassVar
 
 from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
-from evolver.languages.decisions.export import Writer
+from evolver.languages.decisions.c_export import CWriter
+from evolver.languages.decisions.export import Flow
 from evolver.languages.decisions.policy import DecisionPolicy
+from evolver.languages.decisions.python_export import PythonWriter
 from evolver.languages.decisions.symbols import DecisionSymbols
 from evolver.languages.program import Program
 
@@ -29,18 +31,15 @@ class DecisionLanguage(DecisionSymbols):
         return [(program, alone)] * (self.interface.players or 1)
 
     def export(self, program: Program) -> str:
-        writer = Writer(replace(self, derived=()).covering(program))  # without a search's pool
-        definitions, players = self.python(writer, program), self.interface.players
-        if players and not definitions[-1].startswith("PROGRAMS"):
-            definitions.append(f"PROGRAMS = [program] * {players}\n")
-        return writer.module(definitions)
+        own = replace(self, derived=()).covering(program)  # without a search's pool
+        return PythonWriter(own, self.flow(program)).source()
+
+    def export_c(self, program: Program, name: str, text: str) -> str:
+        return CWriter(self, self.flow(program), name).source(text)
 
     @abstractmethod
-    def python(self, writer: Writer, program: Program) -> list[str]:
-        """Definitions that end in the generator `program(sensors)`, which yields action names.
-
-        If players differ, they end in `PROGRAMS` instead, a list with a generator for each.
-        """
+    def flow(self, program: Program) -> Flow:
+        """What the exports need to know of a program."""
 
 
 class LinkedLanguage(DecisionLanguage):

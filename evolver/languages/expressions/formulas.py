@@ -4,7 +4,7 @@ import ast
 import keyword
 import sys
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.tree import Tree
@@ -25,6 +25,11 @@ def spelled(name: str) -> str:
     return name if bare and not taken else f"col({name!r})"
 
 
+def unspelled(spelling: str) -> str:
+    """The inverse of `spelled`."""
+    return str(ast.literal_eval(spelling[3:])) if spelling.startswith("col(") else spelling
+
+
 def number_leaf(value: float) -> Tree:
     return Tree(number_text(value))
 
@@ -34,9 +39,12 @@ def value_of(tree: Tree) -> float | None:
     return None if tree.children or not NUMBER.fullmatch(tree.name) else float(tree.name)
 
 
-def formula(tree: Tree) -> str:
-    """Brackets keep the order of the operations, so the formula rounds as the tree does."""
-    parts = [formula(child) for child in tree.children]
+def formula(tree: Tree, spellings: Mapping[str, str] = {}) -> str:
+    """Brackets keep the order of the operations, so the formula rounds as the tree does.
+
+    `spellings` replaces the names of functions, inputs and numbers, for source code.
+    """
+    parts = [formula(child, spellings) for child in tree.children]
     if tree.name in _BINDING:
         left, right = (_BINDING.get(child.name, _TIGHTEST) for child in tree.children)
         own = _BINDING[tree.name]
@@ -44,9 +52,10 @@ def formula(tree: Tree) -> str:
         first = f"({parts[0]})" if left < own else parts[0]
         second = f"({parts[1]})" if right <= own or parts[1].startswith("-") else parts[1]
         return first + between + second
+    name = spellings.get(tree.name, tree.name)
     if tree.name in ON_MAGNITUDES:
-        return f"{tree.name}(abs({parts[0]}))"
-    return f"{tree.name}({', '.join(parts)})" if parts else tree.name
+        return f"{name}({spellings.get('abs', 'abs')}({parts[0]}))"
+    return f"{name}({', '.join(parts)})" if parts else name
 
 
 def read_formula(text: str, inputs: Collection[str]) -> Tree:

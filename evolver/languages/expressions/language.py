@@ -17,7 +17,7 @@ from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
 from evolver.languages.brackets import NUMBER, Brackets, Form, tidy
 from evolver.languages.derived import Derived, InputNames, not_among
-from evolver.languages.expressions.export import module_source
+from evolver.languages.expressions import c_export, python_export
 from evolver.languages.expressions.formulas import checked_number, formula, spelled
 from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS, MAX_LEVELS
 from evolver.languages.expressions.policy import FormulaPolicy
@@ -180,8 +180,20 @@ class Formulas(Expressions, Language):
         return dict(zip(self.outputs, map(formula, program.trees), strict=True))
 
     def export(self, program: Program) -> str:
-        trees = dict(zip(self.outputs, program.trees, strict=True))
-        return module_source(self.inputs, trees, self.interface, self.earlier)
+        trees = self._exported(program)
+        return python_export.policy_source(self.inputs, trees, self.interface, self.earlier)
+
+    def export_c(self, program: Program, name: str, text: str) -> str:
+        trees = self._exported(program)
+        return c_export.policy_source(self.inputs, trees, self.interface, self.earlier, name, text)
+
+    def _exported(self, program: Program) -> dict[str, Tree]:
+        """Each output's tree."""
+        for _, space in self.interface.inputs.parts:
+            if space.shape is None:
+                kind = type(space).__name__
+                raise EvolverError(f"a policy that observes {kind} cannot be exported")
+        return dict(zip(self.outputs, program.trees, strict=True))
 
 
 def _numbered(inputs: Inputs) -> list[str]:

@@ -15,7 +15,7 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import MAX_LEVELS, Brackets, Form
-from evolver.languages.decisions.export import Writer
+from evolver.languages.decisions.export import Flow
 from evolver.languages.decisions.language import LinkedLanguage
 from evolver.languages.decisions.outline import decision_box
 from evolver.languages.decisions.reader import Reader
@@ -25,14 +25,6 @@ from evolver.languages.machines.simplify import minimised
 from evolver.languages.program import Arrow, Item, Labels, Program
 
 MAX_STATES = 1000
-
-_PROGRAM = '''\
-def program(sensors):
-    """Each state takes one action, and returns the next state."""
-    state = s0
-    while True:
-        state = yield from state(sensors)
-'''
 
 
 @dataclass(frozen=True)
@@ -103,6 +95,5 @@ class Machines(LinkedLanguage):
         roots = genome[:, ROOT].tolist()
         return Machine(tuple(map(forest.tree, roots[: [*roots, roots[0]].index(roots[0], 1)])))
 
-    def python(self, writer: Writer, program: Program) -> list[str]:
-        states = {link(number).name: tree for number, tree in enumerate(program.trees)}
-        return [*writer.definitions(states), _PROGRAM]
+    def flow(self, program: Program) -> Flow:
+        return Flow({link(number).name: tree for number, tree in enumerate(program.trees)})

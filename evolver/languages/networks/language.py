@@ -16,36 +16,15 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import Brackets, Form
-from evolver.languages.decisions.export import Writer, dictionary
+from evolver.languages.decisions.export import Flow
 from evolver.languages.decisions.language import LinkedLanguage
 from evolver.languages.decisions.outline import decision_box, turn_title
 from evolver.languages.decisions.reader import Reader
 from evolver.languages.decisions.symbols import PROGNS, infix
 from evolver.languages.decisions.words import PERIOD
 from evolver.languages.program import Item, Labels, Program
-from evolver.spaces.parts import literal
 
 MAX_NETWORK_NODES = 10_000
-
-_NETWORK = '''\
-def walk(node, sensors):
-    """The action that a node leads to, and the node to go on from."""
-    start = node
-    for _ in range(len(BRANCH_NODES) + 1):
-        if node in ACTION_NODES:
-            return ACTION_NODES[node]
-        sensor, edges = BRANCH_NODES[node]
-        node = edges[sensors[sensor]]
-    return next(iter(ACTIONS)), start  # a loop of branch nodes does the first action
-
-
-def program(sensors):
-    while True:
-        for node, steps in CONTROL_NODES:
-            for _ in range(steps):
-                action, node = walk(node, sensors)
-                yield action
-'''
 
 
 def _link(node: int) -> Tree:
@@ -173,23 +152,7 @@ class Networks(LinkedLanguage):
         turns = tuple(filter(None, genome[:, PERIOD].tolist()))
         return Network(tuple(map(forest.tree, genome[:, ROOT])), turns)
 
-    def python(self, writer: Writer, program: Program) -> list[str]:
-        branches, actions, controls = {}, {}, ""
-        for gene, (node, period) in enumerate(zip(program.trees, program.periods, strict=True)):
-            if period:
-                controls += f"    ({literal(node.name)}, {period}),\n"
-            elif node.name in self.actions:
-                actions[f"n{gene}"] = f"({literal(node.name)}, {literal(node.children[0].name)})"
-            else:
-                sensor, arms = writer.arms(node)
-                edges = ", ".join(f"{value}: {literal(link.name)}" for value, link in arms.items())
-                branches[f"n{gene}"] = f"({literal(sensor)}, {{{edges}}})"
-        tables = (
-            "# Where each turn starts, and its number of actions.\n"
-            f"CONTROL_NODES = [\n{controls}]\n"
-            "# The sensor that a node reads, and the next node for each value.\n"
-            f"{dictionary('BRANCH_NODES = ', branches)}"
-            "# A node's action, and the next node.\n"
-            f"{dictionary('ACTION_NODES = ', actions)}"
-        )
-        return [tables, _NETWORK]
+    def flow(self, program: Program) -> Flow:
+        genes = list(zip(program.trees, program.periods, strict=True))
+        nodes = {_link(n).name: node for n, (node, period) in enumerate(genes) if not period}
+        return Flow(nodes, [(link.name, period) for link, period in genes if period])

@@ -13,7 +13,7 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.languages.base import Language
 from evolver.languages.brackets import Brackets, Form
-from evolver.languages.decisions.export import FOREVER, Writer
+from evolver.languages.decisions.export import Flow
 from evolver.languages.decisions.language import DecisionLanguage
 from evolver.languages.decisions.outline import decision_box
 from evolver.languages.decisions.reader import Reader
@@ -63,7 +63,6 @@ class Teams(DecisionLanguage):
         alone = Trees.of(replace(self.interface, players=None))
         return [(LoneTree((tree,)), alone) for tree in program.trees]
 
-    def python(self, writer: Writer, program: Program) -> list[str]:
+    def flow(self, program: Program) -> Flow:
         trees = {f"player_{number}": tree for number, tree in enumerate(program.trees)}
-        programs = "".join(f"    lambda sensors: forever({name}, sensors),\n" for name in trees)
-        return [*writer.definitions(trees), FOREVER, f"PROGRAMS = [\n{programs}]\n"]
+        return Flow(trees, players=list(trees))

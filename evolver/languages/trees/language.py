@@ -11,25 +11,13 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import Brackets, Form
-from evolver.languages.decisions import export
+from evolver.languages.decisions.export import Flow
 from evolver.languages.decisions.language import DecisionLanguage
 from evolver.languages.decisions.outline import decision_box, turn_title
 from evolver.languages.decisions.reader import Reader
 from evolver.languages.decisions.simplify import simplified_trees
 from evolver.languages.decisions.words import FOREVER, PERIOD
 from evolver.languages.program import Item, Labels, Program
-
-_CYCLE = '''\
-def program(sensors):
-    """Each tree starts at its root and takes exactly its number of actions."""
-    while True:
-'''
-
-_TREE = """\
-def program(sensors):
-    while True:
-        yield from tree(sensors)
-"""
 
 
 @dataclass(frozen=True)
@@ -99,16 +87,11 @@ class Trees(DecisionLanguage):
             return LoneTree((forest.tree(genome[-1, ROOT]),))
         return Cycle(tuple(map(forest.tree, genome[:, ROOT])), tuple(genome[:, PERIOD].tolist()))
 
-    def python(self, writer: export.Writer, program: Program) -> list[str]:
+    def flow(self, program: Program) -> Flow:
         if not any(program.periods):
-            return [*writer.definitions({"tree": program.trees[0]}), _TREE]
+            return Flow({"tree": program.trees[0]})
         trees = {f"tree_{number}": tree for number, tree in enumerate(program.trees, 1)}
-        turns = "".join(
-            f"        for _, action in zip(range({period}), forever({name}, sensors)):\n"
-            "            yield action\n"
-            for name, period in zip(trees, program.periods, strict=True)
-        )
-        return [*writer.definitions(trees), export.FOREVER, _CYCLE + turns]
+        return Flow(trees, list(zip(trees, program.periods, strict=True)))
 
 
 def with_periods(genomes: Ints, periods: Any) -> Ints:

@@ -1,19 +1,17 @@
-"""An expression policy as a Python module that needs NumPy alone."""
+"""An expression policy, or a regression's formula, as a Python module that needs NumPy alone."""
 
 from collections.abc import Mapping, Sequence
 
 from gymnasium import spaces
 
-from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.languages.derived import Derived
-from evolver.languages.expressions.formulas import formula, value_of
+from evolver.languages.expressions.formulas import formula, unspelled, value_of
 from evolver.spaces.actions import CLIPPED, LARGEST, POSITIVE, Entry, Outputs
 from evolver.spaces.interface import Interface
-from evolver.spaces.parts import Subspace, nested_source
+from evolver.spaces.parts import Subspace, literal, nested_source
 
-_MODULE = '''"""An evolved controller: call act(observation) for each step."""
-
+_FUNCTIONS = """\
 import numpy as np
 from numpy import cos, exp, log, sin, sqrt
 from numpy import float64 as _number
@@ -27,7 +25,28 @@ def div(a, b):
 
 def if_less(a, b, then, otherwise):
     return _number(then if a < b else otherwise)
+"""
 
+_FORMULA = '''"""An evolved formula: call predict(row), with a number for each of INPUTS."""
+
+{functions}
+
+INPUTS = [
+{names}]
+
+
+def predict(row):
+    """The formula's value, or a NaN if an input that it uses is one."""
+    x = np.asarray(row, np.float64).reshape(len(INPUTS))
+    if np.isnan(x[{used}]).any():
+        return np.nan
+    with np.errstate(all="ignore"):
+        return float({formula})
+'''
+
+_MODULE = '''"""An evolved controller: call act(observation) for each step."""
+
+{functions}
 
 {choosing}def formulas({inputs}):
     return [
@@ -71,7 +90,7 @@ _REMEMBER = """
     inputs = np.append(inputs, [{values}])"""
 
 
-def module_source(
+def policy_source(
     names: Sequence[str],
     trees: Mapping[str, Tree],
     interface: Interface,
@@ -84,6 +103,7 @@ def module_source(
     length = 1 + max((each.ago for each in earlier), default=0)
     flags = interface.action_entries.mask_size
     return _MODULE.format(
+        functions=_FUNCTIONS,
         reset=_MEMORY if earlier else _NO_MEMORY,
         remember=_REMEMBER.format(length=length, values=values) if earlier else "",
         inputs=", ".join(names),
@@ -92,6 +112,18 @@ def module_source(
         choosing=_CHOOSING if flags else "",
         action=(_MASK.format(size=flags) if flags else "")
         + f"    return {_action(interface.outputs)}",
+    )
+
+
+def formula_source(names: Sequence[str], tree: Tree) -> str:
+    """A module with one function, which takes a row of the named inputs."""
+    leaves = {node.name for node in tree.walk()}
+    used = {name: number for number, name in enumerate(names) if name in leaves}
+    return _FORMULA.format(
+        functions=_FUNCTIONS,
+        names="".join(f"    {literal(unspelled(name))},\n" for name in names),
+        used=list(used.values()),
+        formula=formula(_in_floats(tree), {name: f"x[{number}]" for name, number in used.items()}),
     )
 
 
@@ -132,8 +164,6 @@ def _in_floats(tree: Tree) -> Tree:
 
 def _piece(part: Subspace) -> str:
     """Source for a part's columns of `Inputs.one_hot`."""
-    if part.space.shape is None:
-        raise EvolverError(f"a policy that observes {type(part.space).__name__} cannot be exported")
     entries = f"np.ravel({part.source})"
     spans = enumerate(part.ranges().T.tolist())
     one_hot = (f"np.arange({a}, {a + n}) == {entries}[{i}]" for i, (a, n) in spans)
