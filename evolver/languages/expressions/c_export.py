@@ -111,8 +111,8 @@ def _statements(file: CFile, columns: dict[str, Derived], targets: dict[str, Tre
             spellings[name] = double(value)
         elif name in _FUNCTIONS:
             parameters, result = _FUNCTIONS[name]
-            source = function(f"static double ${{p}}_{name}({parameters})", [f"return {result};"])
-            spellings[name] = file.helper(name, source)
+            code = function(f"static double ${{p}}_{name}({parameters})", [f"return {result};"])
+            spellings[name] = file.helper(name, code)
     for target, tree in targets.items():
         *comment, start = target.split("\n")
         statement = f"{start} {formula(tree, spellings)};"
