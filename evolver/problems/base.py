@@ -104,6 +104,11 @@ class Transitions(NamedTuple):
         return cls(*map(np.concatenate, zip(*whole, strict=True)))
 
 
+def first_rows(lengths: Ints) -> Ints:
+    """Where each episode starts in `Transitions`."""
+    return np.cumsum(lengths + 1) - lengths - 1
+
+
 class Outcome(NamedTuple):
     """The answer to a request."""
 

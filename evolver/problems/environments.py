@@ -3,7 +3,7 @@
 import copy
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from importlib import import_module
 from typing import Any, NoReturn, TypeAlias
 
@@ -107,9 +107,13 @@ def layers(env: Env) -> Iterator[Env]:
 
 def may_change_rewards(layer: Env) -> bool:
     """Whether a layer is a wrapper under which the inner environment's goal may be untrue."""
-    kind = type(layer)
-    is_known = kind.__name__ in _KEEP_REWARDS and kind.__module__.startswith(("gymn", "stable_b"))
-    return isinstance(layer, gym.Wrapper) and not (is_known or kind.step in _REWARD_NEUTRAL_STEPS)
+    keeps_them = _is_stock(layer, _KEEP_REWARDS) or type(layer).step in _REWARD_NEUTRAL_STEPS
+    return isinstance(layer, gym.Wrapper) and not keeps_them
+
+
+def _is_stock(layer: Env, names: Container[str]) -> bool:
+    """Whether it is Gymnasium's or Stable-Baselines3's wrapper of one of these names."""
+    return type(layer).__name__ in names and type(layer).__module__.startswith(("gymn", "stable_b"))
 
 
 def known_names(env: Env, despite_wrappers: bool = False) -> dict[str, list[str]]:
@@ -122,8 +126,7 @@ def known_names(env: Env, despite_wrappers: bool = False) -> dict[str, list[str]
     actions = known.continuous_actions if is_box and known.continuous_actions else known.actions
     names = {"sensor_names": known.sensors.split(), "action_names": actions.split()}
     for wrapper in () if despite_wrappers else wrappers:
-        kind = type(wrapper)
-        is_stock = kind.__name__ in _KEEP_NAMES and kind.__module__.startswith(("gymn", "stable_b"))
+        kind, is_stock = type(wrapper), _is_stock(wrapper, _KEEP_NAMES)
         if not (is_stock or kind.step in _KEEP_OBSERVATIONS):
             names.pop("sensor_names", None)
         if not (is_stock or kind.step in _KEEP_ACTIONS):

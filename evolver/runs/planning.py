@@ -10,13 +10,12 @@ from evolver.core.clock import CutShort, pulse, working_seconds
 from evolver.core.errors import check_progress
 from evolver.core.settings import Values, flattened
 from evolver.core.signals import deferred_interrupt, stoppable
+from evolver.methods.defaults import DEFAULT_SECONDS
 from evolver.problems.task import EnvSource, Task
 from evolver.runs.record import LIMITS
 from evolver.runs.trainer import PROGRESS_SECONDS, Job, Listener, Progress
 
 _SHARE_OF_TIME, _LEAST_SECONDS = 0.25, 1.0
-_USUAL_SECONDS = 60
-"""The limit that most methods have when the user names no budget."""
 
 Planner = Callable[[Task, Any, Values], Job]
 
@@ -60,4 +59,4 @@ def _time_limit(given: Values) -> float:
     """Read before the settings are checked, because their defaults need the random play."""
     if isinstance(seconds := given.get("max_seconds"), int | float) and seconds > 0:
         return seconds
-    return inf if given.keys() & set(LIMITS) else _USUAL_SECONDS
+    return inf if given.keys() & set(LIMITS) else DEFAULT_SECONDS

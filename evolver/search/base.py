@@ -79,8 +79,6 @@ class Search(Part, ABC):
 
     champion: Ints
     max_size = MAX_NODES
-    confirms_goal: ClassVar[bool] = False
-    """Whether `solved` has passed `racing.confirm_goal`. A portfolio checks the others' claims."""
 
     def __init__(
         self, problem: Problem, language: Vocabulary, seed: int, goal: float | None

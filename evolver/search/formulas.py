@@ -24,7 +24,13 @@ from evolver.search.archives import Archive, ParetoArchive
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.fingerprints import Fingerprints
 from evolver.search.formula_settings import FormulaSettings
-from evolver.search.racing import fresh_seeds, race, score_of_one_episode
+from evolver.search.racing import (
+    fresh_seeds,
+    holds_goal,
+    race,
+    score_of_one_episode,
+    standard_error,
+)
 from evolver.search.scales import Centring, observed_scales
 
 _EDITS = edits.kinds_of(
@@ -201,7 +207,7 @@ class FormulaSearch(Search):
         elif key != self.compared:
             self.compared = key
             returns, gains = yield from self._compare(leader, _QUICK_SEEDS)
-            if gains.mean() > _standard_error(gains) and not self.solved:
+            if gains.mean() > standard_error(gains) and not self.solved:
                 yield from self._crown(leader, returns, solves=False)
 
     def _compare(self, leader: Ints, count: int) -> Asking[tuple[Floats, Floats]]:
@@ -223,8 +229,10 @@ class FormulaSearch(Search):
         """Compare on all the validation seeds, and grow the training set if it has misled."""
         archive = self.archive
         returns, gains = yield from self._compare(leader, len(self.validation))
-        margin = 2 * _standard_error(returns)  # so that other seeds are likely to pass the goal too
-        solves = self.reaches_goal(returns.mean() - margin)
+        margin = 2 * standard_error(returns)  # so that other seeds are likely to pass the goal too
+        solves = self.reaches_goal(returns.mean() - margin) and (
+            yield from holds_goal(self, leader)
+        )
         saving = (self.sizes(self.champion) - self.sizes(leader))[0]
         if (solves, gains.mean(), saving) > (self.solved, 0, 0):
             yield from self._crown(leader, returns, solves)
@@ -235,7 +243,3 @@ class FormulaSearch(Search):
             self.champion_returns[worst], row = np.nan, archive.leader
             yield from archive.add_seeds(more)
             self.lead += archive.means[row] - trained
-
-
-def _standard_error(values: Floats) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values)))

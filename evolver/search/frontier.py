@@ -19,7 +19,7 @@ from evolver.problems.base import Problem, Traces
 from evolver.search.archives import Archive, CellArchive
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.experience import KNOWN, Experience
-from evolver.search.racing import Finishers, fresh_seeds, race, score_of_one_episode
+from evolver.search.racing import Finishers, fresh_seeds, holds_goal, race, score_of_one_episode
 from evolver.search.settings import FrontierSettings
 
 _FIRST_CHILDREN, _TRIED_PER_CHILD = 32, 128
@@ -182,6 +182,7 @@ class FrontierSearch(Search):
             self.solved = self.reaches_goal(max(leaders.mean(), champions.mean()))
             if not self.solved:
                 break
+        self.solved = self.solved and (yield from holds_goal(self, self.champion))
         count = len(archive.training)
         overfitted = self.lead[0] - leaders.mean() > _OVERFIT_ERRORS * leaders.std() / count**0.5
         misled = self.reaches_goal(self.lead[0]) and not self.solved

@@ -12,10 +12,11 @@ import numpy as np
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.languages.expressions.language import Formulas
-from evolver.problems.base import Outcome, Problem, Request, has_failed
+from evolver.problems.base import Outcome, Problem, Request, first_rows, has_failed
 from evolver.search.base import Asking, Generation
-from evolver.search.linear_policies import LinearPolicies, first_rows
+from evolver.search.linear_policies import LinearPolicies
 from evolver.search.proposals import ProposingSearch
+from evolver.search.pruning import pruned
 from evolver.search.racing import fresh_seeds, standard_error
 from evolver.search.scales import in_range
 from evolver.search.settings import Settings
@@ -34,8 +35,7 @@ _OUTSTANDING = 4  # deviations above the champion, at which a single sample chal
 # The share of the return that half the size is worth: short of the goal, and past it.
 _PRICE = 0.02, 0.1
 _FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
-_FEW_TERMS = 10
-_TRIED_CUTS, _LARGER_CUTS, _CUT_SEEDS = 32, 6, 4
+_FEW_TERMS, _CUT_SEEDS = 10, 4
 
 
 class LinearSearch(ProposingSearch):
@@ -97,10 +97,9 @@ class LinearSearch(ProposingSearch):
             self._look_at(outcome)
             bold = yield from self._played_boldly(samples, outcome)
         is_bold = bold.size > 0 and _best_quarter(bold) > _best_quarter(means)
-        lengths = outcome.lengths.reshape(returns.shape)
-        fitness = (returns - self.bonus * lengths).mean(axis=1)
-        self._adapt_seeds(returns - self.bonus * lengths)
-        self.strategy.learn(samples, fitness)
+        shaped = returns - self.bonus * outcome.lengths.reshape(returns.shape)
+        self._adapt_seeds(shaped)
+        self.strategy.learn(samples, fitness := shaped.mean(axis=1))
         self.curve = np.append(self.curve, np.median(fitness) / 2 + fitness.max() / 2)
         self.candidates, self.credit = self.candidates + len(samples), self.credit + returns.size
         self.played += returns.size
@@ -242,37 +241,20 @@ class LinearSearch(ProposingSearch):
         self.seeds, self.reliability = 1.0, float(np.mean(_RELIABLE))
         step = boldness * _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
         mean = np.zeros(self.terms.sum()) if weights is None else weights[self.terms]
-        if mean.any():
-            step = _RETUNING_STEP * np.sqrt(np.mean(mean**2))
-        self.strategy.start(mean, float(step), _offspring(len(mean), self.restarts))
+        step = _retuning_step(mean) if mean.any() else float(step)
+        self.strategy.start(mean, step, _offspring(len(mean), self.restarts))
 
     def _prune(self) -> Asking[None]:
-        """Play the kept policy without each of its least salient terms. The least missed go."""
-        policies, weights = self.policies, self.kept_weights
-        terms = (weights != 0) | (policies.all_terms(False) & policies.constants)
-        saliences = np.where(policies.constants, np.inf, policies.saliences(weights, terms)).ravel()
-        count = int(np.isfinite(saliences).sum())
-        wanted = min(count - 1, max(1, round(self.cut * count)))
-        tried: Ints = np.argsort(saliences)[: min(count, max(_TRIED_CUTS, wanted))]
-        if len(tried) <= _TRIED_CUTS:
-            variants = np.array([policies.without(weights, terms, term) for term in tried])
+        def means(variants: Floats, terms: Flags) -> Asking[Floats]:
             _, returns = yield from self._played(variants, terms, _CUT_SEEDS)
-            losses = np.argsort(np.argsort(-returns.mean(axis=1), kind="stable"))
-            tried = tried[np.argsort(2 * losses + np.arange(len(tried)), kind="stable")]
-        ladder = [weights]
-        for term in tried[: count - 1].tolist():
-            ladder.append(
-                policies.without(ladder[-1], (ladder[-1] != 0) | terms & policies.constants, term)
-            )
-        if not self.failures and len(ladder) > wanted + 1:  # more may go, if nothing is lost by it
-            cuts = np.unique(np.linspace(wanted, len(ladder) - 1, _LARGER_CUTS).round().astype(int))
-            _, returns = yield from self._played(np.array(ladder)[[0, *cuts]], terms, _CUT_SEEDS)
-            whole, *means = returns.mean(axis=1)
-            wanted = cuts[means >= whole - _PRICE[0] * abs(whole)].max(initial=wanted)
-        terms.flat[tried[:wanted]] = False
-        self.terms, vector = terms, ladder[wanted][terms]
-        step = _RETUNING_STEP * np.sqrt(np.mean(vector**2))
-        self.strategy.start(vector, max(float(step), 1e-9), _offspring(len(vector), 0))
+            return np.asarray(returns.mean(axis=1))
+
+        spare = None if self.failures else _PRICE[0]
+        weights, self.terms = yield from pruned(
+            self.policies, self.kept_weights, self.cut, spare, means
+        )
+        vector = weights[self.terms]
+        self.strategy.start(vector, _retuning_step(vector), _offspring(len(vector), 0))
 
 
 def suits(language: Formulas) -> bool:
@@ -285,6 +267,10 @@ def suits(language: Formulas) -> bool:
 def _has_choice(language: Formulas) -> bool:
     """Whether any weight can change an action."""
     return len(language.outputs) > len(language.blocks)
+
+
+def _retuning_step(weights: Floats) -> float:
+    return max(_RETUNING_STEP * float(np.sqrt(np.mean(weights**2))), 1e-9)
 
 
 def _best_quarter(means: Floats) -> float:

@@ -13,7 +13,7 @@ from evolver.languages.controller import Controller
 from evolver.languages.expressions.formulas import number_leaf
 from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.language import Formulas
-from evolver.problems.base import Outcome
+from evolver.problems.base import Outcome, first_rows
 from evolver.search.base import Part
 from evolver.search.scales import in_range, stated_scales
 from evolver.spaces.actions import POSITIVE
@@ -169,11 +169,6 @@ class LinearPolicies(Part):
             terms = [(w, x) for w, x in zip(weights, [*self._features, None], strict=True) if w]
             trees.append(_sum(terms or [(0, None)]))
         return self._read(str(Tree(self._head, tuple(trees))))
-
-
-def first_rows(lengths: Ints) -> Ints:
-    """Where each recorded episode starts."""
-    return np.cumsum(lengths + 1) - lengths - 1
 
 
 def _with_changes(inputs: Floats, starts: Ints) -> Floats:

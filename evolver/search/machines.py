@@ -17,7 +17,7 @@ from evolver.languages.trees.language import LoneTree, Trees
 from evolver.problems.base import Problem, Request
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.climbers import LEVELS, Climbers, ranks, rounding
-from evolver.search.racing import fresh_seeds, score_of_one_episode
+from evolver.search.racing import fresh_seeds, holds_goal, score_of_one_episode
 from evolver.search.settings import Settings
 
 WIDEST_SENSOR = 64
@@ -194,7 +194,7 @@ class MachineSearch(Search):
         group, seeds = self.climbers, fresh_seeds(self, _SEEDS)
         (fresh,) = yield from self.returns(genome, seeds)
         if self.reaches_goal(fresh.mean()):
-            return True
+            return (yield from holds_goal(self, genome))
         worst = np.argsort(fresh, kind="stable")[:_HARD_SEEDS]
         places = _SEEDS // 2 + integers(self.rng, _SEEDS // 2, _HARD_SEEDS)
         group.seeds[places], returns[places] = seeds[worst], fresh[worst]

@@ -3,9 +3,8 @@
 import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
-from evolver.problems.base import Outcome
+from evolver.problems.base import Outcome, first_rows
 from evolver.search.base import Part
-from evolver.search.linear_policies import first_rows
 from evolver.search.planning import ENDED, Dynamics
 
 _MOST_STATES, _MOST_VALUES, _MOST_PAIRS = 20_000, 2_000_000, 1_000_000

@@ -8,16 +8,15 @@ import numpy as np
 
 from evolver.core.arrays import Arrays, Floats, under
 from evolver.languages.controller import Controller
-from evolver.problems.base import Outcome, Request
+from evolver.problems.base import Request
 from evolver.search.base import Asking, Generation, Search
 from evolver.search.climbers import rounding
-from evolver.search.racing import confirm_goal, fresh_seeds
+from evolver.search.racing import fresh_seeds
 
 _FAVOUR = 4  # the favourite may go so many times as long without a gain
 _EFFORT_A_CANDIDATE = 100  # to make one and screen it, in the units of `Problem.effort`
 _CHEAP_SEEDS, _COSTLY_SEEDS, _MOST_SEEDS = 512, 10, 1 << 14
 _CLEAR_ERRORS, _SEEDS_FOR_A_TIE, _COMPARING_SHARE = 3, 80, 0.1
-_CONFIRMING_SEEDS = 64
 _OWN = "portfolio."
 
 
@@ -82,7 +81,6 @@ class Portfolio(Search):
     def run_generation(self) -> Asking[Generation]:
         turn = self._whose_turn()
         member, before = self.members[turn], self.members[turn].candidates
-        held = (self.examined[turn], member.solved)
         summary = yield from self._counted(turn, member.run_generation())
         self.waited[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
         member.generation += 1
@@ -90,9 +88,6 @@ class Portfolio(Search):
             for other in self.members:
                 other.seed_matters, other.solved = True, other.solved and other is member
             self.examined[:], self.records[:] = 0, -np.inf
-        is_claim = member.solved and member.seed_matters and not member.confirms_goal
-        if is_claim and not self.problem.has_cheap_steps and (_checksum(member), True) != held:
-            member.solved = yield from self._holds_goal(member)
         begun = [number for number, each in enumerate(self.members) if each.generation]
         if len(begun) > 1 or not self.problem.has_cheap_steps:
             yield from self._examine(begun, turn)
@@ -169,17 +164,6 @@ class Portfolio(Search):
             summary: Generation = end.value
             return summary
 
-    def _holds_goal(self, member: Search) -> Asking[bool]:
-        """Where episodes are costly a member tries few, and noisy returns can pass by luck."""
-
-        def play(start: int, end: int) -> Asking[Outcome]:
-            return (
-                yield Request.every(member.forest, member.champion, fresh_seeds(self, end - start))
-            )
-
-        first = yield from play(0, _CONFIRMING_SEEDS)
-        return (yield from confirm_goal(member, play, first.returns, first.lengths.mean()))[1]
-
     def _examine(self, begun: list[int], turn: int) -> Asking[None]:
         """Score each new champion, and note whose search has gained."""
         for number in begun:
@@ -193,7 +177,9 @@ class Portfolio(Search):
             self.results[:, number] = np.nan
             mean = (yield from self._returns(number, self._first_seeds)).mean()
             if mean > self.records[number] + rounding(mean):
-                self.waited[number] = 0
+                # A search that seldom wins gains easily at first, which must not stall the others.
+                weight = 1 if number == self.favourite else min(1, self._plans[number].weight)
+                self.waited[number] = (1 - weight) * self.waited[number]
             self.records[number] = max(self.records[number], mean)
 
     def _choose_favourite(self, begun: list[int]) -> Asking[None]:

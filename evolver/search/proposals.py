@@ -34,8 +34,6 @@ class ProposingSearch(Search):
         validated: The episodes that the last challenge took.
     """
 
-    confirms_goal = True
-
     GENOMES = ()
     STATE: ClassVar[tuple[str, ...]] = (
         *Search.STATE,

@@ -109,6 +109,18 @@ def confirm_goal(
     return returns, False
 
 
+def holds_goal(search: Search, genome: Ints) -> Asking[bool]:
+    """Check a goal that seems reached. Where episodes are costly, that was on too few of them."""
+    if search.problem.has_cheap_steps:
+        return True
+
+    def play(start: int, end: int) -> Asking[Outcome]:
+        return (yield Request.every(search.forest, genome, fresh_seeds(search, end - start)))
+
+    first = yield from play(0, _CONFIRMING_SEEDS[0])
+    return (yield from confirm_goal(search, play, first.returns, first.lengths.mean()))[1]
+
+
 def standard_error(values: Floats) -> float:
     """That of their mean; 0 for a single value."""
     return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0

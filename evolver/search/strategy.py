@@ -29,13 +29,6 @@ class Strategy(Part):
         self._keep(self._new(mean, step))
 
     @property
-    def step(self) -> float:
-        """The root of the mean variance of a sampled number."""
-        covariance = self.adapted[2 + 3 * self.dimension :]
-        variances = covariance[:: self.dimension + 1 if len(covariance) > self.dimension else 1]
-        return float(self.adapted[0] * np.sqrt(variances.mean()))
-
-    @property
     def mean(self) -> Floats:
         return self.adapted[2 : 2 + self.dimension].copy()
 
