@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evolver import regression
+from evolver.api.starting import plan_from_start
 from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.result import KIND as PPO
 from evolver.core.clock import working_seconds
@@ -19,6 +20,7 @@ from evolver.core.memory import check_memory
 from evolver.core.processes import WORKER_BYTES
 from evolver.core.settings import Values, flattened
 from evolver.methods.catalogue import find_method
+from evolver.methods.starting import started
 from evolver.problems.episodes import Episodes
 from evolver.problems.evaluation import checked_seeds
 from evolver.problems.task import EnvSource, Task
@@ -67,7 +69,8 @@ def evolve(
         env_kwargs: Arguments for the environment.
         out: A new or empty folder to keep the run in. Without it nothing is written.
         progress: Is given `(seed, generation, done, score)` several times a second.
-        **settings: The method's settings, such as `generations` or `max_seconds`.
+        **settings: The method's settings, such as `generations` or `max_seconds`. `start` is a
+            program to go on from: its text, a controller, a run, a run folder or a file.
 
     Returns:
         The run, whose `best` is the program.
@@ -81,7 +84,7 @@ def evolve(
         >>> evolver.evolve("SantaFe-v0", seed=0).score
         89.0
     """
-    job = planned(plan_evolution, env, env_kwargs, method, settings, progress, seed)
+    job = planned(plan_from_start, env, env_kwargs, method, settings, progress, seed)
     return start(job, [seed], out, False, workers, progress)[0]
 
 
@@ -117,7 +120,7 @@ def evolve_many(
         >>> [run.seed for run in runs]
         [0, 1, 2]
     """
-    job = planned(plan_evolution, env, env_kwargs, method, settings)
+    job = planned(plan_from_start, env, env_kwargs, method, settings)
     return start(job, seeds, out, True, workers, progress)
 
 
@@ -213,9 +216,9 @@ def make_search(
         >>> search.tell([-program.size for program, seed in search.ask().pairs()]).best < 0
         True
     """
-    job = plan_evolution(Task.of(env, env_kwargs), method, settings)
+    job = plan_from_start(Task.of(env, env_kwargs), method, settings)
     (seed,) = checked_seeds([seed]).tolist()
-    return find_method(job.record.method).search(Episodes(job.task), job.settings, seed)
+    return started(find_method(job.record.method).search, Episodes(job.task), job.settings, seed)
 
 
 def start(

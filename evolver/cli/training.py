@@ -38,6 +38,10 @@ def run(
     ] = None,
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
     runs: Annotated[int, typer.Option(help="How many runs, with seeds in a row.")] = 1,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="POLICY", help="Go on from this run folder, program file or program."),
+    ] = None,
     generations: Generations = None,
     sets: Sets = None,
     env_args: EnvArgs = None,
@@ -47,19 +51,19 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
+    from evolver.api.starting import plan_from_start
     from evolver.api.training import MAX_RUNS
     from evolver.cli.finishing import planned_in_view, see_new_runs_through
     from evolver.core.files import read_toml
     from evolver.core.settings import flattened
-    from evolver.runs.evolution import plan_evolution
 
     importable(env)
     if not 1 <= runs <= MAX_RUNS:
         raise EvolverError(f"--runs must be from 1 to {MAX_RUNS:,}, not {runs}")
     given = flattened(read_toml(config) if config else {}) | key_values(
-        sets, generations=generations
+        sets, generations=generations, start=start
     )
-    job = planned_in_view(plan_evolution, env, key_values(env_args), method, given)
+    job = planned_in_view(plan_from_start, env, key_values(env_args), method, given)
     see_new_runs_through(job, range(seed, seed + runs), out, workers, env, as_json)
 
 

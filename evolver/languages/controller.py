@@ -80,6 +80,15 @@ class Controller:
         formulas = (f"; {output} = {formula}" for output, formula in self.formulas.items())
         return "\n".join([*names, self.language.printed(self.program).pretty(), *formulas])
 
+    @cached_property
+    def source(self) -> str:
+        """The text that it was read from, which has any `(fixed TREE)` marks; or else `text`."""
+        return self.text
+
+    def simplified(self) -> "Controller":
+        """A program that is no larger, and acts the same."""
+        return Controller(self.program.simplified(), self.language, trusted=True)
+
     @property
     def formulas(self) -> dict[str, str]:
         """For arithmetic trees, each output's name and its infix formula."""

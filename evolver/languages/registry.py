@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from evolver.core.errors import EvolverError
 from evolver.languages.base import Language
-from evolver.languages.brackets import Brackets
+from evolver.languages.brackets import Brackets, without_comments
 from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.machines.language import Machines
-from evolver.languages.naming import names_in, renamed
+from evolver.languages.naming import comments, names_in, renamed
 from evolver.languages.networks.language import Networks
 from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
@@ -43,7 +43,13 @@ def languages_for(interface: Interface) -> list[Language]:
 
 def read_controller(text: str, languages: Sequence[Language]) -> Controller:
     """Parse a program in the language that its first word belongs to, and in its own names."""
-    brackets, languages = Brackets(text), renamed(languages, names_in(text))
+    controller = _read(Brackets(text), renamed(languages, names_in(text)))
+    names = comments(controller.language.interface.user_names)
+    controller.source = "\n".join([*names, without_comments(text).strip()])
+    return controller
+
+
+def _read(brackets: Brackets, languages: Sequence[Language]) -> Controller:
     root = brackets.forms()
     named = [language for language in languages if root.word in language.heads]
     others = [each for each in languages if each.reads_the_rest] + [languages[0]]

@@ -7,6 +7,7 @@ from typing import Any
 
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.settings import Values, choosable, fields, flattened, resolve
+from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.teams.language import Teams
 from evolver.languages.trees.language import Trees
@@ -19,6 +20,7 @@ from evolver.methods.defaults import (
 )
 from evolver.methods.paper import ISLANDS, paper_defaults
 from evolver.methods.portfolios import for_categories, for_quantities, has_categories
+from evolver.methods.starting import read_start, room_for
 from evolver.problems.base import Problem
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
@@ -73,7 +75,11 @@ class Method:
                     f"this method has no setting {key}; it is for {', '.join(owners)}"
                 )
         defaults = {"cases": task.default_cases, "goal": task.goal, **self.defaults(task, given)}
-        return resolve(self.settings, defaults, self.values, given)
+        settings = resolve(self.settings, defaults, self.values, given)
+        if not (start := read_start(task, given)):
+            return settings
+        values = {**self.values, **room_for(start, settings, given)}
+        return resolve(self.settings, defaults, values, {**given, "start": start.source})
 
 
 _CN: Values = {"trees": 2}
@@ -173,9 +179,12 @@ def default_method(task: Task) -> str:
     return first.default_method
 
 
-def method_name(task: Task, name: str | None) -> str:
-    """The name in `METHODS` that a user's stands for."""
-    return default_method(task) if name is None or name == DEFAULT else name
+def method_name(task: Task, name: str | None, start: Controller | None = None) -> str:
+    """The name in `METHODS` that a user's stands for. By default a start's language decides."""
+    if name is not None and name != DEFAULT:
+        return name
+    is_team = task.languages[0].kind == Teams.kind
+    return start.language.default_method if start and not is_team else default_method(task)
 
 
 def find_method(name: str) -> Method:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.genomes.forest import Forest
 from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.base import Language
 from evolver.languages.batched import TRACE_REWARD
 from evolver.languages.controller import Controller
 
@@ -139,6 +140,7 @@ class Problem(ABC):
     """False if `seed_matters` is a guess, which a search should check as it goes."""
 
     _stored: tuple[Sequence[str], bool] | None = None
+    _start: Controller | None = None
 
     def language(self, kind: type[Kind]) -> Kind:
         """Its language of this class."""
@@ -146,9 +148,18 @@ class Problem(ABC):
 
     def search_language(self, kind: type[Kind]) -> Kind:
         """The same, with any further symbols that a search needs."""
-        if self._stored:
-            return self.language(kind).as_stored(self._stored[0])
-        return self.language(kind).for_search(self.observed_inputs)
+        plain, stored = self.language(kind), self._stored
+        language = plain.as_stored(stored[0]) if stored else plain.for_search(self.observed_inputs)
+        start = self._start
+        if start and isinstance(language, Language) and language.kind == start.language.kind:
+            return language.covering(start.program)
+        return language
+
+    def covering(self, start: Controller) -> Self:
+        """For a search that goes on from a program, and so needs its tests and earlier inputs."""
+        twin = copy.copy(self)
+        twin._start = start
+        return twin
 
     def has_whole_inputs(self) -> bool:
         """Whether every input that has been observed is a whole number, or infinite."""

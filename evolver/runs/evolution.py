@@ -1,6 +1,7 @@
 """A search as a trainer, and the planning of its runs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,25 +13,31 @@ from evolver.core.errors import EvolverError
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened
 from evolver.core.signals import deferred_interrupt
+from evolver.genomes.fixed import Template
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import find_method, method_name
 from evolver.methods.memory import least_bytes
 from evolver.methods.portfolios import as_stored
+from evolver.methods.starting import read_start, started
 from evolver.problems.base import Outcome, Problem, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task, unseen_seeds
+from evolver.runs.contenders import CONTENDERS, Contenders
 from evolver.runs.record import BEST, Record
 from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking, Search
+from evolver.search.climbers import rounding
+from evolver.search.validation import Validation
 
 KIND = "evolved"
 RUNS_TOGETHER = 32
 _BATCH_BYTES = 1 << 29
+_LOOKS_AT_CONTENDERS = {4**power for power in range(16)}
 
 
 def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
     """Check a request whole, before anything is made. No name means the default method."""
-    name = method_name(task, name)
+    name = method_name(task, name, read_start(task, given))
     method = find_method(name)
     settings = method.settings_for(task, flattened(given))
     task = task.named(settings.sensor_names, settings.action_names)
@@ -41,7 +48,7 @@ def plan_evolution(task: Task, name: str | None, given: Values) -> Job:
     episodes = settings.generations * getattr(settings, "population", 1) * settings.cases
     return Job(
         # The search itself, since a worker does not know the names that a user has registered.
-        partial(Evolution, search=method.search),
+        partial(Evolution, search=partial(started, method.search)),
         task,
         settings,
         Record.of(task, KIND, name, settings.model_dump()),
@@ -114,7 +121,43 @@ class SearchTrainer(Trainer):
 class Evolution(SearchTrainer):
     """Evolves programs for an environment."""
 
+    def __init__(
+        self, job: Job, problem: Problem, search: Callable[[Problem, Any, int], Search]
+    ) -> None:
+        self._contenders, self._start_is_better = Contenders(), False
+        super().__init__(job, problem, search)
+
+    def commit(self, columns: str, episodes: int, steps: int, simulated: int) -> None:
+        super().commit(columns, episodes, steps, simulated)
+        search, self._start_is_better = self.search, False
+        # Small programs die out of a population, so it is looked at early too.
+        is_due = self.counts.generations in _LOOKS_AT_CONTENDERS
+        self._contenders.add(search.offered + (search.contenders() if is_due else []))
+        search.offered = []
+
     def test(self) -> Asking[dict[str, Any]]:
+        of_start = yield from self._fall_back_on_start()
+        return (yield from self._test_on_unseen_seeds()) | of_start
+
+    def _fall_back_on_start(self) -> Asking[dict[str, Any]]:
+        """A champion can have won by luck, or by fitting its own seeds, so it meets the start."""
+        self._start_is_better, start, champion = False, self.search.start, self._best()
+        if not start or start.program == champion.program:
+            return {}
+        race, self._tested = Validation([champion, start], [0, 0]), np.empty(0)
+        self.allow_overtime(0.5)
+        with suppress(CutShort):
+            cases = np.arange(self.settings.cases)
+            scored = yield Request.every(start.forest, start.genome[None], cases)
+            yield from race.play(self.search.seed_matters, until_one_is_left=True)
+        self.allow_overtime()
+        sums = [race.returns[n].sum() if n in race.returns else -np.inf for n in range(2)]
+        is_tie = len(race.returns.get(1, ())) and abs(sums[1] - sums[0]) <= rounding(sums[0])
+        is_smaller = start.simplified().size < champion.simplified().size
+        self._start_is_better = bool(is_smaller if is_tie else sums[1] > sums[0])
+        return {"score": float(scored.returns.sum())} if self._start_is_better else {}
+
+    def _test_on_unseen_seeds(self) -> Asking[dict[str, Any]]:
         search, task, best = self.search, self.job.task, self._best()
         seeds, self._tested = np.array(unseen_seeds(self.settings.test_cases)), np.empty(0)
         try:
@@ -138,13 +181,16 @@ class Evolution(SearchTrainer):
         return {"unseen": float(returns.mean())}
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        best = self._best()
-        best = Controller(best.program.simplified(), best.language, trusted=True)
-        return {"candidates": self.candidates, "size": best.size}, {BEST: f"{best.text}\n".encode()}
+        search, best = self.search, self._simplified(self._best())
+        contenders = Contenders(bytes(self._contenders))
+        contenders.add([*search.contenders(), *filter(None, [search.start])])
+        files = {BEST: f"{best.text}\n".encode(), CONTENDERS: bytes(contenders)}
+        return {"candidates": self.candidates, "size": best.size}, files
 
     def state(self) -> Arrays:
         names, limit = self.search.language.names, self.job.task.step_limit
-        return super().state() | {"language": np.array(names), "step_limit": np.asarray(limit)}
+        state = super().state() | {"language": np.array(names), "step_limit": np.asarray(limit)}
+        return state | {"contenders": np.frombuffer(bytes(self._contenders), np.uint8)}
 
     def restore(self, state: Arrays) -> None:
         problem = as_stored(self.search.problem, state)
@@ -156,6 +202,8 @@ class Evolution(SearchTrainer):
         if state["step_limit"] != self.job.task.step_limit:
             raise EvolverError(f"it was made with a step limit of {state['step_limit']}")
         super().restore(state)
+        if "contenders" in state:
+            self._contenders = Contenders(state["contenders"].tobytes())
 
     def salvage(self, request: Request, played: Outcome) -> None:
         is_played = played.lengths > 0
@@ -207,7 +255,17 @@ class Evolution(SearchTrainer):
         noted = {"text": text, "score": score, "episodes": episodes}
         self.interim = {name: np.asarray(value) for name, value in noted.items()}
 
+    def _simplified(self, best: Controller) -> Controller:
+        """Unless that would rewrite a fixed part."""
+        simple, start = best.simplified(), self.search.start
+        if not (start and self.search.fixed):
+            return simple
+        template = Template(simple.language.covering(start.program), start.program.trees)
+        return simple if template.fits(simple.forest, simple.genome[None])[0] else best
+
     def _best(self) -> Controller:
+        if self._start_is_better and self.search.start:
+            return self.search.start
         if self.interim:
             task: Task = self.job.task
             return task.read(str(self.interim["text"]))

@@ -11,13 +11,16 @@ import numpy as np
 
 from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
+from evolver.core.files import read_text
 from evolver.languages.brackets import without_comments
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import is_self_play
 from evolver.problems.evaluation import parse
 from evolver.problems.task import EnvSource, Task
 from evolver.runs.advice import Advice, advise
+from evolver.runs.contenders import CONTENDERS, Contenders
 from evolver.runs.folder import Files
+from evolver.runs.front import Front
 from evolver.runs.record import HISTORY, Record, Summary
 from evolver.runs.reopening import task_to_play
 
@@ -34,6 +37,7 @@ class Run:
         solved: Whether it reached the goal.
         stopped: Why the run ended, or None if it has not.
         advice: For a run that ended unsolved, how it went and what to try next. Otherwise None.
+        front: The best program at each size. The first look at it plays them.
         history: Each column of history.csv.
         folder: Where it is kept, or None if it is not.
 
@@ -76,6 +80,24 @@ class Run:
     @cached_property
     def best(self) -> Controller:
         return parse(self.text, self.task)
+
+    @cached_property
+    def front(self) -> Front:
+        return self.front_on(self.task)
+
+    def front_on(self, task: Task) -> Front:
+        if not self.text:
+            raise EvolverError(f"only a run that evolves programs has a front, not {self.method}")
+        stored = self.files.get(CONTENDERS)
+        if stored is None and self.folder and (path := self.folder / CONTENDERS).exists():
+            stored = read_text(path).encode()
+        try:
+            texts = Contenders(stored).texts if stored is not None else []
+        except ValueError:
+            raise EvolverError(f"{CONTENDERS} in {self.folder} is damaged") from None
+        best = parse(self.text, task)
+        named = task.named(*best.language.interface.user_names)
+        return Front.of([best, *map(named.read, texts)], task)
 
     @cached_property
     def advice(self) -> Advice | None:

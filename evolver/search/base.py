@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike
 from evolver.core.arrays import Arrays, Floats, Ints
 from evolver.core.errors import EvolverError
 from evolver.core.rng import seeded
+from evolver.genomes.fixed import Template
 from evolver.genomes.forest import Forest
 from evolver.genomes.vocabulary import Vocabulary
 from evolver.languages.brackets import MAX_NODES
 from evolver.languages.controller import Controller
 from evolver.problems.base import Outcome, Problem, Request
+from evolver.search.pareto import front_numbers
+
+_MOST_CONTENDERS = 12
 
 Result = TypeVar("Result")
 Asking: TypeAlias = Generator[Request, Outcome, Result]
@@ -62,6 +66,9 @@ class Search(Part, ABC):
         solved: Whether the champion reaches the goal.
         generation: The number of finished generations.
         candidates: The number of programs made for them.
+        start: The program that it goes on from, if any.
+        fixed: The parts of that which must stay.
+        offered: Programs for the run's front, which the caller takes away between generations.
 
     Example:
         docs/extending.md has a whole search.
@@ -89,6 +96,9 @@ class Search(Part, ABC):
         self.rng = seeded(seed)
         self.generation = self.candidates = 0
         self.score, self.solved, self.seed_matters = -np.inf, False, problem.seed_matters
+        self.start: Controller | None = None
+        self.fixed = Template(language)
+        self.offered: list[Controller] = []
         self._work: Asking[Generation] | None = None
         self.settled: Arrays = {}
         """The named state, as it was after the last whole generation."""
@@ -101,6 +111,30 @@ class Search(Part, ABC):
     def is_polishing(self) -> bool:
         """Whether it has reached the goal, and needs more generations to shrink its champion."""
         return False
+
+    def go_on_from(self, start: Controller) -> None:
+        """Before the first generation, make a program the champion, and the source of others.
+
+        Raises:
+            EvolverError: It is of a form that this search does not make.
+        """
+        self.champion = self.genome_of(start)
+        self.start, self.fixed = start, Template(self.language, start.program.trees)
+
+    def genome_of(self, program: Controller) -> Ints:
+        """Store a program as an array of one genome. A search that can go on from one writes it."""
+        raise cannot_start(program, "it takes no start")
+
+    def contenders(self) -> list[Controller]:
+        """The best programs for their sizes that it holds now. See `best_for_their_size`."""
+        return []
+
+    def best_for_their_size(self, genomes: Ints, scores: Floats) -> list[Controller]:
+        """Some of the programs that no other beats on both score and size, the best included."""
+        sizes = self.sizes(genomes)
+        rows = np.flatnonzero(front_numbers(-scores, sizes) == 0)
+        rows = rows[np.argsort(-sizes[rows])][:: 1 + len(rows) // _MOST_CONTENDERS]
+        return [self.controller(genome) for genome in genomes[rows]]
 
     def learn_that_seed_matters(self) -> None:
         """Between generations: what one episode had shown was luck, so the search goes on."""
@@ -220,3 +254,10 @@ class Search(Part, ABC):
 
     def _living(self) -> list[Ints]:
         return [getattr(part, name) for part in self.parts for name in part.GENOMES]
+
+
+def cannot_start(program: Controller, cause: str) -> EvolverError:
+    """The error for a start that does not suit a search."""
+    form, count = program.program.combine, len(program.program.trees)
+    shape = f"a cycle of {count}" if form == "cycle" else f"a program of the form {form}"
+    return EvolverError(f"this method cannot go on from {shape}: {cause}")

@@ -13,15 +13,16 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
+from evolver.languages.controller import Controller
 from evolver.languages.expressions import edits
 from evolver.languages.expressions.formulas import number_leaf
-from evolver.languages.expressions.functions import function_symbols
+from evolver.languages.expressions.functions import MAX_LEVELS, function_symbols
 from evolver.languages.expressions.interpreter import genome_keys
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.expressions.simplify import simplified
 from evolver.problems.base import FAILED, Problem, has_failed
 from evolver.search.archives import Archive, ParetoArchive
-from evolver.search.base import Asking, Generation, Search
+from evolver.search.base import Asking, Generation, Search, cannot_start
 from evolver.search.fingerprints import Fingerprints
 from evolver.search.formula_settings import FormulaSettings
 from evolver.search.racing import (
@@ -31,7 +32,7 @@ from evolver.search.racing import (
     score_of_one_episode,
     standard_error,
 )
-from evolver.search.scales import Centring, observed_scales
+from evolver.search.scales import Centring, Scales, observed_scales
 
 _EDITS = edits.kinds_of(
     {
@@ -51,7 +52,7 @@ _ANOTHER_EDIT, _ANOTHER_FIRST_EDIT, _WEIGHTED, _DIGITS = 0.35, 0.6, 0.6, 3
 _SCREENED, _FIRST_CHILDREN = 4, 6
 _REMEMBERED = 1 << 15
 _MOST_TRAINING = 64
-_QUICK_SEEDS = 8
+_QUICK_SEEDS, _SPARE_LEVELS = 8, 5
 # Full validation takes at most one episode in so many: with no goal in sight, and with one.
 _VALIDATE_EVERY, _VALIDATE_NEAR_GOAL = 12, 2
 _PROGRESS, _PATIENCE_GROWTH = 0.1, 1.15
@@ -84,6 +85,8 @@ class FormulaSearch(Search):
         scales = observed_scales(inputs.space, problem.typical_inputs())
         if inputs != numeric:
             scales = scales.widened(numeric.column_numbers, inputs.width)
+        columns = [*range(inputs.width), *(each.entry for each in language.earlier)]
+        scales = Scales(scales.middle[columns], scales.reach[columns])
         self._centring = Centring(language.inputs, scales)
         self._fingerprints = Fingerprints(language, scales, self.rng)
         self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, self._fingerprints.factors)
@@ -126,8 +129,23 @@ class FormulaSearch(Search):
             self.lead, self.stalled = leading, 0
         if self.stalled >= self.patience:
             self.patience *= _PATIENCE_GROWTH
+            self.offered += self.contenders()
             self._restart()
         return summary
+
+    def go_on_from(self, start: Controller) -> None:
+        super().go_on_from(start)
+        needed = min(MAX_LEVELS, _SPARE_LEVELS + max(tree.depth for tree in start.program.trees))
+        self._grammar = self._grammar._replace(max_depth=max(self._grammar.max_depth, needed))
+        self._centring = Centring((), Scales(*np.zeros((2, 0))))  # which would rewrite the start
+
+    def genome_of(self, program: Controller) -> Ints:
+        if not isinstance(program.language, Formulas):
+            raise cannot_start(program, "it takes formulas")
+        return np.asarray(self.forest.language.genome(self.forest, program.program)[None])
+
+    def contenders(self) -> list[Controller]:
+        return self.best_for_their_size(self.archive.archive, self.archive.means)
 
     def check(self) -> None:
         if len(self.champion_returns) != len(self.validation) or (self.validation < 0).any():
@@ -168,12 +186,16 @@ class FormulaSearch(Search):
             )
             parents, mates = pool[picks], pool[integers(self.rng, len(pool), len(picks))]
             parents_sizes = archive.sizes[picks]
+        elif self.start:
+            self.candidates += 1
+            return self.genome_of(self.start)
         else:
             wanted *= _FIRST_CHILDREN
             parents = mates = self._blanks(wanted * _SCREENED)
             style = style._replace(kinds=_FIRST_EDITS, another=_ANOTHER_FIRST_EDIT)
             parents_sizes = np.zeros(len(parents), np.int64)
         children = edits.edited(self.forest, self._grammar, style, self.rng, parents, mates)
+        children = self.fixed.enforced(self.forest, children, parents)
         plain = self._rewritten(children, centring.plain) if centring else children
         behaviours, sizes = self._fingerprints.of(self.forest, plain), self.sizes(plain)
         keys = behaviours + 2 * sizes * (sizes < parents_sizes)
@@ -182,7 +204,8 @@ class FormulaSearch(Search):
         chosen = new[:wanted] if len(new) else firsts[:1]
         self.tried = np.concatenate([self.tried, keys[chosen], behaviours[chosen]])[-_REMEMBERED:]
         self.candidates += len(children)
-        return self._rewritten(children[chosen], self._tidied)
+        tidy = self._rewritten(children[chosen], self._tidied)
+        return self.fixed.enforced(self.forest, tidy, children[chosen])
 
     def _tidied(self, tree: Tree) -> Tree:
         """The tree as it will be printed, so that the program that races is the one reported."""

@@ -12,12 +12,13 @@ import numpy as np
 
 from evolver.core.arrays import Arrays, Floats, Ints
 from evolver.genomes.creation import Grammar, random_genomes
+from evolver.languages.controller import Controller
 from evolver.languages.decisions.words import FOREVER, PERIOD
-from evolver.languages.trees.language import Trees, with_periods
+from evolver.languages.trees.language import Cycle, LoneTree, Trees, with_periods
 from evolver.languages.trees.variation import edited
 from evolver.problems.base import Problem, Traces
 from evolver.search.archives import Archive, CellArchive
-from evolver.search.base import Asking, Generation, Search
+from evolver.search.base import Asking, Generation, Search, cannot_start
 from evolver.search.experience import KNOWN, Experience
 from evolver.search.racing import Finishers, fresh_seeds, holds_goal, race, score_of_one_episode
 from evolver.search.settings import FrontierSettings
@@ -81,6 +82,16 @@ class FrontierSearch(Search):
         self._restart_if_stalled()
         return summary
 
+    def genome_of(self, program: Controller) -> Ints:
+        start = program.program
+        if not (isinstance(start, LoneTree | Cycle) and len(start.trees) <= 2):
+            raise cannot_start(program, "it takes a tree, or a cycle of two; gp-cn takes any cycle")
+        roots = np.resize([self.forest.plant(tree) for tree in start.trees], (1, 2, 1))
+        return with_periods(roots, start.periods if any(start.periods) else (0, FOREVER))
+
+    def contenders(self) -> list[Controller]:
+        return self.best_for_their_size(self.archive.archive, self.archive.means)
+
     def settle(self) -> None:
         if self._news:
             self._experience.note(*self._news)
@@ -112,9 +123,12 @@ class FrontierSearch(Search):
     def _propose(self) -> tuple[Ints, Ints, Ints]:
         """The children to race, their parents' rows in the archive, and their keys."""
         settings, archive, none = self.settings, self.archive, np.zeros(0, np.int64)
+        # Every other restart leaves the user's start, unless that has fixed parts.
+        start = self.start if self.fixed or not self.restarts % 2 else None
         if not len(archive.archive):
-            self.candidates, self.tried = self.candidates + _FIRST_CHILDREN, _FIRST_CHILDREN
-            return self._random(_FIRST_CHILDREN), none, none
+            first = self.genome_of(start) if start else self._random(_FIRST_CHILDREN)
+            self.candidates, self.tried = self.candidates + len(first), _FIRST_CHILDREN
+            return first, none, none
         wanted, count = settings.brood, 2 * settings.brood
         if not self.seed_matters:  # few at first, since each episode informs the next screening
             wanted = min(wanted, max(_FIRST_CHILDREN, self.tried // _TRIED_PER_CHILD))
@@ -122,10 +136,12 @@ class FrontierSearch(Search):
         parents = archive.select(count)
         widest = self._grammar.arities[self._grammar.functions].max()
         cap = int(_FIRST_CAP + widest * (2 + self.tried / settings.growth))
-        cycles = settings.cycles and (self.restarts + 1) % settings.cycles == 0
+        cap += start.size if start else 0
+        cycles = settings.cycles and (self.restarts + 1) % settings.cycles == 0 and not self.fixed
         limit, turns = self.problem.step_limit, _TURN_EDITS if cycles else 0.0
         genomes = archive.archive[parents]
         children = edited(self.forest, self._grammar, self.rng, genomes, cap, limit, turns)
+        children = self.fixed.enforced(self.forest, children, genomes)
         keys, waits = self._experience.screen(children, replay=not self.seed_matters)
 
         order = np.argsort(waits, kind="stable")
@@ -196,4 +212,5 @@ class FrontierSearch(Search):
         if self.tried - self.tried_at_lead > max(self.tried_at_lead, patience):
             self.restarts, self.tried_at_lead = self.restarts + 1, 0
             self.lead = np.array([-np.inf, 0])
+            self.offered += self.contenders()
             self.archive.clear()

@@ -12,9 +12,10 @@ from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.genomes.variation import UNBIASED, Rates, vary
 from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.controller import Controller
 from evolver.languages.decisions.words import PERIOD
-from evolver.languages.trees.language import Trees, with_periods
-from evolver.search.base import Search
+from evolver.languages.trees.language import LoneTree, Trees, with_periods
+from evolver.search.base import Search, cannot_start
 from evolver.search.islands import migrate
 from evolver.search.periods import mutate_periods
 from evolver.search.population import Breeder
@@ -41,11 +42,28 @@ class TreeBreeder(Breeder):
         )
         self.frequencies = empty_tables(self.grammar, settings.trees if settings.tables else 0)
         self._is_cycle = self.TAKE_TURNS and settings.trees > 1
+        self._period = max(1, search.problem.step_limit // settings.trees)
 
     def first(self) -> Ints:
         genomes = self.random(self.settings.population)
-        period = max(1, self.search.problem.step_limit // self.settings.trees)
-        return with_periods(genomes, period) if self._is_cycle else genomes
+        return with_periods(genomes, self._period) if self._is_cycle else genomes
+
+    def genome_of(self, program: Controller) -> Ints:
+        """A lone tree fills every gene, and in a cycle its first turn lasts the whole episode."""
+        start, genes = program.program, self.settings.trees
+        is_lone = isinstance(start, LoneTree)
+        if not (is_lone or (isinstance(program.language, self.LANGUAGE) and genes > 1)):
+            raise cannot_start(program, "it evolves other programs")
+        if genes % len(start.trees):
+            raise cannot_start(program, f"its individuals have {genes} trees")
+        genome = np.resize([self.forest.plant(tree) for tree in start.trees], (1, genes, 1))
+        periods = self.search.problem.step_limit if is_lone else np.resize(start.periods, genes)
+        return with_periods(genome, periods) if self._is_cycle else genome
+
+    def first_from(self, start: Ints) -> Ints:
+        """In the others, a lone tree's copies take turns of the usual length."""
+        is_lone = self._is_cycle and start[0, 0, PERIOD] >= self.search.problem.step_limit
+        return super().first_from(with_periods(start, self._period) if is_lone else start)
 
     def random(self, count: int) -> Ints:
         """Random genomes, without periods."""

@@ -11,12 +11,13 @@ import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError
+from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
 from evolver.problems.base import Outcome, Problem, Request, first_rows, has_failed
-from evolver.search.base import Asking, Generation
+from evolver.search.base import Asking, Generation, cannot_start
 from evolver.search.linear_policies import LinearPolicies
 from evolver.search.proposals import ProposingSearch
-from evolver.search.pruning import pruned
+from evolver.search.pruning import by_salience, dropping, pruned
 from evolver.search.racing import fresh_seeds, standard_error
 from evolver.search.scales import in_range
 from evolver.search.settings import Settings
@@ -27,6 +28,7 @@ _MOST_INPUTS, _MOST_WEIGHTS = 400, 16_000  # past these, a generation's thinking
 _FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts take turns
 _BOLDNESS = 6  # times the first of those, at which most actions are at their bounds
 _RETUNING_STEP = 0.1  # of the weights' own size
+_SPARSENESS = 0.1  # a proposal loses about this share of what a sample loses against the mean
 _SURVIVAL_BONUS_REMOVED = 0.9
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
 _PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
@@ -35,7 +37,7 @@ _OUTSTANDING = 4  # deviations above the champion, at which a single sample chal
 # The share of the return that half the size is worth: short of the goal, and past it.
 _PRICE = 0.02, 0.1
 _FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
-_FEW_TERMS, _CUT_SEEDS = 10, 4
+_FEW_TERMS, _CUT_SEEDS, _CONTENDERS = 10, 4, 6
 
 
 class LinearSearch(ProposingSearch):
@@ -84,10 +86,12 @@ class LinearSearch(ProposingSearch):
     @property
     def is_polishing(self) -> bool:
         # With no return to spare, no cut holds, so a large policy gets a stage to gain some.
-        is_whole = self._kept_terms == self.terms[:, :-1].sum() > _FEW_TERMS
+        is_whole = self._kept_terms > max(_FEW_TERMS, (1 - _FIRST_CUT) * self.terms[:, :-1].sum())
         return self.solved and bool(self.cut or (is_whole and self.restarts == 1))
 
     def run_generation(self) -> Asking[Generation]:
+        if self.start and not self.generation:
+            return (yield from self._take_up(self.start))
         if not self.curve.size and self.cut:
             yield from self._prune()
         samples = self.strategy.sample(self.rng)
@@ -117,6 +121,19 @@ class LinearSearch(ProposingSearch):
         mean = returns[~has_failed(returns)].mean() if not has_failed(returns.max()) else self.score
         return Generation(self.score, mean * self.settings.cases, size)
 
+    def go_on_from(self, start: Controller) -> None:
+        if not isinstance(start.language, Formulas) or self.policies.plain_weights(start) is None:
+            raise cannot_start(start, "it takes weighted sums of the inputs, and of their changes")
+        super().go_on_from(start)
+
+    def contenders(self) -> list[Controller]:
+        """The champion with fewer terms, not tuned again."""
+        order = by_salience(self.policies, self.kept_weights)[:-1].tolist()
+        steps = dropping(self.policies, self.kept_weights, order)[:0:-1]
+        return [
+            self.policies.program(each, True) for each in steps[:: 1 + len(steps) // _CONTENDERS]
+        ]
+
     def check(self) -> None:
         super().check()
         fits = self.terms.shape == self.kept_weights.shape == self.policies.all_terms(True).shape
@@ -137,6 +154,24 @@ class LinearSearch(ProposingSearch):
         if self.goal is None or self.restarts >= 2 or self.solved:
             return False
         return bool(self.goal - self.champion_returns.mean() > _NEAR_GOAL * abs(self.goal))
+
+    def _take_up(self, start: Controller) -> Asking[Generation]:
+        """Scale the inputs by the start's own episodes, and tune its weights from there."""
+        yield from self.score_start()
+        request = Request.every(start.forest, start.genome[None], fresh_seeds(self, _CUT_SEEDS))
+        outcome = yield request._replace(recorded=True)
+        if outcome.transitions:
+            self.policies.observe(outcome)
+        self._look_at(outcome)
+        plain = self.policies.plain_weights(start)
+        assert plain is not None
+        self.kept_weights, self.candidates = self.policies.standardised(plain), 1
+        self.needs_memory |= bool(self.kept_weights[~self.policies.all_terms(False)].any())
+        self._restart(self.kept_weights)
+        self.crowned = True
+        if self.solved:
+            self._next_stage()
+        return Generation(self.score, self.score, start.size)
 
     def _weights(self, vectors: Floats) -> Floats:
         weights = np.zeros((*vectors.shape[:-1], *self.terms.shape))
@@ -208,7 +243,8 @@ class LinearSearch(ProposingSearch):
         is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
         if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
             self.credit = 0
-            yield from self._propose(self.strategy.mean)
+            is_weight = ~np.broadcast_to(self.policies.constants, self.terms.shape)[self.terms]
+            yield from self._propose(self.strategy.sparse_mean(is_weight, _SPARSENESS))
 
     def _propose(self, vector: Floats) -> Asking[None]:
         weights = self._weights(vector)
@@ -221,6 +257,7 @@ class LinearSearch(ProposingSearch):
     def _next_stage(self) -> None:
         if self.cut and not self.crowned:
             is_least = self.cut * self._kept_terms < 1.5
+            self.offered.append(self.policies.program(self._weights(self.strategy.mean), True))
             self.cut, self.failures = self.cut / 2, self.failures + 1 + int(is_least)
         if self._may_prune and (self.cut or (self.crowned and not self._is_stuck)):
             self.cut, self.crowned, self.curve = self.cut or _FIRST_CUT, False, np.zeros(0)
@@ -234,7 +271,7 @@ class LinearSearch(ProposingSearch):
 
         Every third restart makes the other choice about memory.
         """
-        if not self.restarts:
+        if not (self.restarts or self.start):
             self.policies.forget(self.problem.typical_inputs())
         self.terms = self.policies.all_terms(self.needs_memory != (self.restarts % 3 == 2))
         self.cut, self.failures, self.crowned, self.curve = 0.0, 0, False, np.zeros(0)

@@ -10,7 +10,7 @@ from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import symbol_of
 from evolver.genomes.tree import Tree
 from evolver.languages.controller import Controller
-from evolver.languages.expressions.formulas import number_leaf
+from evolver.languages.expressions.formulas import number_leaf, value_of
 from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.language import Formulas
 from evolver.problems.base import Outcome, first_rows
@@ -122,6 +122,25 @@ class LinearPolicies(Part):
         short[:, -1] = list(map(round, constants.tolist(), places))
         return self._written(short)
 
+    def plain_weights(self, program: Controller) -> Floats | None:
+        """A program's weights on the environment's own inputs, or None if it is not linear."""
+        count, units = len(self._language.inputs), np.eye(len(self.constants))
+        leaves = dict(zip(self._language.inputs, units, strict=False))
+        for number, name in enumerate(self._language.inputs):
+            leaves[f"prev_{name}"] = units[number] - units[count + number]
+        with np.errstate(all="ignore"):
+            plain = np.array([_linear_form(t, leaves, units[-1]) for t in program.program.trees])
+        for block in self._language.blocks:
+            plain[block] = plain[block] - plain[block.start]
+        return plain if in_range(plain).all() else None
+
+    def standardised(self, plain: Floats) -> Floats:
+        """The inverse of `_plain`. An input that never varies moves into the constant."""
+        (mean, factors), weights = self._standard(), plain.copy()
+        weights[:, -1] += plain[:, :-1] @ mean - self._middle
+        weights[:, :-1] *= (factors > 0) / np.where(factors > 0, factors, 1)
+        return weights / self._reach[:, None]
+
     def check(self) -> None:
         count = len(self._features)
         shapes = self.origin.shape, self.moments.shape, self.extremes.shape
@@ -169,6 +188,24 @@ class LinearPolicies(Part):
             terms = [(w, x) for w, x in zip(weights, [*self._features, None], strict=True) if w]
             trees.append(_sum(terms or [(0, None)]))
         return self._read(str(Tree(self._head, tuple(trees))))
+
+
+def _linear_form(tree: Tree, leaves: dict[str, Floats], one: Floats) -> Floats:
+    """A tree's weight on each feature and on 1; NaN if it has no such form."""
+    if (number := value_of(tree)) is not None:
+        return number * one
+    match tree.name, [_linear_form(child, leaves, one) for child in tree.children]:
+        case "+", [left, right]:
+            return left + right
+        case "-", [left, right]:
+            return left - right
+        case "*", [factor, other] if not factor[:-1].any():
+            return np.asarray(factor[-1] * other)
+        case "*", [other, factor] if not factor[:-1].any():
+            return np.asarray(factor[-1] * other)
+        case "/" | "div", [left, right] if not right[:-1].any():
+            return np.asarray(left / right[-1])
+    return leaves.get(tree.name, one * np.nan)
 
 
 def _with_changes(inputs: Floats, starts: Ints) -> Floats:

@@ -11,11 +11,11 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers, uniforms
 from evolver.languages.controller import Controller
 from evolver.languages.machines import variation as edits
-from evolver.languages.machines.language import Machines
+from evolver.languages.machines.language import Machine, Machines
 from evolver.languages.machines.leaves import leaf, without_links
 from evolver.languages.trees.language import LoneTree, Trees
 from evolver.problems.base import Problem, Request
-from evolver.search.base import Asking, Generation, Search
+from evolver.search.base import Asking, Generation, Search, cannot_start
 from evolver.search.climbers import LEVELS, Climbers, ranks, rounding
 from evolver.search.racing import fresh_seeds, holds_goal, score_of_one_episode
 from evolver.search.settings import Settings
@@ -35,7 +35,7 @@ _GROWING = edits.Style(np.repeat([*_GROWING_WEIGHTS], [*_GROWING_WEIGHTS.values(
 _SHRINKING, _DAMAGE = edits.Style(_CUTS, 1, 0.5), edits.Style(_CUTS, 3, 0.0)
 _NEW_STATE, _FIRST_STATES = edits.Style(np.array([edits.NEW]), 1, 0.0), 4
 
-_MAX_STATES, _MAX_ROWS = 48, 80
+_MAX_STATES, _MAX_ROWS, _LARGEST_START = 48, 80, 800
 _GROWERS, _SHRINKERS = np.arange(32), np.arange(32, 36)
 _OFFSPRING, _ONE_SEED_OFFSPRING, _SHRINKING_OFFSPRING = 32, 64, 128
 _SCREENED, _OPENING_SHARE = 4, 20
@@ -79,6 +79,10 @@ class MachineSearch(Search):
             self._forget_returns()
         if not self.generation:
             self._restart(_GROWERS)
+        if self.start and not self.generation:
+            start = group.climbers[_GROWERS[::2]] = self.genome_of(self.start)
+            (returns,) = yield from self.returns(start, group.seeds)
+            yield from self._crown_if_better(start, returns)
         is_due = self.since_gain >= _SETTLED_AFTER and self.generation % _SHRINK_EVERY == 0
         shrinks = self.is_polishing or (is_due and self._may_shrink)
         rows = _SHRINKERS if shrinks else _GROWERS
@@ -90,6 +94,26 @@ class MachineSearch(Search):
         if not shrinks:
             self._promote_or_restart()
         return Generation(self.score, mean * self.settings.cases, size)
+
+    def go_on_from(self, start: Controller) -> None:
+        super().go_on_from(start)
+        rows = self._editor.max_rows + start.size
+        self._editor = edits.Editor.of(self.forest.language, rows, WIDEST_SENSOR)
+        self.max_size = 2 * rows
+
+    def genome_of(self, program: Controller) -> Ints:
+        start = program.program
+        if not isinstance(start, Machine):
+            raise cannot_start(program, "it takes a state machine")
+        if len(start.trees) > _MAX_STATES or start.size > _LARGEST_START:
+            raise cannot_start(program, f"it takes {_MAX_STATES} states and {_LARGEST_START} nodes")
+        own = self.forest.language.genome(self.forest, start)
+        return np.concatenate([own, own[:1].repeat(_MAX_STATES - len(own), axis=0)])[None]
+
+    def contenders(self) -> list[Controller]:
+        has_played = self.climbers.means > -np.inf
+        genomes, means = self.climbers.climbers[has_played], self.climbers.means[has_played]
+        return self.best_for_their_size(genomes, means)
 
     def controller(self, genome: Ints) -> Controller:
         """A machine that needs only one state is a plain tree."""

@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
+from evolver.core.rng import integers
 from evolver.genomes.vocabulary import Vocabulary
+from evolver.languages.controller import Controller
 from evolver.problems.base import Problem
-from evolver.search.base import Asking, Generation, Part, Search
+from evolver.search.base import Asking, Generation, Part, Search, cannot_start
 from evolver.search.selection import fittest, select
 from evolver.search.settings import PopulationSettings, Selection
 
@@ -34,6 +36,17 @@ class Breeder(Part, ABC):
     @abstractmethod
     def offspring(self, genomes: Ints, fitness: Floats, count: int, elites: bool) -> Ints:
         """`count` genomes bred from a population, starting with its elites if asked."""
+
+    def genome_of(self, program: Controller) -> Ints:
+        """A user's program, as an array of one genome like the others."""
+        raise cannot_start(program, "its breeder takes no start")
+
+    def first_from(self, start: Ints) -> Ints:
+        """The first population around such a genome: its offspring, and as many random ones."""
+        genomes, count = self.first(), self.settings.population
+        copies = start.repeat(count, axis=0)
+        genomes[::2] = self.offspring(copies, np.zeros(count), count, False)[::2]
+        return genomes
 
     def parents(self, how: Selection, genomes: Ints, fitness: Floats, count: int) -> Ints:
         """Copies of `count` selected genomes, or one more so that neighbours can mate."""
@@ -83,11 +96,30 @@ class PopulationSearch(Search):
             self.candidates += len(scores)
             sizes = self.forest.sizes(self.population)
             best = self._keep_best(sizes)
-            self.unscored = self.breeder.offspring(
+            offspring = self.breeder.offspring(
                 self.population, self.fitness(), self._batch_size(), not self._is_steady
             )
+            self.unscored = self.keeping_fixed(offspring, self.population)
             if self.candidates >= (self.generation + 1) * settings.population:
                 return Generation(best, self.scores.sum() / len(sizes), sizes.sum() / len(sizes))
+
+    def go_on_from(self, start: Controller) -> None:
+        super().go_on_from(start)
+        self.unscored = self.keeping_fixed(self.breeder.first_from(self.champion), self.champion)
+        self.unscored[0] = self.champion[0]
+
+    def genome_of(self, program: Controller) -> Ints:
+        return self.breeder.genome_of(program)
+
+    def keeping_fixed(self, offspring: Ints, parents: Ints) -> Ints:
+        """With a random parent in place of each child that has changed a fixed part."""
+        if not self.fixed:
+            return offspring
+        others = parents[integers(self.rng, len(parents), len(offspring))]
+        return self.fixed.enforced(self.forest, offspring, others)
+
+    def contenders(self) -> list[Controller]:
+        return self.best_for_their_size(self.population, self.scores)
 
     def fitness(self) -> Floats:
         """What selection goes by: the scores, less any parsimony."""

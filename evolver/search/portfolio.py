@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evolver.core.arrays import Arrays, Floats, under
+from evolver.core.errors import EvolverError
 from evolver.languages.controller import Controller
 from evolver.problems.base import Request
 from evolver.search.base import Asking, Generation, Search
@@ -84,6 +85,7 @@ class Portfolio(Search):
         summary = yield from self._counted(turn, member.run_generation())
         self.waited[turn] += _EFFORT_A_CANDIDATE * (member.candidates - before)
         member.generation += 1
+        self.offered, member.offered = self.offered + member.offered, []
         if member.seed_matters and not self.seed_matters:
             for other in self.members:
                 other.seed_matters, other.solved = True, other.solved and other is member
@@ -93,6 +95,30 @@ class Portfolio(Search):
             yield from self._examine(begun, turn)
             yield from self._choose_favourite(begun)
         return summary._replace(best=self.members[self.favourite].score)
+
+    def go_on_from(self, start: Controller) -> None:
+        """The members that take it go first. With fixed parts, the others never begin."""
+        takers, refusals = [], []
+        for number, member in enumerate(self.members):
+            try:
+                member.go_on_from(start)
+                takers.append(number)
+            except EvolverError as refusal:
+                refusals.append(refusal)
+        if not takers:
+            raise refusals[0]
+        self.favourite = min(takers, key=lambda number: self._plans[number].delay)
+        self.start, self.fixed = start, self.members[self.favourite].fixed
+        self._plans = [
+            plan._replace(delay=(np.inf, np.inf)) if self.fixed and number not in takers else plan
+            for number, plan in enumerate(self._plans)
+        ]
+        self.settle()
+
+    def contenders(self) -> list[Controller]:
+        return [
+            each for member in self.members if member.generation for each in member.contenders()
+        ]
 
     def learn_that_seed_matters(self) -> None:
         for member in self.members:

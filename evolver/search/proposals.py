@@ -6,12 +6,13 @@ from typing import ClassVar
 import numpy as np
 
 from evolver.core.arrays import Floats
+from evolver.genomes.fixed import has_fixed
 from evolver.languages.base import Language
 from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.registry import read_controller
 from evolver.problems.base import Outcome, Problem, Request, has_failed
-from evolver.search.base import Asking, Search
+from evolver.search.base import Asking, Search, cannot_start
 from evolver.search.racing import (
     MOST_SEEDS,
     confirm_goal,
@@ -59,6 +60,19 @@ class ProposingSearch(Search):
             raise ValueError("its seeds are negative")
         self._hold(self.read(self.text.tobytes().decode()))
 
+    def go_on_from(self, start: Controller) -> None:
+        if start.language.kind != self.language.kind:  # type: ignore[attr-defined]
+            raise cannot_start(start, "it proposes other programs")
+        if has_fixed(start.program.trees):
+            raise cannot_start(start, "it proposes whole programs, and so keeps no part fixed")
+        self.start = start
+        self._hold(start)
+
+    def score_start(self) -> Asking[None]:
+        """The first generation begins with this, so that every proposal has to beat the start."""
+        if self.start and not self.generation:
+            yield from self.challenge(self.start, 0, 0)
+
     def read(self, text: str) -> Controller:
         return read_controller(text, self.problem.languages)  # type: ignore[arg-type]
 
@@ -74,14 +88,16 @@ class ProposingSearch(Search):
             trusted: Whether the proposal wins where the seeds cannot tell the two apart.
         """
         self.validated = 0
-        if self.generation and program.text == self.text.tobytes().decode():
+        if self.score > -np.inf and program.text == self.text.tobytes().decode():
             return False
+        if self.settings.start:  # the user's program may give way only to a better one
+            price, trusted = 0, False
         most = min(max(most, _FIRST_SEEDS), MOST_SEEDS) if self.seed_matters else 1
         returns, length, is_ahead = yield from self._duel(program, most, price, trusted)
         if not (is_ahead or self._may_solve(returns)):
             return False
         solves = not self.seed_matters and self.reaches_goal(returns[0])
-        if self.seed_matters and self.generation:  # the first result should not wait for this
+        if self.seed_matters and (self.generation or self.start):  # a first try is not worth it
             play = partial(self._play, program)
             returns, solves = yield from confirm_goal(self, play, returns, length)
         can_fail = isinstance(self.language, Formulas) and program is not self._champion
@@ -104,7 +120,7 @@ class ProposingSearch(Search):
             count = min(most, max(_FIRST_SEEDS, 2 * len(returns)))
             outcome = yield from self._play(program, len(returns), count)
             returns, length = np.append(returns, outcome.returns), outcome.lengths.mean()
-            if not self.generation:
+            if not (self.generation or (self.start and program is not self.start)):
                 return returns, length, True
             if (played := len(self.champion_returns)) < count:
                 more = yield from self._play(self._champion, played, count)
@@ -134,6 +150,7 @@ class ProposingSearch(Search):
 
     def _crown(self, program: Controller, returns: Floats, solves: bool) -> Asking[None]:
         self._hold(program)
+        self.offered.append(program)
         cases, self.champion_returns, self.solved = self.settings.cases, returns, solves
         if self.seed_matters:
             self.score = float((yield from self.returns(self.champion, np.arange(cases))).sum())

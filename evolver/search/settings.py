@@ -30,6 +30,8 @@ class Settings(Group):
     """A program's score is its summed return over the seeds 0 to cases - 1."""
     test_cases: Annotated[int, Field(ge=1, le=100_000)] = 100
     """The unseen seeds that the best program is tested on, where seeds matter."""
+    start: str | None = None
+    """A program to go on from. The result is never worse, and keeps each (fixed TREE) in it."""
     cache: bool = True
     """Remember scores. This changes the speed and never the result."""
     sensor_names: str | list[str] | tuple[str, ...] | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.rng import integers
 from evolver.search.base import Part
 
@@ -31,6 +31,31 @@ class Strategy(Part):
     @property
     def mean(self) -> Floats:
         return self.adapted[2 : 2 + self.dimension].copy()
+
+    def sparse_mean(self, may_vanish: Flags, share: float) -> Floats:
+        """The mean, with 0 for the numbers that the distribution can least tell from 0.
+
+        Args:
+            may_vanish: Which numbers may become 0.
+            share: How far the result may lie from the mean, as a share of a typical sample's
+                squared Mahalanobis distance.
+        """
+        mean, left = self.mean, may_vanish.copy()
+        covariance = self.adapted[0] ** 2 * self.adapted[2 + 3 * self.dimension :]
+        is_full, room = len(covariance) > self.dimension, share * self.dimension
+        covariance = covariance.reshape(self.dimension, -1)
+        while left.sum() > 1:
+            variances = covariance.diagonal() if is_full else covariance[:, 0]
+            costs = np.where(left, mean**2 / variances.clip(1e-200), np.inf)
+            place = costs.argmin()
+            if (room := room - costs[place]) <= 0:
+                break
+            if is_full:  # the rest move to their likeliest values, given that this one is 0
+                slopes = covariance[place] / variances[place]
+                mean = mean - mean[place] * slopes
+                covariance = covariance - np.outer(slopes, covariance[place])
+            left[place] = False
+        return np.where(may_vanish & ~left, 0, mean)
 
     def sample(self, rng: Ints) -> Floats:
         """Shape (offspring, dimension)."""

@@ -126,8 +126,11 @@ class TeamSearch(PopulationSearch):
         holders = teams[[rows[merits[rows].argmax()] for rows in divisions]]
         if self.rivals:
             self.rivals.admit(holders)
+        bred = (
+            self.breeder.offspring(teams[r], fitness[r], len(r), elites=True) for r in divisions
+        )
         self.unscored = np.concatenate(
-            [self.breeder.offspring(teams[r], fitness[r], len(r), elites=True) for r in divisions]
+            [self.keeping_fixed(each, teams[r]) for each, r in zip(bred, divisions, strict=True)]
         )
         if settings.elites:
             self.unscored[[rows[0] for rows in divisions]] = holders

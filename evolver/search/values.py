@@ -33,7 +33,7 @@ _LONGEST_HORIZON = 1000
 _GROWTH, _MOST_STEPS, _MOST_EPISODES = 0.35, 60_000, 8192
 _MOST_READINGS = 20_000_000  # in a generation, which holds them all in memory several times over
 _NOISE_EXPLORING, _NOISE_NEAR_BEST = 0.25, 0.05
-_FITS, _PRUNINGS, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 0.6, 1e-3
+_FITS, _PRUNINGS, _OFFERED, _SHARE_OF_TESTS, _OFF_PATH = 8, 16, 8, 0.6, 1e-3
 _TESTS_IN_ALL_FITS = 8000  # an image has so many that one fit is slow, and no budget can cut it
 _PRICE = 0.004  # of the mean return, or of twice the deviation, for a tree of half the size
 _PATIENCE, _RESTART_SHRINK = 4, 16
@@ -71,6 +71,7 @@ class ValueSearch(ProposingSearch):
         return self.solved and self.unchanged < _POLISHING
 
     def run_generation(self) -> Asking[Generation]:
+        yield from self.score_start()
         most = min(_MOST_STEPS, _MOST_READINGS / len(self.model.features))
         steps = min(_GROWTH * self.explored, most) / 2
         count = int(np.clip(steps * self.explorations / max(self.explored, 1), 2, _MOST_EPISODES))
@@ -183,4 +184,6 @@ class ValueSearch(ProposingSearch):
             _, fit, splits, fitted, reached = max(merits, key=lambda each: each[0])
             visits = (visits + reached) / 2
         self.candidates += len(merits)
+        if plan.switch == plan.horizon:
+            self.offered += (self.read(str(fit.tree(each))) for each in fit.prunings(_OFFERED))
         return fit.tree(splits), fitted

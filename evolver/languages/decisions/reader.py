@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from evolver.core.errors import EvolverError, unknown
+from evolver.genomes.fixed import MARK, Fixed
 from evolver.genomes.tree import Tree
 from evolver.languages.brackets import MAX_LEVELS, MAX_NODES, MAX_PERIOD, NUMBER, Brackets, Form
 from evolver.languages.decisions.cases import read_arms
@@ -14,6 +15,7 @@ from evolver.languages.derived import COMPARISONS, Derived
 _MISUSES = {
     "if": "expected (if (< NAME NUMBER) THEN ELSE) or (if (= NAME NUMBER) THEN ELSE)",
     "case": "expected (case NAME ((VALUE ...) TREE) ... (else TREE))",
+    MARK: "expected (fixed TREE), inside a tree, a cycle, a team or a formula",
     **{
         word: f"a {word} can only be the whole program"
         for word in ("cycle", "network", "state-machine")
@@ -34,6 +36,8 @@ class Reader:
     def tree(self, form: Form, depth: int = 0) -> Tree:
         if depth > MAX_LEVELS:
             raise self.text.too_deep(form)
+        if form.word == MARK and len(form.items) == 1:
+            return Fixed(*self.tree(form.items[0], depth))
         form = self.head(form)
         self.text.expect(form, self.arities[form.word])
         children = []

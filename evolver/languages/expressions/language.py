@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError, unknown
+from evolver.genomes.fixed import MARK, Fixed
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
@@ -152,6 +153,8 @@ class Formulas(Expressions, Language):
         def tree(form: Form, depth: int) -> Tree:
             if depth > MAX_LEVELS:
                 raise text.error(form.token, f"the tree is more than {MAX_LEVELS} levels deep")
+            if form.word == MARK and len(form.items) == 1:
+                return Fixed(*tree(form.items[0], depth))
             if name := functions.get(form.word):
                 text.expect(form, ARITIES[name])
                 return Tree(name, tuple(tree(item, depth + 1) for item in form.items))

@@ -121,6 +121,7 @@ class Network(Program):
 
 
 class Networks(LinkedLanguage):
+    default_method = "gnp-cn"
     heads = ("network",)
     link_letter = "n"
 
