@@ -1,0 +1,64 @@
+"""A run's front: the best program at each size."""
+
+from itertools import pairwise
+
+import pytest
+
+import evolver
+from evolver import EvolverError
+from evolver.problems.task import FIRST_FRESH_SEED, Task
+from evolver.runs.front import Front
+from tests.evolver.search.stand_ins import Bet, Imitate, Lock, limited
+
+ANT = "SantaFe-v0"
+
+
+@pytest.mark.parametrize(
+    ("env", "method", "generations"),
+    [
+        (ANT, None, 200),
+        (ANT, "gp", 5),
+        ("GarbageCollection-v0", None, 30),
+        (limited(Lock, 40), "values", 40),
+        (limited(Imitate, 2), "linear", 80),
+    ],
+)
+def test_each_entry_is_larger_and_better_than_the_last_and_scores_as_it_says(
+    env, method, generations
+):
+    front = evolver.evolve(env, method, generations=generations).front
+    assert len(front) >= 2
+    assert all(a.size < b.size and a.mean < b.mean for a, b in pairwise(front))
+    for entry in front[0], front[-1]:
+        seeds = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + entry.episodes)
+        assert entry.size == entry.policy.size
+        assert entry.mean == pytest.approx(evolver.evaluate(entry.policy, env, seeds).mean)
+
+
+def test_noise_does_not_put_a_worse_program_on_the_front():
+    task = Task.of(limited(Bet, 1))
+    texts = ["act0", "act1", "(if (< obs0 17) act1 act0)", "(if (< obs0 10) act1 act0)"]
+    texts.append("(if (< obs0 17) act1 (if (< obs0 19) act1 act0))")
+    front = Front.of(map(task.read, texts), task)
+    assert [str(entry.policy) for entry in front] == texts[1:3]
+    assert [entry.mean for entry in front] == pytest.approx([17 / 32, 1], abs=0.03)
+
+
+def test_a_stored_run_has_the_same_front_in_the_users_names(tmp_path):
+    run = evolver.evolve(ANT, out=tmp_path, action_names="go,r,l")
+    assert repr(evolver.load_run(tmp_path).front) == repr(run.front)
+    assert run.front[-1].mean == 89 and "go" in str(run.front[-1].policy)
+    (tmp_path / "contenders.json").write_text("[[0, 5]]")
+    with pytest.raises(EvolverError, match=r"contenders\.json .* damaged"):
+        _ = evolver.load_run(tmp_path).front
+    (tmp_path / "contenders.json").unlink()
+    assert [str(entry.policy) for entry in evolver.load_run(tmp_path).front] == [str(run.best)]
+
+
+def test_a_size_picks_the_best_program_that_is_no_larger():
+    task = Task.of(ANT)
+    front = Front.of(map(task.read, ["move", "(if-food-ahead move right)"]), task)
+    assert [front.at_most(size).size for size in (1, 2, 3, 99)] == [1, 1, 3, 3]
+    with pytest.raises(EvolverError, match="at most 0 nodes; it has 1, 3"):
+        front.at_most(0)
+    assert "<svg" in front._repr_html_() and "(if-food-ahead move right)" in repr(front)
