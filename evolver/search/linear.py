@@ -29,7 +29,7 @@ _FIRST_STEPS = 0.5, 2.0  # the spread of an output, in half-ranges; restarts tak
 _BOLDNESS = 6  # times the first of those, at which most actions are at their bounds
 _RETUNING_STEP = 0.1  # of the weights' own size
 _SPARSENESS = 0.1  # a proposal loses about this share of what a sample loses against the mean
-_SURVIVAL_BONUS_REMOVED = 0.9
+_FEAR_REMOVED = 0.9  # of a bonus for staying alive, and of a penalty for falling
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
 _PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
 _VALIDATE_EVERY, _VALIDATION_SEEDS, _PLAYED_A_SEED = 5, 64, 40
@@ -41,7 +41,7 @@ _FEW_TERMS, _CUT_SEEDS, _CONTENDERS = 10, 4, 6
 
 
 class LinearSearch(ProposingSearch):
-    """Selection may ignore a bonus for staying alive. Every score is the plain return.
+    """Selection may ignore what pays for merely staying alive. Every score is the plain return.
 
     Attributes:
         terms: The weights that this stage tunes.
@@ -101,7 +101,7 @@ class LinearSearch(ProposingSearch):
             self._look_at(outcome)
             bold = yield from self._played_boldly(samples, outcome)
         is_bold = bold.size > 0 and _best_quarter(bold) > _best_quarter(means)
-        shaped = returns - self.bonus * outcome.lengths.reshape(returns.shape)
+        shaped = self._shaped(outcome).reshape(returns.shape)
         self._adapt_seeds(shaped)
         self.strategy.learn(samples, fitness := shaped.mean(axis=1))
         self.curve = np.append(self.curve, np.median(fitness) / 2 + fitness.max() / 2)
@@ -196,8 +196,19 @@ class LinearSearch(ProposingSearch):
         starts = first_rows(outcome.lengths)
         if np.median(outcome.lengths) < self.problem.step_limit:
             pay = np.quantile(outcome.transitions.rewards[starts + 1], 0.1)
-            self.bonus = _SURVIVAL_BONUS_REMOVED * max(0.0, float(pay))
+            self.bonus = _FEAR_REMOVED * max(0.0, float(pay))
         self.needs_memory = _hides_motion(self.policies.features_of(outcome), starts)
+
+    def _shaped(self, outcome: Outcome) -> Floats:
+        """What selection goes by. Standing still would be a local optimum of the plain returns.
+
+        Without its penalty, falling at once can be the best policy, so restarts take turns.
+        """
+        shaped = outcome.returns - self.bonus * outcome.lengths
+        if (seen := outcome.transitions) and not self.restarts % 2:
+            last = first_rows(outcome.lengths) + outcome.lengths
+            shaped -= _FEAR_REMOVED * seen.terminated[last] * seen.rewards[last].clip(max=0)
+        return np.asarray(shaped)
 
     def _played_boldly(self, samples: Floats, timid: Outcome) -> Asking[Floats]:
         """Where nothing ends an episode early, the mean returns with much larger weights."""

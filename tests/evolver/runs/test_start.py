@@ -102,7 +102,7 @@ def test_a_champion_that_only_fits_its_own_seeds_gives_way_to_the_start():
         (ANT, "(if-food-ahead (fixed (progn2 move move)) left)", None, {"generations": 30}),
         (
             ANT,
-            "(progn2 (fixed (progn2 left right)) (if-food-ahead move left))",
+            "(progn2 (fixed (progn2 left right)) left)",
             "gp-cn-cp",
             {"population": 200, "generations": 8},
         ),
