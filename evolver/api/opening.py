@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from evolver import regression
+from evolver.baselines import untrained
 from evolver.baselines.models.opening import SUFFIX, ModelFiles, open_model
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, PPORun
 from evolver.baselines.untrained import UNTRAINED
@@ -42,7 +43,8 @@ def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
     """
     record = _finished_record(path := checked_path(folder))
     assert record.summary
-    kind, text = (PPORun, "") if record.kind == KIND else (Run, read_text(path / BEST))
+    kind = PPORun if record.kind == KIND else Run
+    text = "" if kind is PPORun or _is_only_scores(record) else read_text(path / BEST)
     return kind(record, record.summary, text, read_text(path / HISTORY), path, env)
 
 
@@ -104,6 +106,8 @@ def open_policy(
             if is_free
             else task_to_play(path, record, env, env_kwargs)
         )
+        if _is_only_scores(record):
+            raise EvolverError(f"{path} holds only a policy's scores; name the policy itself")
         if record.kind != KIND:
             return _read(path / BEST, task)
         run = PPORun(record, record.summary, "", "", path)
@@ -132,6 +136,11 @@ def _finished_record(folder: Path) -> Record:
     if record.summary is None:
         raise EvolverError(f"{folder} has no result yet; `evolver resume` goes on with it")
     return record
+
+
+def _is_only_scores(record: Record) -> bool:
+    """A study keeps no copy of a policy that is no program."""
+    return record.kind == untrained.KIND and not (record.summary and record.summary.size)
 
 
 def _read(path: Path, task: Task) -> tuple[Controller, Task]:

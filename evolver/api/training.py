@@ -33,6 +33,7 @@ from evolver.runs.planning import planned
 from evolver.runs.record import Record
 from evolver.runs.reopening import task_to_resume
 from evolver.runs.result import Run
+from evolver.runs.tensorboard import checked_logs
 from evolver.runs.trainer import CHANGEABLE, Job, Listener
 from evolver.search.base import Search
 
@@ -56,6 +57,7 @@ def evolve(
     env_kwargs: Mapping[str, Any] | None = None,
     out: Location | None = None,
     progress: Listener | None = None,
+    tensorboard: Location | None = None,
     **settings: Any,
 ) -> Run:
     """Evolve a program for an environment.
@@ -69,6 +71,7 @@ def evolve(
         env_kwargs: Arguments for the environment.
         out: A new or empty folder to keep the run in. Without it nothing is written.
         progress: Is given `(seed, generation, done, score)` several times a second.
+        tensorboard: A folder of TensorBoard logs, which gets one for this run.
         **settings: The method's settings, such as `generations` or `max_seconds`. `start` is a
             program to go on from: its text, a controller, a run, a run folder or a file.
 
@@ -85,7 +88,7 @@ def evolve(
         89.0
     """
     job = planned(plan_from_start, env, env_kwargs, method, settings, progress, seed)
-    return start(job, [seed], out, False, workers, progress)[0]
+    return start(logged(job, tensorboard), [seed], out, False, workers, progress)[0]
 
 
 def evolve_many(
@@ -97,6 +100,7 @@ def evolve_many(
     env_kwargs: Mapping[str, Any] | None = None,
     out: Location | None = None,
     progress: Listener | None = None,
+    tensorboard: Location | None = None,
     **settings: Any,
 ) -> list[Run]:
     """Make the runs that `evolve` would make for many seeds, but faster together.
@@ -104,7 +108,7 @@ def evolve_many(
     Args:
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
         seeds: One for each run, all different.
-        method: As for `evolve`, and so are `env_kwargs`, `progress` and `settings`.
+        method: As for `evolve`, and so are `env_kwargs`, `progress`, `tensorboard` and `settings`.
         workers: The processes that share the runs. It changes no result. With None, the runs
             stay in this process and share their episodes, as in `evolve`.
         out: A new or empty folder, which gets a folder `seed-N` for each run.
@@ -121,7 +125,7 @@ def evolve_many(
         [0, 1, 2]
     """
     job = planned(plan_from_start, env, env_kwargs, method, settings)
-    return start(job, seeds, out, True, workers, progress)
+    return start(logged(job, tensorboard), seeds, out, True, workers, progress)
 
 
 def train_ppo(
@@ -132,13 +136,14 @@ def train_ppo(
     env_kwargs: Mapping[str, Any] | None = None,
     out: Location | None = None,
     progress: Listener | None = None,
+    tensorboard: Location | None = None,
     **settings: Any,
 ) -> Run:
     """Train Stable-Baselines3's PPO as a baseline. It needs the `rl` extra.
 
     Args:
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
-        seed: As for `evolve`, and so are `env_kwargs`, `out` and `progress`.
+        seed: As for `evolve`, and so are `env_kwargs`, `out`, `progress` and `tensorboard`.
         method: "ppo" or "recurrent-ppo".
         **settings: Those of `evolver methods ppo`, over the task's recipe.
 
@@ -153,7 +158,7 @@ def train_ppo(
         2048
     """
     job = planned(plan_ppo, env, env_kwargs, method, settings, progress, seed)
-    return start(job, [seed], out, False, 1, progress)[0]
+    return start(logged(job, tensorboard), [seed], out, False, 1, progress)[0]
 
 
 def resume(
@@ -163,6 +168,7 @@ def resume(
     workers: int | None = 1,
     env_kwargs: Mapping[str, Any] | None = None,
     progress: Listener | None = None,
+    tensorboard: Location | None = None,
     **settings: Any,
 ) -> Run | list[Run]:
     """Go on with a run of any kind, as if it had never stopped.
@@ -172,7 +178,7 @@ def resume(
         env: The environment again, unless it is an id that is registered already.
         workers: The processes that share a folder of runs, or one run's episodes.
         env_kwargs: Any arguments that the folder could not hold.
-        progress: As for `evolve`.
+        progress: As for `evolve`, and so is `tensorboard`.
         **settings: Budgets, which are totals; and any operator functions again.
 
     Returns:
@@ -188,7 +194,8 @@ def resume(
         5
     """
     path = checked_path(folder)
-    runs = finish(reopen(path, env, env_kwargs, settings), workers, progress)
+    jobs = [logged(job, tensorboard) for job in reopen(path, env, env_kwargs, settings)]
+    runs = finish(jobs, workers, progress)
     return runs[0] if runs[0].folder == path else runs
 
 
@@ -219,6 +226,10 @@ def make_search(
     job = plan_from_start(Task.of(env, env_kwargs), method, settings)
     (seed,) = checked_seeds([seed]).tolist()
     return started(find_method(job.record.method).search, Episodes(job.task), job.settings, seed)
+
+
+def logged(job: Job, tensorboard: Location | None) -> Job:
+    return replace(job, logs=checked_logs(tensorboard))
 
 
 def start(

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import typer
 
-from evolver.api.training import start
+from evolver import regression
+from evolver.api.training import logged, start
 from evolver.baselines.ppo.result import PPORun
 from evolver.cli.advising import print_advice
 from evolver.cli.formulas import print_regression
@@ -24,6 +25,7 @@ from evolver.problems.base import has_failed
 from evolver.regression.training import RegressionRun
 from evolver.runs.folder import new_folder
 from evolver.runs.planning import Planner, planned
+from evolver.runs.record import Record
 from evolver.runs.result import Run
 from evolver.runs.trainer import Job, Listener, Progress
 
@@ -49,8 +51,10 @@ def see_new_runs_through(
     workers: int | None,
     env: str | None,
     as_json: bool,
+    tensorboard: Path | None = None,
 ) -> Sequence[Run]:
     """Start runs in `out`, or in a new folder under runs/, which is removed if it stays empty."""
+    job = logged(job, tensorboard)
     settings, had_runs = job.record.settings, Path("runs").exists()
     if settings.get("goal", 0) is None and (seconds := settings["max_seconds"]):
         print(
@@ -91,7 +95,7 @@ def see_through(
 
     try:
         title = f"{record.method} on {record.env}"
-        with runs_bar(title, count, not is_self_play(record.method)) as listener:
+        with runs_bar(title, count, partial(_so_far, record)) as listener:
             runs = work(listener)
     except (KeyboardInterrupt, Exception) as error:
         is_signal = isinstance(error, KeyboardInterrupt)
@@ -110,13 +114,22 @@ def see_through(
     return runs
 
 
+def _so_far(record: Record, score: float) -> str:
+    if is_self_play(record.method) or not math.isfinite(score) or has_failed(score):
+        return ""
+    if record.kind == regression.KIND:
+        return f", least RMSE {math.sqrt(abs(score)):.4g}"
+    return f", best mean return {score / record.cases:g}"
+
+
 def _best(runs: Sequence[Run]) -> Run:
-    return max(runs, key=lambda run: -math.inf if math.isnan(run.score) else run.score)
+    return max(runs, key=lambda run: -math.inf if math.isnan(run.score) else run.mean)
 
 
 def _fields(run: Run) -> dict[str, object]:
     fields = run.record.model_dump(include={"env", "method", "seed"}) | run.summary.model_dump()
-    fields["score"] = None if math.isnan(run.score) else run.score  # JSON has no NaN
+    for name in ("score", "mean"):
+        fields[name] = None if math.isnan(run.score) else getattr(run, name)  # JSON has no NaN
     line = " ".join(without_comments(run.text).split())
     program = "\n".join([*comments(names_in(run.text)), line])  # it cannot be read without them
     return (
@@ -131,12 +144,12 @@ def _print(runs: Sequence[Run], many: bool, env_again: list[str]) -> None:
         _print_run(runs[0], env_again)
         return
     for run in runs:
-        print(f"seed {run.seed}: {_score(run)}; {_length(run)}")
+        print(f"seed {run.seed}: mean return {_score(run)}; {_length(run)}")
     first, last = runs[0].folder, runs[-1].folder
     if not any(is_self_play(run.method) for run in runs) or not (first and last):
         best = _best(runs)
-        mean = sum(run.score for run in runs) / len(runs)
-        print(f"\nMean score {mean:g} over {len(runs)} runs. The best is seed {best.seed}:\n")
+        mean = sum(run.mean for run in runs) / len(runs)
+        print(f"\nThe {len(runs)} runs average {mean:g}. The best is seed {best.seed}:\n")
         _print_run(best, env_again)
     else:
         print("\nScores from self-play do not compare between runs, so none is named the best.")
@@ -153,7 +166,7 @@ def _print_run(run: Run, env_again: list[str]) -> None:
         lines = [*lines[: _LONGEST_PRINTED_PROGRAM // 2], rest]
     if lines:
         print(*lines, "", sep="\n")
-    print(f"Score {_score(run)}")
+    print(f"Mean return {_score(run)}")
     if run.sees_more:
         print("This policy sees more of the field than the paper's sensors show.")
     stopped = f"; stopped by {run.stopped}" if run.stopped else ""
@@ -174,27 +187,23 @@ def _length(run: Run) -> str:
 
 
 def _score(run: Run) -> str:
+    """The words that follow "mean return"."""
     if math.isnan(run.score):
         return f"none: it stopped before any episode could give one{_unseen(run)}"
     if has_failed(run.score):
         return "none: a formula overflows or divides by zero"
-    cases, goal = 1 if isinstance(run, PPORun) else run.settings["cases"], run.settings["goal"]
-    text = f"{run.score:g}" + ("" if goal is None else f" (goal {goal * cases:g})")
+    goal = run.settings["goal"]
+    text = f"{run.mean:g}" + ("" if goal is None else f" (goal {goal:g})")
     if isinstance(run, PPORun):
-        seeds = (
-            _counted(run.score_episodes, "validation seed")
-            if run.score_episodes
-            else "validation seeds"
-        )
-        text += f", the best mean on {seeds}, {'greedy' if run.greedy else 'sampled'}"
+        seeds = _counted(run.score_episodes or run.settings["validation_cases"], "validation seed")
+        text += f" on {seeds}, {'greedy' if run.greedy else 'sampled'}"
     elif run.score_episodes:
-        text += f", {cases} times a mean of {run.score / cases:.4g}" * (cases > 1)
         text += f" in {_counted(run.score_episodes, 'episode')} of an unfinished generation"
     elif matches := run.settings.get("final_cases"):
-        text += f", {cases} times its mean of {run.score / cases:.4g} in the final's {matches:,} "
-        text += "matches" + " against the run's own teams" * is_self_play(run.method)
-    elif cases > 1:
-        text += f" over {cases} seeds, mean {run.score / cases:.4g}"
+        text += f" in the final's {matches:,} matches"
+        text += " against the run's own teams" * is_self_play(run.method)
+    elif run.record.cases > 1:
+        text += f" on {run.record.cases:,} training seeds"
     return text + _unseen(run)
 
 
@@ -203,7 +212,7 @@ def _unseen(run: Run) -> str:
         return "; no time was left for unseen seeds" if run.unseen_episodes == 0 else ""
     if run.unseen_greedy is not None and run.unseen_sampled is not None and not run.unseen_episodes:
         return f"; unseen: {run.unseen_greedy:.4g} greedy, {run.unseen_sampled:.4g} sampled"
-    found = "it overflows on some of" if has_failed(run.unseen) else f"mean {run.unseen:.4g} on"
+    found = "it overflows on some of" if has_failed(run.unseen) else f"{run.unseen:.4g} on"
     text = f"; {found} {_counted(run.unseen_episodes or run.settings['test_cases'], 'unseen seed')}"
     text += " against the environment's opponent" * is_self_play(run.method)
     return text + ", all that there was time for" * bool(run.unseen_episodes)

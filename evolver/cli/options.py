@@ -45,6 +45,10 @@ Workers = Annotated[
         "environment gets every core."
     ),
 ]
+TensorBoard = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Log to this folder, under Stable-Baselines3's tags."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 INTERRUPTED = 130

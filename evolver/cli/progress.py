@@ -1,6 +1,5 @@
 """What the terminal shows while work goes on. All of it goes to standard error."""
 
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -50,7 +49,10 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
 
 
 @contextmanager
-def runs_bar(title: str, runs: int, scores_compare: bool) -> Iterator[Callable[[Progress], None]]:
+def runs_bar(
+    title: str, runs: int, in_words: Callable[[float], str]
+) -> Iterator[Callable[[Progress], None]]:
+    """`in_words` describes the best score so far."""
     latest: dict[int, float] = {}
     done, best = 0.0, float("-inf")
     with progress_bar(title) as update:
@@ -59,7 +61,6 @@ def runs_bar(title: str, runs: int, scores_compare: bool) -> Iterator[Callable[[
             nonlocal done, best
             done, best = done + news.done - latest.get(news.seed, 0.0), max(best, news.score)
             latest[news.seed] = news.done
-            so_far = f", best {best:g}" if scores_compare and math.isfinite(best) else ""
-            update(done / runs, f"generation {news.generation:,}{so_far}")
+            update(done / runs, f"generation {news.generation:,}{in_words(best)}")
 
         yield listen

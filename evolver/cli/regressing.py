@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evolver.cli.options import AsJson, command, key_values
+from evolver.cli.options import AsJson, TensorBoard, command, key_values
 from evolver.core.errors import EvolverError
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ def regress(
     thousands: Thousands = None,
     skip_rows: SkipRows = 0,
     encoding: Encoding = "utf-8-sig",
+    tensorboard: TensorBoard = None,
     as_json: AsJson = False,
 ) -> None:
     """Find formulas that predict one column of a table from the others."""
@@ -61,7 +62,7 @@ def regress(
     ignored = [name.strip() for name in ignore or ()]
     examples = Examples.of(cells, target.strip(), ignored, drop_missing, held_out, seed)
     job = plan_regression(examples, "regress", given)
-    (run,) = see_new_runs_through(job, [seed], out, 1, None, as_json)
+    (run,) = see_new_runs_through(job, [seed], out, 1, None, as_json, tensorboard)
     if not as_json:  # with the options that give the same reading of the same file
         options = {"separator": separator, "thousands": thousands, "skip-rows": skip_rows}
         options |= {"decimal": decimal.strip("."), "encoding": encoding.replace("utf-8-sig", "")}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evolver.cli.options import INTERRUPTED, command, importable
+from evolver.cli.options import INTERRUPTED, TensorBoard, command, importable
 
 if TYPE_CHECKING:
     from evolver.studies.running import StudyProgress
@@ -27,6 +27,7 @@ def study(
     with_report: Annotated[
         bool, typer.Option("--report/--no-report", help="Write the report at the end.")
     ] = True,
+    tensorboard: TensorBoard = None,
 ) -> None:
     """Run environments × methods × seeds. Running it again resumes."""
     from evolver.cli.progress import progress_bar
@@ -46,7 +47,13 @@ def study(
                 print(f"[{count}] {now.news or f'working in {out}'}", file=sys.stderr)
 
             result = api.study(
-                design, out, quick=quick, workers=workers, cluster=cluster, progress=listen
+                design,
+                out,
+                quick=quick,
+                workers=workers,
+                cluster=cluster,
+                progress=listen,
+                tensorboard=tensorboard,
             )
     except KeyboardInterrupt:
         print(f"Stopped. To go on: {command(*sys.argv[1:])}", file=sys.stderr)
@@ -72,7 +79,12 @@ def _print_scores(folder: Path) -> None:
     from evolver.reports.tables import amount_text, score_text, summary_row
 
     for environment in Results([folder]).environments:
-        names = ["runs", *environment.measures[::-1], "solved", "median steps"]
+        names = [
+            "runs",
+            *(f"{each} mean" for each in environment.measures[::-1]),
+            "solved",
+            "median steps",
+        ]
         columns = (Column(name, justify="right") for name in names)
         table = Table(Column(Text(environment.label), overflow="fold"), *columns, box=None)
         for method in environment.methods:

@@ -14,6 +14,7 @@ from evolver.cli.options import (
     OtherEnv,
     Out,
     Sets,
+    TensorBoard,
     Workers,
     importable,
     key_values,
@@ -48,6 +49,7 @@ def run(
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
     out: Out = None,
     workers: Workers = None,
+    tensorboard: TensorBoard = None,
     as_json: AsJson = False,
 ) -> None:
     """Evolve a controller, and keep the run in a folder."""
@@ -64,7 +66,7 @@ def run(
         sets, generations=generations, start=start
     )
     job = planned_in_view(plan_from_start, env, key_values(env_args), method, given)
-    see_new_runs_through(job, range(seed, seed + runs), out, workers, env, as_json)
+    see_new_runs_through(job, range(seed, seed + runs), out, workers, env, as_json, tensorboard)
 
 
 def ppo(
@@ -77,6 +79,7 @@ def ppo(
     sets: Sets = None,
     env_args: EnvArgs = None,
     out: Out = None,
+    tensorboard: TensorBoard = None,
     as_json: AsJson = False,
 ) -> None:
     """Train Stable-Baselines3's PPO as a baseline, and keep the run in a folder."""
@@ -86,7 +89,7 @@ def ppo(
     importable(env)
     method, given = "recurrent-ppo" if recurrent else "ppo", key_values(sets, steps=steps)
     job = planned_in_view(plan_ppo, env, key_values(env_args), method, given)
-    see_new_runs_through(job, [seed], out, 1, env, as_json)
+    see_new_runs_through(job, [seed], out, 1, env, as_json, tensorboard)
 
 
 def resume(
@@ -97,14 +100,16 @@ def resume(
     sets: Sets = None,
     env: OtherEnv = None,
     workers: Workers = None,
+    tensorboard: TensorBoard = None,
     as_json: AsJson = False,
 ) -> None:
     """Go on with a stopped run, or extend a finished one."""
-    from evolver.api.training import finish, reopen
+    from evolver.api.training import finish, logged, reopen
     from evolver.cli.finishing import see_through
 
     importable(env)
     jobs = reopen(folder, env, None, key_values(sets, generations=generations))
+    jobs = [logged(job, tensorboard) for job in jobs]
     runs = see_through(partial(finish, jobs, workers), jobs[0], len(jobs), folder, env, as_json)
     before = [(s.generations, s.steps) if (s := job.record.summary) else None for job in jobs]
     if [(run.generations, run.steps) for run in runs] == before:

@@ -206,10 +206,14 @@ def ready_for(policy: AnyPolicy, task: Task) -> Policy:
         raise EvolverError(f"the program does not fit {task.name}: {error}") from error
 
 
+def is_policy(given: object) -> bool:
+    return hasattr(given, "predict") or callable(getattr(given, "act", given))
+
+
 def check_policy(policy: object) -> None:
     if isinstance(policy, type):
         raise EvolverError(f"{policy.__name__} is a class, and no policy; pass an instance of it")
-    if not (hasattr(policy, "predict") or callable(getattr(policy, "act", policy))):
+    if not is_policy(policy):
         raise EvolverError(
             f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them, and so does "
             "a function from an observation to an action"

@@ -12,7 +12,7 @@ from evolver.core.files import Location, checked_path, explained, read_text, wri
 from evolver.core.plotting import house_style
 from evolver.reports import plots, tables
 from evolver.reports.comparisons import every_pair, verdicts
-from evolver.reports.curves import Chart, charts
+from evolver.reports.curves import Chart, as_drawn, charts
 from evolver.reports.page import Section, render
 from evolver.reports.results import Environment, Results
 from evolver.reports.showcase import exhibits
@@ -82,7 +82,7 @@ def _figures(
     section: Section, curves: list[Chart], looks: plots.Looks
 ) -> Iterator[tuple[str, Figure | None]]:
     environment = section.environment
-    for chart in curves:
+    for chart in (as_drawn(each, environment) for each in curves):
         yield chart.axis, plots.learning_curves(environment, chart, looks)
         if chart.axis == "generation" and len(chart.curves) > _MOST_BANDS_TOGETHER:
             yield "panels", plots.curve_panels(environment, chart, looks)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from evolver.core.arrays import Floats
 from evolver.problems.base import has_failed
@@ -27,6 +27,10 @@ _MARKERS = "os^DvP<X>pdh"
 _DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
 _GREY, _WIDTH, _DPI = "#555555", 7.2, 200
 _PANELS_ACROSS, _MOST_IN_GREY = 4, 12
+_ROUND_NUMBERS = ((1,), (1, 3), (1, 2, 5), (1, 2, 3, 5, 7), range(1, 10))
+_LEAST_TICKS, _MOST_TICKS = 4, 10
+_LEAST_SPAN = 5
+"""The least ratio of a log axis's ends. It holds enough round numbers wherever it lies."""
 _X_LABELS = {"generation": "Generation", "steps": "Environment steps", "seconds": "Seconds"}
 
 
@@ -119,9 +123,10 @@ def final_scores(environment: Environment, looks: Looks) -> Figure:
             _strip(axes, scores, row + offset, colour)
             _estimate(axes, row + offset, mean_interval(scores), colour, face)
     every = [method.scores(measure) for method in environment.methods for measure in measures]
-    axes.set_xlim(_limits(np.concatenate([*every, [environment.goal] * bool(environment.goal)])))
-    if environment.goal is not None:
-        axes.axvline(environment.goal, color=_GREY, linewidth=0.7, dashes=(1, 2))
+    goal = [] if environment.goal is None else [environment.goal]
+    axes.set_xlim(_limits(np.concatenate([*every, goal])))
+    for level in goal:
+        axes.axvline(level, color=_GREY, linewidth=0.7, dashes=(1, 2))
     if len(measures) > 1:
         keys = [Line2D([], [], color=_GREY, marker="o", mfc=face) for face in ("white", _GREY)]
         _legend(axes, keys, measures)
@@ -189,8 +194,7 @@ def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face
 
 
 def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:
-    if len(curve.method.results) > 2:  # the band of two runs would cover the whole figure
-        axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
+    axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
     options: dict[str, Any] = {"linewidth": 1.3, "markersize": 6, "markeredgewidth": 0.5}
     (line,) = axes.plot(curve.x, curve.y.middle, mec="white", **look._asdict(), **options)
     return line
@@ -205,11 +209,9 @@ def _marked(x: Floats, chart: Chart, stagger: float) -> list[int]:
 
 
 def _frame(axes: Axes, environment: Environment, chart: Chart, levels: Sequence[float]) -> None:
-    """Scale the axes to the means and the goal: a wide band of few runs may be cut off."""
+    """Scale the axes to the curves, their bands and the goal."""
     goal = [] if environment.goal is None else [environment.goal * chart.cases]
-    bands = [[curve.y.low[-1], curve.y.high[-1]] for curve in chart.curves]
-    values = np.concatenate([*(curve.y.middle for curve in chart.curves), levels, goal])
-    axes.set_ylim(_limits(values if goal else np.concatenate([values, *bands])))
+    axes.set_ylim(_limits(np.concatenate([*(np.ravel(c.y) for c in chart.curves), levels, goal])))
     for level in goal:
         axes.axhline(level, color=_GREY, linewidth=0.7, dashes=(1, 2), zorder=1)
     if chart.axis == "generation":
@@ -224,11 +226,23 @@ def _frame(axes: Axes, environment: Environment, chart: Chart, levels: Sequence[
 def _log_x(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    if high / low < 200:  # too few powers of ten to read the axis by
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    if high / low < _LEAST_SPAN:
+        middle = (low * high) ** 0.5
+        low, high = axes.set_xlim(middle / _LEAST_SPAN**0.5, middle * _LEAST_SPAN**0.5)
+    axes.set_xticks(_log_ticks(low, high))
     prefixed = EngFormatter(sep="")
     axes.xaxis.set_major_formatter(lambda x, _: prefixed(x) if x >= 1000 else f"{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _log_ticks(low: float, high: float) -> Floats:
+    """The roundest numbers of which enough lie between the two."""
+    powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
+    for digits in _ROUND_NUMBERS:
+        ticks = np.outer(powers, digits).ravel()
+        if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) >= _LEAST_TICKS:
+            break
+    return ticks[:: -(-len(ticks) // _MOST_TICKS)]
 
 
 def _limits(values: Floats) -> tuple[float, float]:
@@ -241,7 +255,7 @@ def _limits(values: Floats) -> tuple[float, float]:
 def _y_label(chart: Chart) -> str:
     if chart.cases > 1:
         return f"Best fitness (return summed over {chart.cases} seeds)"
-    return "Best mean return in training"
+    return "Mean return in training"
 
 
 def _legend(axes: Axes, handles: Sequence[Line2D], names: Sequence[str]) -> None:

@@ -22,6 +22,7 @@ from evolver.runs.arguments import decoded, is_missing
 from evolver.runs.folder import read_record, refuse_file
 from evolver.runs.record import BEST, HISTORY, RECORD, Record, Summary
 from evolver.runs.result import Run
+from evolver.runs.returns import training_returns
 from evolver.studies.design import Claim
 from evolver.studies.manifest import MANIFEST, read_manifest
 
@@ -39,10 +40,15 @@ class Result:
     run: Run
     history: Mapping[str, Floats]
     """The first row, the last, and those at which `best` changes; empty if nothing was trained."""
+    lead_in: Mapping[str, Floats] = field(default_factory=dict)
+    """For PPO, the `steps`, `seconds` and mean return of training before the first row."""
 
-    @property
-    def cases(self) -> int:
-        return int(self.run.record.settings.get("cases", 1))
+    def curve(self, axis: str) -> tuple[Floats, Floats]:
+        """The mean return against a column of the history."""
+        x, y = (
+            np.append(self.lead_in.get(name, []), self.history[name]) for name in (axis, "best")
+        )
+        return x, y
 
     @property
     def self_play(self) -> bool:
@@ -51,7 +57,7 @@ class Result:
     @property
     def training(self) -> float:
         """NaN for self-play, whose score is against the run's own rivals."""
-        return np.nan if self.self_play else self.run.summary.score / self.cases
+        return np.nan if self.self_play else self.run.mean
 
     @property
     def unseen(self) -> float:
@@ -72,7 +78,7 @@ class Result:
             return np.inf
         if summary.stopped == "goal" or goal is None:
             return summary.episodes
-        reached = self.history["best"] / self.cases >= goal - 1e-9 * abs(goal)
+        reached = self.history["best"] >= goal - 1e-9 * abs(goal)
         return float(self.history["episodes"][reached].min(initial=summary.episodes))
 
 
@@ -115,6 +121,7 @@ class Environment:
     label: str
     methods: list[Method]
     claims: list[Claim] = field(default_factory=list)
+    summed_curves: bool = False
 
     @property
     def measures(self) -> list[Measure]:
@@ -172,7 +179,7 @@ class Results:
             )
         for label, listed in methods.items():
             claims = [claim for claim in manifest.claims if claim.environment == label]
-            self._add(Environment(label, listed, claims))
+            self._add(Environment(label, listed, claims, manifest.summed_curves))
 
     def _add_runs(self, folders: Iterable[Path]) -> None:
         """Runs go together when all that differs is their seed."""
@@ -233,6 +240,7 @@ class Results:
                 _unused(new.label, [each.label for each in self.environments]), []
             )
             self.environments.append(environment)
+        environment.summed_curves |= new.summed_curves
         labels: dict[str, str] = {}
         for method in new.methods:
             label = _unused(method.label, [each.label for each in environment.methods])
@@ -275,7 +283,16 @@ def _read(folder: Path) -> Result | None:
         raise EvolverError(f"{folder / HISTORY} is damaged: a number in it is not finite")
     kept = np.diff(history["best"], prepend=np.nan) != 0
     kept[-1] = True
-    return Result(run, {name: history[name][kept] for name in _COLUMNS})
+    rows = {name: history[name][kept] for name in _COLUMNS}
+    return Result(run, rows | {"best": rows["best"] / record.cases}, _lead_in(run, rows))
+
+
+def _lead_in(run: Run, history: Mapping[str, Floats]) -> dict[str, Floats]:
+    """One round of PPO can be a whole run, and its only validation would be a dot."""
+    steps, means = training_returns(run)
+    is_early = steps < history["steps"][0]
+    seconds = steps[is_early] / history["steps"][0] * history["seconds"][0]
+    return {"steps": steps[is_early], "seconds": seconds, "best": means[is_early]}
 
 
 def _check_numbers(settings: Mapping[str, Any], summary: Summary, path: Path) -> None:

@@ -32,9 +32,9 @@ def exhibits(environment: Environment, animations: bool) -> list[Exhibit]:
         if method.trained or method.results[0].size
     ]
     shown.sort(key=lambda exhibit: _merit(exhibit.result), reverse=True)
-    evolved = [each for each in shown if each.method.evolved]
-    others = [each for each in shown if each.method.trained and not each.method.evolved]
-    playing = [id(each) for each in evolved[:_ANIMATED] + others[:1] if animations]
+    programs = [each for each in shown if each.method.trained and each.result.size]
+    others = [each for each in shown if not each.result.size]
+    playing = [id(each) for each in programs[:_ANIMATED] + others[:1] if animations]
     for exhibit in shown:
         try:
             _illustrate(exhibit, id(exhibit) in playing)

@@ -1,7 +1,7 @@
 """Intervals, tests and Koza's effort, on plain arrays."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from math import comb
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from evolver.core.arrays import Floats, Ints
 CONFIDENCE = 0.95
 ALPHA = 0.05
 _MOST_SPLITS = 1000
+_RESAMPLES = 4000
 
 
 class Interval(NamedTuple):
@@ -23,12 +24,24 @@ class Interval(NamedTuple):
 
 
 def mean_interval(samples: Floats) -> Interval:
-    """The mean along the first axis, with Student's interval: NaN for a single sample."""
+    """The mean along the first axis, with a bootstrap interval: NaN for a single sample.
+
+    Its ends are means of resampled runs, so they are returns that could be. Plain percentiles
+    are too close together for few runs, so these are Hesterberg's expanded ones.
+    """
     mean, runs = samples.mean(axis=0), len(samples)
     if runs == 1:
         return Interval(mean, mean * np.nan, mean * np.nan)
-    half = stats.t.ppf((1 + CONFIDENCE) / 2, runs - 1) * samples.std(axis=0, ddof=1) / runs**0.5
-    return Interval(mean, mean - half, mean + half)
+    width = stats.t.ppf((1 + CONFIDENCE) / 2, runs - 1) * np.sqrt(runs / (runs - 1))
+    ordered = np.sort(samples, axis=0)  # so that the order of the runs changes nothing
+    ends = np.quantile(_resamples(runs) @ ordered, stats.norm.cdf([-width, width]), axis=0)
+    return Interval(mean, *ends.clip(ordered[0], ordered[-1]))  # against rounding
+
+
+@lru_cache(4)
+def _resamples(runs: int) -> Floats:
+    """Each run's share of each resample, in shape (resamples, runs). They are always the same."""
+    return np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), _RESAMPLES) / runs
 
 
 def rate_interval(successes: int, runs: int) -> tuple[float, float, float]:

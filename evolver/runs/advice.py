@@ -66,7 +66,7 @@ def _judged(
 ) -> tuple[Verdict, str]:
     if summary.generations < _LEAST_GENERATIONS:
         return "too short", "It ended too soon to tell whether it was improving."
-    cases = record.settings.get("cases", 1)
+    cases = record.cases
     best, steps = np.maximum.accumulate(history["best"]) / cases, history["steps"]
     mean = summary.score / cases if summary.unseen is None else summary.unseen
     random = _random_play(task, record.settings.get("max_seconds"))

@@ -15,6 +15,7 @@ from evolver.problems.base import Outcome, Problem, Request
 from evolver.runs.folder import held, record_file, write_files
 from evolver.runs.record import CHECKPOINT
 from evolver.runs.result import Run
+from evolver.runs.tensorboard import Log
 from evolver.runs.trainer import Job, Listener, Trainer
 
 CHECKPOINT_SECONDS = 5.0
@@ -51,6 +52,7 @@ class _Live:
     index: int
     trainer: Trainer
     opened: ExitStack
+    log: Log | None
     request: Request | None = None
 
 
@@ -112,8 +114,10 @@ class _Loop:
                 trainer.charge(job.seconds_spent + working_seconds() - began)
             if job.was_interrupted:
                 self._stop_due = min(self._stop_due, working_seconds() + _SECONDS_FOR_A_RESULT)
+            words = job.record.method, job.record.env[:80], "seed", job.record.seed
+            log = opened.enter_context(closing(Log(job.logs, *words))) if job.logs else None
             with deferred_interrupt:
-                self._live.append(_Live(index, trainer, opened.pop_all()))
+                self._live.append(_Live(index, trainer, opened.pop_all(), log))
         return self._live[-1]
 
     def _work_for(self, runs: Sequence[_Live]) -> None:
@@ -172,7 +176,7 @@ class _Loop:
         """Every few seconds of work, or less often if writing is slow."""
         if (start := working_seconds()) >= self._checkpoint_due:
             for run in self._live:
-                if run.trainer.job.folder and run.trainer.job.carried is None:
+                if run.log or (run.trainer.job.folder and run.trainer.job.carried is None):
                     with deferred_interrupt:
                         self._keep(run, final=False)
             took = working_seconds() - start
@@ -198,6 +202,8 @@ class _Loop:
                 result, files={k: v for k, v in result.files.items() if k != CHECKPOINT}
             )
         self._results[run.index] = result
+        if run.log:
+            run.log.update(result)
 
 
 def _checkpoint_of(job: Job) -> bytes | None:

@@ -90,6 +90,11 @@ class Record(Stored):
     versions: dict[str, str]
     summary: Summary | None = None
 
+    @property
+    def cases(self) -> int:
+        """The number of returns that a score is the sum of."""
+        return int(self.settings.get("cases", 1))
+
     @classmethod
     def of(cls, task: Task, kind: str, method: str, settings: Mapping[str, Any]) -> "Record":
         source = task.source

@@ -33,6 +33,7 @@ class Run:
         best: The best program, simplified, as a controller.
         text: The same as text.
         score: Its summed return over the training cases.
+        mean: Its mean return over them, which is what commands and reports show.
         unseen: Its mean return on unseen seeds, once the run has ended and where seeds matter.
         solved: Whether it reached the goal.
         stopped: Why the run ended, or None if it has not.
@@ -61,7 +62,7 @@ class Run:
 
     def __repr__(self) -> str:
         program = shorten(without_comments(self.text), 200, placeholder=" ...")
-        about = f"{self.method} on {self.record.env}, seed {self.seed}, score {self.score:g}"
+        about = f"{self.method} on {self.record.env}, seed {self.seed}, mean {self.mean:g}"
         return f"<Run of {about}{program and ': '}{program}>"
 
     def __getattr__(self, name: str) -> Any:
@@ -70,6 +71,10 @@ class Run:
         if name in ("method", "settings", "seed"):
             return getattr(self.record, name)
         raise AttributeError(f"a Run has no attribute {name!r}")
+
+    @property
+    def mean(self) -> float:
+        return self.summary.score / self.record.cases
 
     @cached_property
     def task(self) -> Task:

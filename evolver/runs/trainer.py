@@ -79,6 +79,8 @@ class Job:
     folder: Path | None = None
     carried: Files | None = None
     """The folder's content, where the job may not touch the folder itself."""
+    logs: Path | None = None
+    """Where TensorBoard's logs go, if anywhere."""
 
     @property
     def most_processes(self) -> float:

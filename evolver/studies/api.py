@@ -14,6 +14,7 @@ from evolver.core.files import Location, checked_path
 from evolver.core.memory import machine_bytes
 from evolver.core.processes import WORKER_BYTES
 from evolver.runs.pools import ClusterPool, Pool
+from evolver.runs.tensorboard import checked_logs
 from evolver.runs.workers import Workers
 from evolver.studies import store
 from evolver.studies.design import Design, StudySource, read_design
@@ -39,6 +40,7 @@ def study(
     cluster: str | None = None,
     executor: Executor | None = None,
     progress: Callable[[StudyProgress], None] | None = None,
+    tensorboard: Location | None = None,
 ) -> Study:
     """Run environments × methods × seeds, leaving out the runs that `out` has already.
 
@@ -51,6 +53,7 @@ def study(
         cluster: The address of a Dask scheduler to send the jobs to.
         executor: A `concurrent.futures.Executor` to send them to.
         progress: Is given `(finished, failed, total, news)` as runs end.
+        tensorboard: A folder of TensorBoard logs, which gets one for each run that trains.
 
     Returns:
         The folder, the number of finished runs, and the failures. A failed run stops no other.
@@ -70,7 +73,7 @@ def study(
     check_progress(progress)
     if workers is not None:
         check_workers(workers)
-    design = read_design(source)
+    logs, design = checked_logs(tensorboard), read_design(source)
     cells = plan_cells(design, quick)
     folder = default_folder(source, quick) if out is None else checked_path(out)
     manifest = Manifest(
@@ -79,6 +82,7 @@ def study(
         quick=quick,
         listings=[cell.listing for cell in cells],
         claims=design.claims,
+        summed_curves=design.summed_curves,
     )
     if cluster is not None:
         pool: Pool = ClusterPool(cluster)
@@ -87,8 +91,9 @@ def study(
     else:
         pool = Workers(_local_workers(cells, workers))
     with closing(pool), store.opened(folder, manifest, cells) as continued:
-        schedule = StudySchedule(folder, continued, design.keep_everything, progress)
-        schedule.finish(pool)
+        schedule = StudySchedule(folder, continued, design.keep_everything, progress, logs)
+        with closing(schedule):
+            schedule.finish(pool)
     return Study(folder, schedule.finished, sorted(schedule.failures))
 
 

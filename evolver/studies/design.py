@@ -1,5 +1,6 @@
 """The study file: what it may say, and reading it."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -19,6 +20,8 @@ from pydantic import (
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.files import Location, checked_path, read_toml
 from evolver.core.validation import Fault, validated
+from evolver.problems.evaluation import is_policy
+from evolver.runs.result import Run
 
 MAX_SEEDS = 10_000
 MAX_ENTRIES = 100
@@ -60,6 +63,17 @@ def _environment(given: object) -> object:
     return given
 
 
+def _is_a_name_or_policy(given: object) -> bool:
+    return isinstance(given, str | os.PathLike | Run) or is_policy(given)
+
+
+def _method(given: object) -> object:
+    if not _is_a_name_or_policy(given):
+        raise ValueError("it should be a method's name or a policy's path, in quotes")
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+
+MethodOrPolicy = Annotated[Any, AfterValidator(_method)]
 Label = Annotated[str, Field(max_length=80), AfterValidator(_one_line)]
 Labels = Annotated[
     list[Label], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
@@ -106,20 +120,30 @@ class EnvironmentEntry(Options):
         return self.label or str(getattr(self.id, "__name__", self.id)).rpartition(":")[2]
 
 
+class Variation(Options):
+    """A method on one environment."""
+
+    method: MethodOrPolicy = None
+    """Another policy of the user's, in place of the entry's."""
+
+
 class MethodEntry(Options):
-    method: str
+    method: MethodOrPolicy
     label: Label | None = None
     seeds: Seeds | None = None
     sees_more: bool = False
     """Marks, in the report, a method that is given more than the task's default sensors."""
-    on: dict[Label, Options] = Field(default_factory=dict)
+    on: dict[Label, Variation] = Field(default_factory=dict)
     """Further settings and arguments, by an environment's label."""
     quick: Values = Field(default_factory=dict)
     """Further settings for the quick form."""
 
     @property
     def name(self) -> str:
-        return self.label or self.method
+        """A policy goes by its file's name without the folders, since reports are shared."""
+        if isinstance(given := self.method, str):
+            return self.label or Path("".join(given.partition(".zip")[:2])).name or given
+        return self.label or str(getattr(given, "__name__", type(given).__name__))
 
 
 class Claim(Table):
@@ -144,7 +168,7 @@ def _entries(key: str) -> BeforeValidator:
     def as_tables(given: object) -> object:
         if not isinstance(given, list | tuple):
             raise ValueError("it must be a list of names, or tables in [[double brackets]]")
-        return [{key: each} if isinstance(each, str) or callable(each) else each for each in given]
+        return [{key: each} if _is_a_name_or_policy(each) else each for each in given]
 
     return BeforeValidator(as_tables)
 
@@ -164,6 +188,8 @@ class Design(Table):
     quick: Quick | None = None
     keep_everything: bool = False
     """Keep finished runs' checkpoints, and every row of their histories."""
+    summed_curves: bool = False
+    """Let the figures by generation sum the return over the training seeds, as the paper's do."""
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:

@@ -44,6 +44,7 @@ class Manifest(BaseModel, frozen=True):
     quick: bool
     listings: list[Listing]
     claims: list[Claim]
+    summed_curves: bool = False
 
 
 def read_manifest(study: Path) -> Manifest:

@@ -1,20 +1,27 @@
 """A study's design as cells, each of them checked before any work starts."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+from evolver.api.opening import open_policy
 from evolver.api.training import MAX_RUNS
 from evolver.baselines import untrained
 from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.core.errors import EvolverError, unknown
+from evolver.core.files import checked_path
 from evolver.core.settings import Values, flattened
 from evolver.methods.catalogue import DEFAULT, METHODS, is_self_play
+from evolver.problems.evaluation import ready_for
 from evolver.problems.task import Task
 from evolver.runs.evolution import plan_evolution
+from evolver.runs.result import Run
 from evolver.runs.trainer import Job
-from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Options, Quick
+from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Quick, Variation
 from evolver.studies.manifest import Listing
 
 _BASELINES = dict.fromkeys(PPO_METHODS, plan_ppo) | dict.fromkeys(
@@ -23,6 +30,7 @@ _BASELINES = dict.fromkeys(PPO_METHODS, plan_ppo) | dict.fromkeys(
 
 
 def plan_job(task: Task, method: str, given: Values) -> Job:
+    """It takes only a method's name and opens no file, so the name may come from a folder."""
     return _BASELINES.get(method, plan_evolution)(task, method, given)
 
 
@@ -76,7 +84,11 @@ def plan_cells(design: Design, quick: bool) -> list[Cell]:
 
 
 def _check_claims(design: Design) -> None:
-    self_play = {entry.name for entry in design.methods if is_self_play(entry.method)}
+    self_play = {
+        entry.name
+        for entry in design.methods
+        if isinstance(entry.method, str) and is_self_play(entry.method)
+    }
     for claim in design.claims:
         if claim.measure == "training" and (named := self_play & {*claim.better, *claim.worse}):
             raise EvolverError(
@@ -113,18 +125,23 @@ def _keywords(args: dict[str, object]) -> dict[str, object]:
 def _cell(
     design: Design, quick: bool, environment: EnvironmentEntry, tasks: _Tasks, entry: MethodEntry
 ) -> Cell:
-    if entry.method not in (known := [DEFAULT, *METHODS, *_BASELINES]):
-        raise EvolverError(unknown("method", entry.method, known))
-    here = entry.on.get(environment.name, Options())
+    here = entry.on.get(environment.name, Variation())
+    is_own = _is_own_policy(entry.method)
+    if here.method is not None and not (is_own and _is_own_policy(here.method)):
+        raise EvolverError("`on` can only put one policy of your own in place of another")
     shortcut = (quick and design.quick) or Quick()
     layers = [entry.settings, here.settings]
-    if entry.method not in _BASELINES:
+    if not is_own and entry.method not in _BASELINES:
         layers = [design.settings, environment.settings, *layers, shortcut.settings]
     if quick:
         layers.append(entry.quick)
     settings = {name: value for layer in layers for name, value in flattened(layer).items()}
     args = _keywords(entry.args) | _keywords(here.args)
-    job = plan_job(tasks.of(environment, args), entry.method, settings)
+    task = tasks.of(environment, args)
+    if is_own:
+        job = _plan_own(task, entry.method if here.method is None else here.method, settings)
+    else:
+        job = plan_job(task, entry.method, settings)
     seeds = shortcut.seeds or entry.seeds or design.seeds
     listing = Listing(
         environment=environment.name,
@@ -133,3 +150,22 @@ def _cell(
         sees_more=entry.sees_more,
     )
     return Cell(listing, job, settings, entry.method == DEFAULT)
+
+
+def _is_own_policy(method: object) -> bool:
+    """A method's name wins over a file's. Raises EvolverError for a word that is neither."""
+    if not isinstance(method, str):
+        return True
+    if method in (known := [DEFAULT, *METHODS, *_BASELINES]):
+        return False
+    path = checked_path(method)
+    if not (path.suffix or path.parent != Path() or os.path.exists(method)):  # noqa: PTH110  (Path's can raise)
+        raise EvolverError(unknown("method", method, known))
+    return True
+
+
+def _plan_own(task: Task, source: Any, given: Values) -> Job:
+    if isinstance(source, str):
+        source, _ = open_policy(source, task)
+    policy = ready_for(source.best if isinstance(source, Run) else source, task)
+    return untrained.plan_untrained(task, untrained.OWN, given, policy)

@@ -8,9 +8,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from evolver.runs.folder import read_record
-from evolver.runs.record import RECORD, Record
+from evolver.runs.record import RECORD
 from evolver.runs.result import Run
 from evolver.runs.schedule import Delivery, Group, Schedule
+from evolver.runs.tensorboard import Log
 from evolver.runs.trainer import Job
 from evolver.studies import store
 from evolver.studies.plan import Cell
@@ -44,7 +45,9 @@ class StudySchedule(Schedule):
         cells: Sequence[Cell],
         keep_everything: bool,
         listener: Callable[[StudyProgress], None] | None,
+        logs: Path | None = None,
     ) -> None:
+        self._log_folder, self._logs = logs, dict[Path | None, Log]()
         self._keep_everything, self._tell = keep_everything, listener
         self._cells: dict[Path | None, Cell] = {}
         self.failures: list[Failure] = []
@@ -68,10 +71,12 @@ class StudySchedule(Schedule):
     def receive(self, runs: list[Run]) -> None:
         with ThreadPoolExecutor(_WRITERS) as threads:
             list(threads.map(lambda run: store.keep(run, self._keep_everything), runs))
+        for run in runs:
+            self._log(run)
         if ended := [run for run in runs if run.stopped]:
             self.finished += len(ended)
             who = f"{len(ended)} runs average" if len(ended) > 1 else f"seed {ended[0].seed} scores"
-            mean = fmean(_mean_return(run.record) for run in ended)
+            mean = fmean(run.mean if run.unseen is None else run.unseen for run in ended)
             self._announce(f"{self._cells[ended[0].folder]}: {who} {mean:.4g}")
 
     def fail(self, group: Group, failure: Delivery) -> list[Group]:
@@ -92,6 +97,20 @@ class StudySchedule(Schedule):
             self._announce(f"{cell}: seed {seed} failed: {cause}")
         return []
 
+    def close(self) -> None:
+        for log in self._logs.values():
+            log.close()
+
+    def _log(self, run: Run) -> None:
+        """Here and not in the worker, which may be on another machine in each turn."""
+        if not self._log_folder:
+            return
+        listing = self._cells[run.folder].listing
+        words = listing.method[:40], listing.environment[:40], "seed", run.seed
+        self._logs.setdefault(run.folder, Log(self._log_folder, *words)).update(run)
+        if run.stopped:
+            self._logs.pop(run.folder).close()
+
     def _announce(self, news: str) -> None:
         if self._tell:
             self._tell(StudyProgress(self.finished, len(self.failures), self.total, news))
@@ -105,9 +124,3 @@ def _has_ended(job: Job) -> bool:
         return False
     is_tested = summary.unseen is not None or summary.unseen_episodes == 0
     return is_tested or not job.task.metadata.get("seed_matters", True)
-
-
-def _mean_return(record: Record) -> float:
-    assert record.summary
-    unseen = record.summary.unseen
-    return record.summary.score / int(record.settings.get("cases", 1)) if unseen is None else unseen

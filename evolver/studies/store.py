@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from evolver.baselines.untrained import OWN
 from evolver.core.errors import EvolverError
 from evolver.core.files import explained, read_text, write_atomically
 from evolver.core.settings import flattened
 from evolver.runs.folder import Files, held, write_files
 from evolver.runs.migrations import format_1_arguments
-from evolver.runs.record import CHECKPOINT, HISTORY
+from evolver.runs.record import BEST, CHECKPOINT, HISTORY, RECORD
 from evolver.runs.result import Run
 from evolver.studies.manifest import MANIFEST, Manifest, read_manifest
 from evolver.studies.plan import Cell, plan_job
@@ -37,6 +38,10 @@ def opened(out: Path, manifest: Manifest, cells: Sequence[Cell]) -> Iterator[lis
             folder = cell.listing.folder(out)
             with explained("create", folder):
                 folder.mkdir(parents=True, exist_ok=True)
+                if cell.job.record.method == OWN:  # it may have changed, so it is scored again
+                    for name in (RECORD, BEST, CHECKPOINT):
+                        run = cell.listing.run_folder(out, cell.listing.seeds[0])
+                        (run / name).unlink(missing_ok=True)
             plan = _plan(cell) | {"given": sorted(cell.given)}
             plan |= {"is_default": True} if cell.is_default else {}
             write_atomically(folder / PLAN, json.dumps(plan, indent=2) + "\n")

@@ -94,6 +94,11 @@ class Learner:
         self._refuse_divergence()
         return self._lanes.finished
 
+    @property
+    def returns(self) -> list[float]:
+        """Those of the episodes that have finished in this round."""
+        return self._lanes.finished
+
     def _refuse_divergence(self) -> None:
         if not all(weights.isfinite().all() for weights in self._model.policy.parameters()):
             raise EvolverError("training diverged; lower learning_rate, or normalise the rewards")

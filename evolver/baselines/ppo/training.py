@@ -21,6 +21,7 @@ from evolver.core.signals import deferred_interrupt
 from evolver.problems.evaluation import play_by_predict
 from evolver.problems.rollout import Rollouts
 from evolver.problems.task import FIRST_UNSEEN_SEED, unseen_seeds
+from evolver.runs.returns import TrainingReturns
 from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking
 
@@ -41,6 +42,7 @@ class Training(Trainer):
         super().__init__(job, problem)
         self._task = self.settings.observed(job.task)
         self._arrays: dict[str, Arrays] = {group: {} for group in _GROUPS}
+        self._returns = TrainingReturns(self.settings.rollout)
         with ExitStack() as opened, isolated(self._seeds(0)[0]):
             self._rollouts = opened.enter_context(closing(Rollouts(self._task)))
             learner = Learner(self._rollouts, job.record.method, self.settings)
@@ -60,6 +62,7 @@ class Training(Trainer):
         seed, lane_seed = self._seeds(before.generations + 1)
         if not (before.generations or self.interim):
             self._note(self._weights(), np.nan, 0)
+        self._returns.start_round(self.counts.steps)
         with isolated(seed):
             try:
                 returns = self._learner.learn(steps, lane_seed, strength, self._count)
@@ -105,15 +108,17 @@ class Training(Trainer):
             "greedy": bool(best["greedy"]),
             "sees_more": bool(self._task.metadata.get("sees_more")),
         }
-        return details, {BEST_WEIGHTS: pack_arrays(best), FINAL_WEIGHTS: pack_arrays(last)}
+        files = {BEST_WEIGHTS: pack_arrays(best), FINAL_WEIGHTS: pack_arrays(last)}
+        return details, files | self._returns.files()
 
     def state(self) -> Arrays:
         groups = {f"{g}/{name}": array for g in _GROUPS for name, array in self._arrays[g].items()}
-        return groups | {"score": np.asarray(self.score)}
+        return groups | {"score": np.asarray(self.score)} | self._returns.state()
 
     def restore(self, state: Arrays) -> None:
         self._arrays = {group: under(f"{group}/", state) for group in _GROUPS}
         self.score = float(state["score"])
+        self._returns.restore(state)
         self._learner.restore(self._arrays["final"], self._arrays["optimizer"])
         self._policy(self._arrays["best"])  # which checks its weights
 
@@ -136,6 +141,7 @@ class Training(Trainer):
 
     def _count(self, episodes: int, steps: int) -> None:
         self.unfinished = Counts(0, episodes, steps, episodes)
+        self._returns.note(steps, self._learner.returns)
 
     @property
     def _validation_cases(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Users' models, functions and objects score as in a plain loop, or there is an error."""
 
 import copy
+import json
 import os
 import pickle
 import shutil
@@ -19,6 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import evolver
 from evolver import EvolverError
+from tests.evolver.studies.rigs import Inline
 
 pytestmark = pytest.mark.filterwarnings("ignore:Drift states no step limit")
 
@@ -180,6 +182,48 @@ def test_no_pickle_runs_that_the_user_did_not_name():
     assert not Path("sprung").exists()
     evolver.load("trap.zip", drift)
     assert Path("sprung").exists()
+
+
+def test_a_study_scores_the_policies_that_its_file_names_as_they_are_now():
+    def unseen(label):
+        (folder,) = Path("study/drift").glob(f"{label}*/seed-0")
+        return evolver.load_run(folder).unseen
+
+    def second(seen):
+        return 1
+
+    design = {"seeds": 2, "environments": [drift], "methods": ["models/a.zip", second]}
+    design["methods"] += [
+        {"method": "unused.zip", "on": {"drift": {"method": "models/a.zip+none"}}}
+    ]
+    Path("models").mkdir()
+    for seed in (1, 2):
+        model, env = trained(normalize={}, seed=seed)
+        model.save("models/a")
+        env.save("models/stats.pkl")
+        assert evolver.study(design, "study", executor=Inline()).finished == 3
+        bare = evolver.load("models/a.zip+none", drift)
+        for label, policy in (("a-zip", model), ("second", second), ("unused", bare)):
+            assert unseen(label) == evolver.evaluate(policy, drift).mean
+    assert not any("models" in file.read_text() for file in Path("study").rglob("*.json"))
+
+
+def test_a_stored_study_cannot_have_a_model_loaded():
+    model, _ = trained()
+    model.extra = Trap()
+    model.save("trap")
+    design = {"seeds": 1, "environments": ["SantaFe-v0"], "methods": ["default"]}
+    design["settings"] = {"generations": 1}
+    evolver.study(design, "study", executor=Inline())
+    for file in map(Path("study/SantaFe-v0/default").joinpath, ("plan.json", "seed-0/run.json")):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"method": "trap.zip"}))
+    for call in (
+        lambda: evolver.study(design, "study", executor=Inline()),
+        lambda: evolver.resume("study/SantaFe-v0/default/seed-0"),
+    ):
+        with pytest.raises(EvolverError, match="unknown method"):
+            call()
+    assert not Path("sprung").exists()
 
 
 def test_what_does_not_fit_is_named():

@@ -163,7 +163,8 @@ def test_a_policy_moves_to_another_trail_and_not_to_another_game(learnt):
 
 def test_the_folder_holds_no_pickle_and_reads_without_torch(learnt):
     names = {path.name for path in learnt.folder.iterdir()} - {".lock"}
-    assert names == {"run.json", "history.csv", "best.npz", "final.npz", "checkpoint.npz"}
+    tables = {"history.csv", "returns.csv"}
+    assert names == {"run.json", *tables, "best.npz", "final.npz", "checkpoint.npz"}
     script = (
         "import sys; sys.modules['torch'] = None\n"
         "import evolver.cli; print(evolver.load_run(sys.argv[2]).score); evolver.cli.main()"

@@ -19,7 +19,7 @@ def test_run_prints_the_program_its_score_and_how_to_watch_it(evolver_cli):
     run = evolver.evolve("SantaFe-v0", "gp", 4, generations=3, population=20)
     assert (status, errors) == (0, [])
     assert out.startswith(run.text)
-    assert f"Score {run.score:g} (goal 89)" in out
+    assert f"Mean return {run.score:g} (goal 89)" in out
     assert "watch runs/SantaFe-v0-gp\n" in out
     assert result(evolver.load_run("runs/SantaFe-v0-gp")) == result(run)
     assert f"return {run.score:g} in 400 steps" in evolver_cli("eval", "runs/SantaFe-v0-gp").out

@@ -148,7 +148,7 @@ def test_the_command_prints_the_best_and_how_to_go_on(command, error, register, 
     finished = evolver_cli(command, register(failing), "--out=my runs/a", *options(longer))
     stored = evolver.load_run("my runs/a")
     assert stored.text.strip() in finished.out
-    assert f"Score {stored.score:g}" in finished.out
+    assert f"Mean return {stored.mean:g}" in finished.out
     assert finished.status == 1
     assert "The environment Homemade-v0 raised this" in finished.errors[-1]
     assert not failing.open

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 import evolver
@@ -16,7 +17,7 @@ from evolver.core import plotting
 from evolver.problems.base import FAILED
 from evolver.reports import plots
 from evolver.reports.comparisons import verdicts
-from evolver.reports.curves import charts
+from evolver.reports.curves import as_drawn, charts
 from evolver.reports.results import Results
 from evolver.reports.tables import summary_row
 from evolver.studies.running import StudySchedule
@@ -161,6 +162,43 @@ def test_a_run_that_solved_early_is_carried_forward(tmp_path):
         assert (list(curve.x), list(curve.y.middle)) == ([0, 1, 2, 3], means)
     row = summary_row(environment.methods[0])
     assert (row["training_mean"], row["solved"], row["effort_episodes"]) == (50, 1, 7 * 200)
+
+
+@pytest.mark.parametrize("summed", [False, True])
+def test_only_a_study_that_asks_sums_and_only_in_one_figure(tmp_path, summed):
+    evolver.study(small(methods=["gp"], summed_curves=summed), tmp_path, executor=Inline())
+    runs = [evolver.load_run(folder) for folder in tmp_path.glob("garbage/gp/seed-*")]
+    total = np.mean([run.score for run in runs])
+    (environment,) = Results([tmp_path]).environments
+    ends = {c.axis: c.curves[0].y.middle[-1] for c in charts(environment)}
+    drawn = {c.axis: as_drawn(c, environment).curves[0].y.middle[-1] for c in charts(environment)}
+    assert total > 0
+    assert ends == pytest.approx(dict.fromkeys(["generation", "steps", "seconds"], total / 2))
+    assert drawn == pytest.approx(ends | {"generation": total if summed else total / 2})
+
+
+def test_one_round_of_ppo_is_a_curve(tmp_path):
+    tiny = {"steps": 256, "n_envs": 2, "n_steps": 64, "batch_size": 64, "n_epochs": 1}
+    run = evolver.train_ppo("CartPole-v1", out=tmp_path, validation_cases=2, test_cases=2, **tiny)
+    assert run.generations == 1
+    for chart in charts(Results([tmp_path]).environments[0]):
+        ((_, x, y),) = chart.curves
+        assert x[-1] > 2 * x[0]
+        assert len(set(y.middle)) > 3
+        assert y.middle[-1] == run.score
+    assert float(table(tmp_path / "returns.csv")[-1]["mean"]) == run.history["mean"][0]
+
+
+@pytest.mark.parametrize("low", [0.0013, 1, 9, 31_000, 7.2e8])
+@pytest.mark.parametrize("span", [1, 1.05, 3, 8, 40, 900, 1e12])
+def test_a_log_axis_has_a_few_round_ticks(low, span):
+    axes = Figure().add_subplot()
+    axes.plot([low, low * span], [0, 1])
+    plots._log_x(axes)
+    labels = [label.get_text() for label in axes.get_xticklabels()]
+    assert 4 <= len(set(labels)) == len(labels) <= 10
+    assert all(len(label.strip("0.kMGTPEZ")) == 1 for label in labels)
+    assert axes.get_xlim()[0] <= low <= low * span <= axes.get_xlim()[1]
 
 
 @pytest.mark.filterwarnings("error")

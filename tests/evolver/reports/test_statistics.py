@@ -15,10 +15,20 @@ from evolver.reports.statistics import (
 )
 
 
-def test_intervals_match_the_tables():
-    # t is 2.776 for four degrees of freedom, and the standard error here is the root of 0.5.
-    assert mean_interval(np.arange(1.0, 6)) == pytest.approx((3, 1.037, 4.963), abs=1e-3)
+def test_an_interval_holds_only_returns_that_could_be():
+    assert mean_interval(np.array([500.0, 500, 20])) == pytest.approx((340, 20, 500))
+    assert mean_interval(np.array([10.0] * 29 + [9])).high == 10
+    assert mean_interval(np.full(7, 0.1))[1:] == (0.1, 0.1)
     assert np.isnan(mean_interval(np.array([1.0])).low)
+
+
+@pytest.mark.parametrize("runs", [8, 30])
+def test_an_interval_covers_the_true_mean_as_often_as_it_says(runs):
+    _, low, high = mean_interval(np.random.default_rng(runs).normal(size=(runs, 1000)))
+    assert 0.925 < np.mean((low < 0) & (high > 0)) < 0.97
+
+
+def test_rate_intervals_match_the_tables():
     assert rate_interval(0, 10) == pytest.approx((0, 0, 0.2775), abs=1e-4)
     assert rate_interval(81, 263)[1:] == pytest.approx((0.2553, 0.3662), abs=1e-4)
 

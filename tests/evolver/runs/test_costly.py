@@ -220,7 +220,7 @@ def test_the_command_says_what_time_has_left_out(meter, evolver_cli, monkeypatch
     assert "on 4 unseen seeds, all that there was time for" in out
     assert meter.seconds() < 5.55
     unscored = [*words, "--env-arg=max_episode_steps=1000"]
-    assert "Score none: it stopped before any episode" in evolver_cli(*unscored).out
+    assert "Mean return none: it stopped before any episode" in evolver_cli(*unscored).out
     assert json.loads(evolver_cli(*unscored, "--json").out)["score"] is None
 
 

@@ -21,8 +21,8 @@ def test_a_teams_score_is_said_to_be_its_finals(evolver_cli):
         out = evolver_cli(*RUN, "--method", method, "--out", method).out
         run = evolver.load_run(method)
         assert (
-            f"Score {run.score:g}, 4 times its mean of {run.score / 4:.4g} in the final's 6 "
-            f"matches{rivals}; mean {run.unseen:.4g} on 5 unseen seeds{opponent}\n"
+            f"Mean return {run.score / 4:g} in the final's 6 "
+            f"matches{rivals}; {run.unseen:.4g} on 5 unseen seeds{opponent}\n"
         ) in out
 
 
@@ -30,7 +30,7 @@ def test_runs_of_self_play_are_not_ranked_by_their_scores(evolver_cli):
     assert "The best is seed" in evolver_cli(*RUN, "--runs=2", "--out=all/team").out
     out = evolver_cli(*RUN, "--runs=3", "--method=coevolve", "--out=all/self").out
     assert "none is named the best" in out
-    assert "Mean score" not in out
+    assert "runs average" not in out
     assert "eval all/self/seed-0 --against all/self/seed-2" in out
 
     def rows(name):
