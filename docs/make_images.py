@@ -121,6 +121,10 @@ def machine_drawing() -> None:
     evolver.save_program(evolver.parse(text, "SantaFe-v0"), IMAGES / "machine.svg", overwrite=True)
 
 
+def front_plot() -> None:
+    (IMAGES / "front.png").write_bytes(evolver.evolve("SantaFe-v0").front.picture("png"))
+
+
 def readme_gif() -> None:
     evolver.watch(
         IMAGES.with_name("evolved_ant.lisp"),
@@ -154,6 +158,7 @@ def main() -> None:
     task_gifs()
     karel_pictures()
     machine_drawing()
+    front_plot()
     readme_gif()
     soccer_gifs()
 

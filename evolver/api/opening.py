@@ -1,5 +1,6 @@
 """Opening stored runs, and what users call a POLICY: a run, a program, a model or a baseline."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from evolver.problems.evaluation import parse
 from evolver.problems.policies import Player
 from evolver.problems.task import EnvSource, Task
 from evolver.runs.folder import read_record
+from evolver.runs.front import Front
 from evolver.runs.record import BEST, HISTORY, RECORD, Record
 from evolver.runs.reopening import named_task, task_to_play
 from evolver.runs.result import Run
@@ -54,6 +56,7 @@ def load(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
+    size: int | None = None,
 ) -> Controller | Player:
     """Open a policy.
 
@@ -64,6 +67,7 @@ def load(
         env: The environment. A run on a registered id knows its own.
         env_kwargs: Arguments for it, over any that the run has stored.
         final: Give a PPO run's last policy, in place of its best.
+        size: Give the best program of at most so many nodes on a run's front.
 
     Returns:
         A controller or another policy, with `reset`, `act` and `predict`.
@@ -76,7 +80,7 @@ def load(
         >>> evolver.load("scripted", "GarbageCollection-v0").size
         38
     """
-    return open_policy(source, env, env_kwargs, final=final)[0]
+    return open_policy(source, env, env_kwargs, final=final, size=size)[0]
 
 
 def open_policy(
@@ -85,11 +89,15 @@ def open_policy(
     env_kwargs: Mapping[str, Any] | None = None,
     *,
     final: bool = False,
+    size: int | None = None,
 ) -> tuple[Controller | Player, Task]:
     """A policy and the task to play it on: `env`, or else the one that it was made for.
 
     For a PPO policy, the task has the observations that it was trained on.
     """
+    if size is not None and not final:
+        front, task = open_front(source, env, env_kwargs)
+        return front.at_most(size).policy, task
     path = checked_path(source)
     is_own_file = (
         path.name in (BEST, BEST_WEIGHTS, FINAL_WEIGHTS) and (path.parent / RECORD).exists()
@@ -97,7 +105,7 @@ def open_policy(
     if is_own_file:
         path, final = path.parent, final or path.name == FINAL_WEIGHTS
     record = _finished_record(path) if path.is_dir() else None
-    if final and not (record and record.kind == KIND):
+    if final and (size is not None or not (record and record.kind == KIND)):
         raise EvolverError(f"only a PPO run has a final policy beside its best, and {path} is none")
     if record and record.summary:
         is_free = is_own_file and env is not None  # a file plays wherever the user says
@@ -125,6 +133,24 @@ def open_policy(
     if model:
         return open_model(model, task), task
     return _read(path, task) if path.exists() else (UNTRAINED[str(source)](task), task)
+
+
+def has_front(source: object) -> bool:
+    """Whether it is a run that has evolved a program, or the folder of one."""
+    if isinstance(source, str | os.PathLike):
+        return all(Path(source, name).exists() for name in (RECORD, BEST))
+    return isinstance(source, Run) and bool(source.text)
+
+
+def open_front(
+    folder: Location, env: "EnvSource | None" = None, env_kwargs: Mapping[str, Any] | None = None
+) -> tuple[Front, Task]:
+    """A stored run's front, and the task that it is scored on."""
+    if not has_front(path := checked_path(folder)):
+        raise EvolverError(f"only the folder of an evolved run has a front, and {path} is none")
+    run = load_run(path)
+    task = task_to_play(path, run.record, env, env_kwargs)
+    return run.front_on(task), task
 
 
 def _finished_record(folder: Path) -> Record:

@@ -49,6 +49,10 @@ TensorBoard = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Log to this folder, under Stable-Baselines3's tags."),
 ]
+Size = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Take the best program of at most N nodes on a run's front."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 INTERRUPTED = 130

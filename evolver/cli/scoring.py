@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, importable, key_values
+from evolver.cli.options import AsJson, EnvArgs, OtherEnv, Policy, Size, importable, key_values
 from evolver.core.errors import EvolverError
 
 
@@ -30,6 +30,7 @@ def evaluate(
     final: Annotated[
         bool, typer.Option("--final", help="A PPO run's last policy, in place of its best.")
     ] = False,
+    size: Size = None,
     against: Annotated[
         str | None, typer.Option(metavar="POLICY", help="For a team, another team to play.")
     ] = None,
@@ -46,7 +47,7 @@ def evaluate(
 
     importable(env)
     announce_compiling()
-    player, task = open_policy(policy, env, key_values(env_args), final=final)
+    player, task = open_policy(policy, env, key_values(env_args), final=final, size=size)
     rivals = [] if against is None else [open_policy(against, task)[0]]
     if rivals and greedy is not None:
         raise EvolverError("in a match each team plays its own way; drop --greedy or --sampled")

@@ -5,6 +5,7 @@ from typing import Any
 
 from evolver.core.errors import EvolverError
 from evolver.core.settings import Values
+from evolver.genomes.fixed import Template, has_fixed
 from evolver.languages.controller import Controller
 from evolver.languages.networks.language import Network
 from evolver.languages.registry import read_controller
@@ -58,3 +59,12 @@ def started(make: Maker, problem: Problem, settings: Settings, seed: int) -> Sea
     search = make(problem.covering(start), settings, seed)
     search.go_on_from(start)
     return search
+
+
+def simplified(program: Controller, start: Controller | None) -> Controller:
+    """The program itself, where simplifying it would rewrite one of the start's fixed parts."""
+    simple = program.simplified()
+    if not (start and has_fixed(start.program.trees)):
+        return simple
+    template = Template(simple.language.covering(start.program), start.program.trees)
+    return simple if template.fits(simple.forest, simple.genome[None])[0] else program

@@ -13,12 +13,11 @@ from evolver.core.errors import EvolverError
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened
 from evolver.core.signals import deferred_interrupt
-from evolver.genomes.fixed import Template
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import find_method, method_name
 from evolver.methods.memory import least_bytes
 from evolver.methods.portfolios import as_stored
-from evolver.methods.starting import read_start, started
+from evolver.methods.starting import read_start, simplified, started
 from evolver.problems.base import Outcome, Problem, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task, unseen_seeds
@@ -181,7 +180,7 @@ class Evolution(SearchTrainer):
         return {"unseen": float(returns.mean())}
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        search, best = self.search, self._simplified(self._best())
+        search, best = self.search, simplified(self._best(), self.search.start)
         contenders = Contenders(bytes(self._contenders))
         contenders.add([*search.contenders(), *filter(None, [search.start])])
         files = {BEST: f"{best.text}\n".encode(), CONTENDERS: bytes(contenders)}
@@ -254,14 +253,6 @@ class Evolution(SearchTrainer):
         text = str(language.covering(program).printed(program))
         noted = {"text": text, "score": score, "episodes": episodes}
         self.interim = {name: np.asarray(value) for name, value in noted.items()}
-
-    def _simplified(self, best: Controller) -> Controller:
-        """Unless that would rewrite a fixed part."""
-        simple, start = best.simplified(), self.search.start
-        if not (start and self.search.fixed):
-            return simple
-        template = Template(simple.language.covering(start.program), start.program.trees)
-        return simple if template.fits(simple.forest, simple.genome[None])[0] else best
 
     def _best(self) -> Controller:
         if self._start_is_better and self.search.start:

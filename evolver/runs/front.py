@@ -52,11 +52,8 @@ class Front(tuple[Entry, ...]):
 
     @classmethod
     def of(cls, programs: Iterable[Controller], task: Task) -> Self:
-        """Simplify some programs and play them. Of equals, the first stays."""
-        distinct: dict[str, Controller] = {}
-        for simple in (program.simplified() for program in programs):
-            distinct.setdefault(str(simple), simple)
-        policies = list(distinct.values())
+        """Play some programs. Of equals, the first stays."""
+        policies = list({str(program): program for program in programs}.values())
         validation = Validation(policies, [policy.size for policy in policies])
         with closing(Episodes(task, cache=False)) as episodes, suppress(StopIteration):
             request = next(work := validation.play(task.seed_matters))

@@ -15,6 +15,7 @@ from evolver.core.files import read_text
 from evolver.languages.brackets import without_comments
 from evolver.languages.controller import Controller
 from evolver.methods.catalogue import is_self_play
+from evolver.methods.starting import read_start, simplified
 from evolver.problems.evaluation import parse
 from evolver.problems.task import EnvSource, Task
 from evolver.runs.advice import Advice, advise
@@ -102,7 +103,8 @@ class Run:
             raise EvolverError(f"{CONTENDERS} in {self.folder} is damaged") from None
         best = parse(self.text, task)
         named = task.named(*best.language.interface.user_names)
-        return Front.of([best, *map(named.read, texts)], task)
+        start = read_start(named, self.settings)
+        return Front.of([best, *(simplified(named.read(text), start) for text in texts)], task)
 
     @cached_property
     def advice(self) -> Advice | None:

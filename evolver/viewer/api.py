@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from evolver.api.opening import open_policy
+from evolver.api.opening import has_front, open_policy
 from evolver.core.errors import EvolverError, NoDisplayError
 from evolver.core.files import Location, write_atomically
 from evolver.problems.evaluation import check_policy, checked_seeds
@@ -38,6 +38,7 @@ def watch(
     *policies: Watchable,
     env: "EnvSource | None" = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    size: int | None = None,
     seed: int | None = None,
     names: Sequence[str] | None = None,
     save: Location | None = None,
@@ -49,6 +50,7 @@ def watch(
         *policies: Runs, run folders, program files, .zip models, or what `evaluate` takes.
         env: The environment. Runs know their own, and other policies play in the first run's.
         env_kwargs: Arguments for it.
+        size: For each run, take the best program of at most so many nodes on its front.
         seed: The episode; by default one that no search trains on.
         names: A caption for each policy.
         save: A .gif file to write, in place of opening a window.
@@ -65,13 +67,16 @@ def watch(
         raise EvolverError(f"give between 1 and {MAX_POLICIES} policies to watch")
     if names is not None and (not isinstance(names, list | tuple) or len(names) != len(policies)):
         raise EvolverError(f"names must be a list of {len(policies)}, one for each policy")
+    if size is not None and not any(map(has_front, policies)):
+        raise EvolverError("a size picks from the front of an evolved run, and none is given")
     path = None if save is None else checked_target(save, [".gif"], overwrite)
     if env:
-        entries = [_entry(policy, env, env_kwargs) for policy in policies]
+        entries = [_entry(policy, env, env_kwargs, size) for policy in policies]
     else:
         tasks = [_own_task(policy, checked_kwargs(env_kwargs)) for policy in policies]
         shared = next(filter(None, tasks), None)
-        entries = [_entry(p, own or shared, None) for p, own in zip(policies, tasks, strict=True)]
+        pairs = zip(policies, tasks, strict=True)
+        entries = [_entry(policy, own or shared, None, size) for policy, own in pairs]
     if names is not None:
         entries = [entry._replace(name=str(n)) for n, entry in zip(names, entries, strict=True)]
     with _staged(entries, seed) as stage:
@@ -131,12 +136,18 @@ def _own_task(policy: Watchable, env_kwargs: dict[str, Any]) -> Task | None:
 
 
 def _entry(
-    policy: Watchable, env: "EnvSource | None", env_kwargs: Mapping[str, Any] | None
+    policy: Watchable,
+    env: "EnvSource | None",
+    env_kwargs: Mapping[str, Any] | None,
+    size: int | None = None,
 ) -> _Entry:
+    size = size if has_front(policy) else None
     if isinstance(policy, str | os.PathLike):
-        return _Entry(os.fspath(policy), *open_policy(policy, env, env_kwargs))
+        return _Entry(os.fspath(policy), *open_policy(policy, env, env_kwargs, size=size))
     if isinstance(policy, Run):
-        return _Entry(policy.method, policy.best, Task.of(env or policy.task, env_kwargs))
+        task = Task.of(env or policy.task, env_kwargs)
+        best = policy.best if size is None else policy.front_on(task).at_most(size).policy
+        return _Entry(policy.method, best, task)
     check_policy(policy)
     if env is None:
         raise EvolverError("name the environment to watch the policy in, with env=")

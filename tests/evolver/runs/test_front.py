@@ -3,12 +3,13 @@
 from itertools import pairwise
 
 import pytest
+from PIL import Image
 
 import evolver
 from evolver import EvolverError
 from evolver.problems.task import FIRST_FRESH_SEED, Task
 from evolver.runs.front import Front
-from tests.evolver.search.stand_ins import Bet, Imitate, Lock, limited
+from tests.evolver.search.stand_ins import Bet, Imitate, limited
 
 ANT = "SantaFe-v0"
 
@@ -19,7 +20,7 @@ ANT = "SantaFe-v0"
         (ANT, None, 200),
         (ANT, "gp", 5),
         ("GarbageCollection-v0", None, 30),
-        (limited(Lock, 40), "values", 40),
+        (limited(Bet, 1), "values", 15),
         (limited(Imitate, 2), "linear", 80),
     ],
 )
@@ -62,3 +63,19 @@ def test_a_size_picks_the_best_program_that_is_no_larger():
     with pytest.raises(EvolverError, match="at most 0 nodes; it has 1, 3"):
         front.at_most(0)
     assert "<svg" in front._repr_html_() and "(if-food-ahead move right)" in repr(front)
+
+
+def test_the_commands_start_from_a_file_and_pick_a_size(evolver_cli, tmp_path):
+    (tmp_path / "ant.lisp").write_text("(if-food-ahead (fixed move) right)")
+    assert evolver_cli("run", ANT, "--start", "ant.lisp", "--out", "run").status == 0
+    front = evolver.load_run("run").front
+    assert all(str(entry.policy).startswith("(if-food-ahead move") for entry in front)
+    assert evolver_cli("show", "run", "--front", "--save", "f.png").out.startswith(repr(front))
+    assert Image.open("f.png").width > 500
+    small = front.at_most(9)
+    assert evolver_cli("show", "run", "--size", 9).out == f"{small.policy.text}\n"
+    assert f"return {small.mean:g} in" in evolver_cli("eval", "run", "--size", 9).out
+    brief = "--env-arg", "max_episode_steps=3"
+    assert evolver_cli("watch", "run", "random", "--size", 9, *brief, "--save", "a.gif").status == 0
+    assert "only the folder" in evolver_cli("eval", "ant.lisp", "--size", 9).errors[0]
+    assert "none is given" in evolver_cli("watch", "random", "--size", 9).errors[0]
