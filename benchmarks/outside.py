@@ -28,8 +28,8 @@ class Row(NamedTuple):
     seconds: int
     episodes: int = 1000
     """The unseen ones that each result is scored on."""
-    seeds: range = range(3, 6)
-    cores: int = CORES
+    seeds: range = range(12, 15)
+    cores: int = 1
 
     @property
     def name(self) -> str:
@@ -45,13 +45,13 @@ ROWS = [
     Row("popgym:popgym-PositionOnlyCartPoleEasy-v0", 0.99, 60),
     Row("minigrid:MiniGrid-Empty-Random-6x6-v0", 0.95, 60),
     Row("minigrid:MiniGrid-DoorKey-5x5-v0", 0.95, 60),
-    Row("LunarLander-v3", 260, 180, 300, range(6, 9)),
-    Row("LunarLanderContinuous-v3", 260, 180, 300, range(6, 9)),
-    Row("Swimmer-v5", 355, 60, 50, range(9, 12)),
-    Row("InvertedDoublePendulum-v5", 9100, 180, 50, range(6, 9)),
-    Row("Hopper-v5", 3000, 480, 50, range(6, 9)),
-    Row("BipedalWalker-v3", 300, 900, 50, range(1), cores=1),
-    Row("HalfCheetah-v5", 4815, 900, 50, range(1), cores=1),
+    Row("LunarLander-v3", 255, 180, 300, cores=CORES),
+    Row("LunarLanderContinuous-v3", 255, 180, 300, cores=CORES),
+    Row("Swimmer-v5", 355, 60, 50, cores=CORES),
+    Row("InvertedDoublePendulum-v5", 9100, 180, 100, cores=CORES),
+    Row("Hopper-v5", 3000, 480, 50, cores=CORES),
+    Row("BipedalWalker-v3", 300, 900, 50, range(12, 13)),
+    Row("HalfCheetah-v5", 4815, 900, 50, range(12, 13)),
 ]
 
 

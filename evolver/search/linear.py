@@ -32,7 +32,9 @@ _SPARSENESS = 0.1  # a proposal loses about this share of what a sample loses ag
 _FEAR_REMOVED = 0.9  # of a bonus for staying alive, and of a penalty for falling
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
 _PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
-_VALIDATE_EVERY, _VALIDATION_SEEDS, _PLAYED_A_SEED = 5, 64, 40
+_VALIDATE_EVERY, _PLAYED_A_SEED = 5, 40
+# On few seeds a lucky champion holds off better ones, so short episodes get more.
+_VALIDATION_SEEDS, _VALIDATION_STEPS = (64, 256), 60_000
 _OUTSTANDING = 4  # deviations above the champion, at which a single sample challenges it
 # The share of the return that half the size is worth: short of the goal, and past it.
 _PRICE = 0.02, 0.1
@@ -110,6 +112,8 @@ class LinearSearch(ProposingSearch):
 
         is_over = self._has_stalled(is_flat=not np.ptp(fitness))
         tried = np.vstack([samples, _BOLDNESS * samples[: len(bold)]])
+        length = max(1, outcome.lengths.mean())
+        self._most_seeds = int(np.clip(_VALIDATION_STEPS / length, *_VALIDATION_SEEDS))
         yield from self._challenge_if_due(tried, np.append(means, bold), is_over)
         if outcome.transitions:  # not while pruning, which needs the scales to stay put
             self.policies.observe(outcome)
@@ -251,7 +255,7 @@ class LinearSearch(ProposingSearch):
             yield from self._propose(samples[means.argmax()])
         if not self.champion_returns.size:  # that one failed, and a run needs a score
             yield from self.challenge(self._champion, 0, 0)
-        is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, _VALIDATION_SEEDS)
+        is_due = self.credit >= _VALIDATE_EVERY * min(self.validated, self._most_seeds)
         if held.size and (is_over or is_due or np.median(means) > held.mean() + held.std()):
             self.credit = 0
             is_weight = ~np.broadcast_to(self.policies.constants, self.terms.shape)[self.terms]
@@ -259,7 +263,7 @@ class LinearSearch(ProposingSearch):
 
     def _propose(self, vector: Floats) -> Asking[None]:
         weights = self._weights(vector)
-        seeds = min(_VALIDATION_SEEDS, self.played // _PLAYED_A_SEED)
+        seeds = min(self._most_seeds, self.played // _PLAYED_A_SEED)
         held = abs(self.champion_returns.mean()) if self.champion_returns.size else 0.0
         program, price = self.policies.program(weights, bool(self.cut)), held * _PRICE[self.solved]
         if (yield from self.challenge(program, seeds, price)):
