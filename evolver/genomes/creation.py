@@ -112,15 +112,25 @@ def random_genomes(
     """New genomes, of shape (count, trees, 1).
 
     "full" and "grow" use the last of `depths`; "ramped" spreads both evenly over all of them.
+    A full tree is no deeper than always fits the size cap, which would otherwise cut it short.
     """
     rows = np.arange(count)
     ramped = how == "ramped"
     limits = np.array(depths)[rows // 2 % len(depths) if ramped else np.full(count, -1)]
     full = rows % 2 == 0 if ramped else np.full(count, how == "full")
+    limits = np.where(full, np.minimum(limits, _deepest_full(grammar)), limits)
     branchings = np.where(full, 1.0, grammar.branching)
     genomes = np.zeros((count, trees, 1), np.int64)
     forest.build(_grow_genomes, genomes, trees * grammar.max_size, grammar, rng, limits, branchings)
     return genomes
+
+
+def _deepest_full(grammar: Grammar) -> int:
+    widest = int(grammar.arities[grammar.functions].max())
+    depth, size = 1, 1 + widest
+    while (size := 1 + widest * size) <= grammar.max_size and depth < grammar.max_depth:
+        depth += 1
+    return depth
 
 
 @kernel

@@ -40,6 +40,11 @@ class TreeBreeder(Breeder):
         self.grammar = Grammar.of(
             self.forest.language, settings.progn, settings.max_depth, settings.max_size
         )
+        if (branching := settings.branching) == "uniform":
+            functions = len(self.grammar.functions)
+            branching = functions / (functions + len(self.grammar.terminals))
+        if branching is not None:
+            self.grammar = self.grammar._replace(branching=float(branching))
         self.frequencies = empty_tables(self.grammar, settings.trees if settings.tables else 0)
         self._is_cycle = self.TAKE_TURNS and settings.trees > 1
         self._period = max(1, search.problem.step_limit // settings.trees)
@@ -79,6 +84,8 @@ class TreeBreeder(Breeder):
         if settings.tables:
             sampled = settings.tables.share
             elite = fittest(fitness, max(1, round(settings.tables.elite * len(fitness))))
+            if settings.tables.threshold is not None:
+                elite = np.flatnonzero(fitness >= settings.tables.threshold)
             update_tables(
                 self.frequencies, self.forest, self.grammar, genomes[elite], settings.tables.alpha
             )

@@ -103,6 +103,8 @@ class Tables(Group):
     """The share of each generation (of the diversity island, if any) sampled from the tables."""
     elite: Annotated[float, Field(gt=0, le=1)] = 0.1
     """The best share of the population, whose nodes are counted."""
+    threshold: float | None = None
+    """If given, all whose fitness is at least this are counted, in place of that share."""
     alpha: Annotated[float, Field(gt=0, le=1)] = 0.5
     """The weight of the newest counts."""
 
@@ -140,7 +142,9 @@ class GPSettings(TreeSettings, PopulationSettings, Breeding):
     trees: Annotated[int, Field(ge=1, le=1000)] = 1
     """M: the trees in an individual. Each runs for P = step limit // M actions."""
     creation: Literal["ramped", "grow", "full"] = "grow"
-    """How random trees are made."""
+    """How random trees are made. A full one is no deeper than always fits max_size."""
+    branching: Chance | Literal["uniform"] | None = None
+    """The chance that a grown node is a function; uniform draws from all symbols alike."""
     min_first_depth: Depth = 2
     """The least depth limit of ramped half-and-half."""
     max_first_depth: Depth = 6

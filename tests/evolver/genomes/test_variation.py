@@ -240,6 +240,11 @@ def test_full_trees_have_every_leaf_at_the_limit():
     assert all(leaf_depths(tree) == {3} for tree in created(ANT, "full", range(2, 4), 50))
 
 
+def test_full_trees_are_as_deep_as_always_fits_the_size_cap():
+    # Garbage's widest sensor has 9 values: 820 nodes at depth 3, and 7,381 at depth 4.
+    assert all(leaf_depths(tree) == {3} for tree in created(GARBAGE, "full", range(2, 7), 30))
+
+
 def test_ramped_half_and_half_spreads_both_kinds_over_the_depths():
     trees = created(ANT, "ramped", range(2, 7), 200)
     full = Counter(tree.depth for tree in trees if len(leaf_depths(tree)) == 1)

@@ -48,8 +48,15 @@ def test_a_share_is_made_from_nothing_and_inherits_its_p(method, settings, new):
     assert {program.periods for program in second} == {(125, 125)}
 
 
-def test_tables_count_only_the_elite():
-    first, second = two_generations("gp-cn-cp", tables={"share": 0.9, "elite": 0.005}, **COPYING)
+def test_uniform_growth_draws_from_five_sensors_and_four_actions_alike():
+    search = evolver.make_search(GARBAGE, "gp", branching="uniform", max_first_depth=2)
+    below_root = [child for program in asked(search) for child in program.trees[0].children]
+    assert np.mean([bool(child.children) for child in below_root]) == pytest.approx(5 / 9, abs=0.03)
+
+
+@pytest.mark.parametrize("only_the_best", [{"elite": 0.005}, {"threshold": -1}])
+def test_tables_count_only_the_elite(only_the_best):
+    first, second = two_generations("gp-cn-cp", tables={"share": 0.9, **only_the_best}, **COPYING)
     roots = [[tree.name for tree in program.trees] for program in (first[-1], *second)]
     assert 180 < roots[1:].count(roots[0]) < 190
 
