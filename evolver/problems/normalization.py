@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from evolver.core.arrays import Floats
+from evolver.core.arrays import Flags, Floats
 from evolver.problems.probing import random_actions
 from evolver.problems.task import Task
 
@@ -97,28 +97,53 @@ def was_normalized(model: Any, task: Task, known: Sequence[Normalization] = ()) 
     change = np.abs(after - before).sum()
     if not change or all(part.dtype.kind != "f" for part in _parts(seen)):
         return False
+    if [part.dtype for part in _parts(seen)] != [part.dtype for part in _parts(original)]:
+        return True  # normalising gives float32
     if any(np.abs(after - _numbers(each(original))).sum() < change / 4 for each in known):
+        return True
+    if _is_inside(original, space := model.observation_space) and not _is_inside(seen, space):
         return True
     return not _may_follow(before, after, task)
 
 
 def _may_follow(before: Floats, after: Floats, task: Task) -> bool:
     """Whether a step or a reset could lead from each row to the next, to judge by random play."""
-    steps = []
-    with closing(task.guarded()) as env:
-        starts = np.vstack([_numbers(env.reset(seed=n)[0], 1) for n in range(_PROBE_RESETS)])
-        last = starts[-1:]
-        for number, action in enumerate(random_actions(env, 0, _PROBE_STEPS)):
-            observation, _, *ends, _ = env.step(action)
-            steps.append(np.abs(_numbers(observation, 1) - last))
-            last = _numbers(env.reset(seed=number)[0] if any(ends) else observation, 1)
-    largest = np.vstack(steps).max(axis=0)
+    starts, olds, news = _random_play(task)
+    largest = np.abs(news - olds).max(axis=0)
     if not (moves := largest > 0).any():
         return True
     no_step = np.abs(after - before) > _LEAP * largest
     no_start = np.abs(after - starts.mean(axis=0)) > np.ptp(starts, axis=0) + largest
     shares = np.minimum(no_step[:, moves].mean(axis=1), no_start[:, moves].mean(axis=1))
-    return bool(shares.mean() < _SHARE_THAT_LEAPS)
+    is_angle = _on_circle(np.vstack([news, before])).all(axis=0) & moves[1:] & moves[:-1]
+    return bool(shares.mean() < _SHARE_THAT_LEAPS and _on_circle(after)[:, is_angle].all())
+
+
+def _random_play(task: Task) -> tuple[Floats, Floats, Floats]:
+    """First observations, those before each step, and those after it."""
+    olds, news = [], []
+    with closing(task.guarded()) as env:
+        starts = np.vstack([_numbers(env.reset(seed=n)[0], 1) for n in range(_PROBE_RESETS)])
+        last = starts[-1:]
+        for number, action in enumerate(random_actions(env, 0, _PROBE_STEPS)):
+            observation, _, *ends, _ = env.step(action)
+            olds.append(last)
+            news.append(_numbers(observation, 1))
+            last = _numbers(env.reset(seed=number)[0], 1) if any(ends) else news[-1]
+    return starts, np.vstack(olds), np.vstack(news)
+
+
+def _on_circle(rows: Floats) -> Flags:
+    """Which neighbouring entries could be an angle's cosine and sine, which normalising spoils."""
+    return np.asarray(np.abs(np.hypot(rows[:, 1:], rows[:, :-1]) - 1) < 1e-4)
+
+
+def _is_inside(observations: Any, space: spaces.Space[Any]) -> bool:
+    if isinstance(space, spaces.Dict):
+        return all(_is_inside(observations[key], part) for key, part in space.items())
+    if not isinstance(space, spaces.Box):
+        return True
+    return bool(((space.low <= observations) & (observations <= space.high)).all())
 
 
 def _part(observations: Any, key: str | None) -> np.ndarray:

@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import evolver
 from evolver import EvolverError
+from evolver.problems.task import Task
 from tests.evolver.studies.rigs import Inline
 
 pytestmark = pytest.mark.filterwarnings("ignore:Drift states no step limit")
@@ -111,6 +112,24 @@ def test_a_model_scores_as_in_a_plain_loop(algorithm):
     assert scores("normalized.zip", make) == scores(model, make) == wanted
     assert scores("plain.zip", make) == scores(plain, make) == plain_loop(plain, make)
     assert type(evolver.load("plain.zip", make).model) is algorithm
+
+
+def standard_noise():
+    space, rng = spaces.Box(-np.inf, np.inf, (3,), np.float64), np.random.default_rng(0)
+    return gym.wrappers.TransformObservation(drift(), lambda _: rng.normal(size=3), space)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "name"), [(DQN, "Acrobot-v1"), (TD3, "Pendulum-v1"), (DQN, standard_noise)]
+)
+def test_missing_statistics_show_even_where_they_change_little(algorithm, name):
+    for normalize in (None, {}):
+        model, _ = trained(algorithm, Task.of(name).make, normalize)
+        model.learning_starts = 1000
+        model.learn(300).save("plain" if normalize is None else "normalized")
+    assert not evolver.load("plain.zip", name).statistics_file
+    with pytest.raises(EvolverError, match="VecNormalize"):
+        evolver.load("normalized.zip", name)
 
 
 @pytest.mark.parametrize("protocol", [3, 4, 5])
