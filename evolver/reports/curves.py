@@ -20,6 +20,8 @@ class Curve(NamedTuple):
     method: Method
     x: Floats
     y: Interval
+    lead_in: int
+    """The number of points at which some run of PPO has only its training episodes to show."""
 
 
 class Chart(NamedTuple):
@@ -74,4 +76,6 @@ def _end(method: Method, axis: Axis) -> float:
 
 def _curve(method: Method, axis: Axis, grid: Floats) -> Curve:
     rows = [carried_forward(*result.curve(axis), grid) for result in method.results]
-    return Curve(method, grid, mean_interval(np.array(rows)))
+    scored = max(result.history[axis][0] for result in method.results)
+    lead_in = int(np.searchsorted(grid, scored)) if axis != "generation" else 0
+    return Curve(method, grid, mean_interval(np.array(rows)), lead_in)

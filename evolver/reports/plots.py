@@ -26,6 +26,8 @@ _COLOURS = (
 _MARKERS = "os^DvP<X>pdh"
 _DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.5, 1.2, 1.5), ())
 _GREY, _WIDTH, _DPI = "#555555", 7.2, 200
+_GOAL: dict[str, Any] = {"color": _GREY, "linewidth": 0.7, "dashes": (1, 2)}
+_LEAD_IN: dict[str, Any] = {"linewidth": 0.8, "alpha": 0.6}
 _PANELS_ACROSS, _MOST_IN_GREY = 4, 12
 _ROUND_NUMBERS = ((1,), (1, 3), (1, 2, 5), (1, 2, 3, 5, 7), range(1, 10))
 _LEAST_TICKS, _MOST_TICKS = 4, 10
@@ -69,14 +71,23 @@ def learning_curves(environment: Environment, chart: Chart, looks: Looks) -> Fig
     for index, curve in enumerate(chart.curves):
         line = _draw_curve(axes, curve, looks[curve.method.label])
         # Staggered, so that markers show where lines coincide.
-        line.set_markevery(_marked(curve.x, chart, (index + 0.5) / len(chart.curves)))
+        line.set_markevery(
+            _marked(curve.x[curve.lead_in :], chart, (index + 0.5) / len(chart.curves))
+        )
         entries.append((curve.y.middle[-1], line, curve.method.name))
     for method in fixed:
         level, look = method.scores("training").mean(), looks[method.label]
         line = axes.axhline(level, color=look.color, linewidth=1, dashes=(8, 3), zorder=1.5)
         entries.append((level, line, method.name))
     entries.sort(key=lambda entry: -entry[0])
-    _legend(axes, [entry[1] for entry in entries], [entry[2] for entry in entries])
+    keys = [entry[1:] for entry in entries]
+    if environment.goal is not None:
+        keys.append((Line2D([], [], **_GOAL), "goal"))
+    if any(curve.lead_in for curve in chart.curves):
+        keys.append(
+            (Line2D([], [], color=_GREY, **_LEAD_IN), "training episodes,\nbefore validation")
+        )
+    _legend(axes, [key[0] for key in keys], [key[1] for key in keys])
     _frame(axes, environment, chart, [entry[0] for entry in entries])
     axes.set(xlabel=_X_LABELS[chart.axis], ylabel=_y_label(chart))
     return figure
@@ -126,7 +137,7 @@ def final_scores(environment: Environment, looks: Looks) -> Figure:
     goal = [] if environment.goal is None else [environment.goal]
     axes.set_xlim(_limits(np.concatenate([*every, goal])))
     for level in goal:
-        axes.axvline(level, color=_GREY, linewidth=0.7, dashes=(1, 2))
+        axes.axvline(level, **_GOAL)
     if len(measures) > 1:
         keys = [Line2D([], [], color=_GREY, marker="o", mfc=face) for face in ("white", _GREY)]
         _legend(axes, keys, measures)
@@ -196,7 +207,12 @@ def _estimate(axes: Axes, row: float, interval: Iterable[Any], colour: str, face
 def _draw_curve(axes: Axes, curve: Curve, look: Look, band: float = 0.1) -> Line2D:
     axes.fill_between(curve.x, curve.y.low, curve.y.high, color=look.color, alpha=band, lw=0)
     options: dict[str, Any] = {"linewidth": 1.3, "markersize": 6, "markeredgewidth": 0.5}
-    (line,) = axes.plot(curve.x, curve.y.middle, mec="white", **look._asdict(), **options)
+    x, y, first = curve.x, curve.y, curve.lead_in
+    if first:
+        axes.plot(x[: first + 1], y.middle[: first + 1], color=look.color, **_LEAD_IN)
+    if first == len(x) - 1:  # a band needs two points
+        axes.plot([x[-1]] * 2, [y.low[-1], y.high[-1]], color=look.color, alpha=0.3, linewidth=4)
+    (line,) = axes.plot(x[first:], y.middle[first:], mec="white", **look._asdict(), **options)
     return line
 
 
@@ -213,7 +229,7 @@ def _frame(axes: Axes, environment: Environment, chart: Chart, levels: Sequence[
     goal = [] if environment.goal is None else [environment.goal * chart.cases]
     axes.set_ylim(_limits(np.concatenate([*(np.ravel(c.y) for c in chart.curves), levels, goal])))
     for level in goal:
-        axes.axhline(level, color=_GREY, linewidth=0.7, dashes=(1, 2), zorder=1)
+        axes.axhline(level, zorder=1, **_GOAL)
     if chart.axis == "generation":
         last = max(1, *(curve.x[-1] for curve in chart.curves))
         axes.set_xlim(0, last + 1 if last > 10 else last)

@@ -19,8 +19,8 @@ _GROWTH = 1.25
 class TrainingReturns:
     """Notes the returns after each rollout, and more often at the start of a run."""
 
-    def __init__(self, rollout: int) -> None:
-        self._rollout = rollout
+    def __init__(self, rollout: int, lanes: int) -> None:
+        self._rollout, self._lanes = rollout, lanes
         self._rows: list[list[float]] = []
         """Each note's step, and the number and the summed return of the episodes since the last."""
         self._steps_before = self._noted = 0
@@ -35,7 +35,8 @@ class TrainingReturns:
         """Take the round's steps and its finished episodes' returns so far."""
         total, last = self._steps_before + steps, self._rows[-1][0] if self._rows else 0
         is_due = steps % self._rollout == 0 or total >= _GROWTH * last
-        if is_due and (new := returns[self._noted :]):
+        # The first episodes to end are the shortest, so wait for as many as there are lanes.
+        if is_due and (last or len(returns) >= self._lanes) and (new := returns[self._noted :]):
             self._rows.append([total, len(new), sum(new)])
             self._noted = len(returns)
 

@@ -42,7 +42,7 @@ class Training(Trainer):
         super().__init__(job, problem)
         self._task = self.settings.observed(job.task)
         self._arrays: dict[str, Arrays] = {group: {} for group in _GROUPS}
-        self._returns = TrainingReturns(self.settings.rollout)
+        self._returns = TrainingReturns(self.settings.rollout, self.settings.n_envs)
         with ExitStack() as opened, isolated(self._seeds(0)[0]):
             self._rollouts = opened.enter_context(closing(Rollouts(self._task)))
             learner = Learner(self._rollouts, job.record.method, self.settings)

@@ -182,7 +182,8 @@ def test_one_round_of_ppo_is_a_curve(tmp_path):
     run = evolver.train_ppo("CartPole-v1", out=tmp_path, validation_cases=2, test_cases=2, **tiny)
     assert run.generations == 1
     for chart in charts(Results([tmp_path]).environments[0]):
-        ((_, x, y),) = chart.curves
+        ((_, x, y, lead_in),) = chart.curves
+        assert lead_in == len(x) - 1
         assert x[-1] > 2 * x[0]
         assert len(set(y.middle)) > 3
         assert y.middle[-1] == run.score

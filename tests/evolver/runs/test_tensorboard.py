@@ -75,7 +75,7 @@ def test_ppo_logs_its_training_episodes_and_its_validation(tmp_path):
 
 
 def test_a_mean_is_of_the_last_hundred_episodes_even_if_a_round_is_played_again():
-    returns, notes = np.random.default_rng(0).integers(0, 9, 300).tolist(), TrainingReturns(10)
+    returns, notes = np.random.default_rng(0).integers(0, 9, 300).tolist(), TrainingReturns(10, 1)
     for first, played in ((0, 150), (150, 70), (150, 150)):
         notes.start_round(first)
         for steps in range(10, played + 1, 10):
