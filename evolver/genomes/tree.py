@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from textwrap import wrap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Tree(NamedTuple):
@@ -40,6 +40,10 @@ class Tree(NamedTuple):
         while level:
             depth, level = depth + 1, tuple(c for node in level for c in node.children)
         return depth
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled and copied flat, since it may be deeper than Python can recurse."""
+        return _from_prefix, ([(node.name, len(node.children)) for node in self.walk()],)
 
     def __str__(self) -> str:
         words: list[str] = []
@@ -79,3 +83,11 @@ class Tree(NamedTuple):
             waiting.append((node.children[-1], indent + 2, closers + 1))
             waiting.extend((child, indent + 2, 0) for child in reversed(node.children[:-1]))
         return "\n".join(lines)
+
+
+def _from_prefix(nodes: list[tuple[str, int]]) -> Tree:
+    """The tree whose `walk` has these names and numbers of children."""
+    built: list[Tree] = []
+    for name, count in reversed(nodes):
+        built.append(Tree(name, tuple([built.pop() for _ in range(count)])))
+    return built[0]

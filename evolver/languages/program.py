@@ -11,7 +11,7 @@ from evolver.genomes.tree import Tree
 Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge", "diagram", "state"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Item:
     """A box in a drawing, with the words on the edge that leads to it."""
 
@@ -52,7 +52,7 @@ class Labels(NamedTuple):
     """The name of what each tree computes."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Program(ABC):
     """A list of trees and a way to combine them. Each language has a subclass.
 
@@ -82,7 +82,18 @@ class Program(ABC):
         return sum(tree.size for tree in self.trees)
 
     def __deepcopy__(self, _: object) -> Self:
-        return self  # it never changes, and may be deeper than Python can recurse
+        return self  # it never changes
+
+    # These go by the text, since a tree may be deeper than Python can recurse.
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return f"<Program {str(self)[:200]}>"
 
     def __str__(self) -> str:
         return str(self.as_tree())

@@ -32,7 +32,7 @@ from evolver.spaces.parts import Subspace
 MAX_OUTPUTS = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Argmax(Program):
     combine = "argmax"
 
@@ -44,12 +44,12 @@ class Argmax(Program):
         return self.outline_trees(box, titles if len(titles) > 1 else ())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Clip(Argmax):
     combine = "clip"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ByPart(Argmax):
     """For actions of several parts or entries, each of which follows its own rule."""
 

@@ -27,7 +27,7 @@ from evolver.languages.program import Arrow, Item, Labels, Program
 MAX_STATES = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Machine(Program):
     """`trees` holds the states `s0`, `s1`, ... A leaf's action and its next state are two nodes."""
 

@@ -35,7 +35,7 @@ def _target(link: Tree) -> int:
     return int(link.name[1:])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network(Program):
     """`trees` lists the nodes, with the links `n0`, `n1`, ... as leaves, then the control nodes.
 

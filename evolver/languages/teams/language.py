@@ -23,7 +23,7 @@ from evolver.languages.trees.language import LoneTree, Trees
 from evolver.spaces.interface import Interface
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Team(Program):
     combine = "team"
 

@@ -20,7 +20,7 @@ from evolver.languages.decisions.words import FOREVER, PERIOD
 from evolver.languages.program import Item, Labels, Program
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LoneTree(Program):
     """One tree, which starts again at its root whenever it finishes."""
 
@@ -36,7 +36,7 @@ class LoneTree(Program):
         return self.outline_trees(partial(decision_box, labels))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cycle(Program):
     """Trees that take turns, each for exactly its number of actions."""
 

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 
+import evolver
 from evolver import EvolverError
 from tests.evolver.reference import Interpreter, actions_of
 from tests.evolver.samples import KINDS, LANGUAGES, controller_of, random_readings, random_text
@@ -102,3 +103,26 @@ def test_the_deepest_program_runs(form):
         text = form.format(text)
     readings = random_readings(random.Random(2), ANT, 600)
     assert acted(controller_of(text, ANT), readings) == actions_of(text, ANT, readings)
+
+
+@pytest.mark.parametrize(
+    ("whole", "level"),
+    [
+        ("{}", "(progn2 {} left)"),
+        ("(cycle (for 2 {}))", "(if-food-ahead left {})"),
+        ("(state-machine (s0 {}))", "(if-food-ahead left {})"),
+    ],
+)
+def test_the_deepest_programs_pickle_and_compare(whole, level):
+    text = "move"
+    for _ in range(499):
+        text = level.format(text)
+    ant, other = (
+        evolver.parse(whole.format(t), "SantaFe-v0") for t in (text, text.replace("move", "right"))
+    )
+    twin = pickle.loads(pickle.dumps(ant))
+    assert str(twin) == str(ant)
+    assert len({ant.program, twin.program, other.program}) == 2
+    assert repr(twin.program).startswith("<Program (")
+    assert twin.act(0) == ant.act(0) == 0
+    assert str(copy.deepcopy(ant.program.trees[0])) == str(ant.program.trees[0])
