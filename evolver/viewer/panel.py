@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from PIL import Image
 
+from evolver.languages.drawing.layout import MARGIN, lay_out
+from evolver.languages.drawing.outline import MOST_LEVELS, Outline
+from evolver.languages.drawing.shapes import Diagram, Point
 from evolver.languages.program import Item
 from evolver.viewer.drawing import paint
-from evolver.viewer.layout import MARGIN, lay_out
-from evolver.viewer.outline import MOST_LEVELS, Outline
-from evolver.viewer.shapes import Diagram, Point
 
 _SCALES = (1, 11 / 12, 10 / 12)  # whole font sizes, down to the least that is easy to read
 _FOLDED_WIDTH = 640
@@ -43,7 +43,7 @@ class Panel:
 
     def _whole(self, room: Point) -> tuple[Diagram, float] | None:
         roots = self._outline.roots
-        if self._outline.boxes > _MOST_BOXES or len(self._outline.parts()) > len(roots):
+        if self._outline.boxes > _MOST_BOXES or len([*self._outline.parts()]) > len(roots):
             return None
         for scale in _SCALES:
             width, height = int(room[0] / scale), room[1] / scale

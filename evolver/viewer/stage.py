@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from PIL import Image, ImageDraw
 
+from evolver.languages.drawing.layout import MARGIN
+from evolver.languages.drawing.outline import Outline
+from evolver.languages.drawing.shapes import Point, font, printable
+from evolver.languages.drawing.styles import GREY, INK, PAPER
 from evolver.problems.evaluation import is_greedy
 from evolver.viewer.actor import Actor, Tracer
-from evolver.viewer.drawing import GREY, INK, PAPER
-from evolver.viewer.layout import MARGIN
-from evolver.viewer.outline import Outline
 from evolver.viewer.panel import Panel
-from evolver.viewer.shapes import Point, font, printable
 
 CAPTION_HEIGHT = 28
 _GAP = 10

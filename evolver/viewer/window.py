@@ -5,8 +5,8 @@ import time
 import pygame
 from PIL import Image, ImageDraw
 
-from evolver.viewer.drawing import GREY, INK, PAPER, RULE
-from evolver.viewer.shapes import font
+from evolver.languages.drawing.shapes import font
+from evolver.languages.drawing.styles import GREY, INK, PAPER, RULE
 from evolver.viewer.stage import CAPTION_HEIGHT, Stage, caption
 
 KEYS = {

@@ -11,6 +11,7 @@ from gymnasium import spaces
 import evolver
 from evolver import Controller, EvolverError
 from evolver.languages.decisions.thresholds import MOST_TESTS
+from evolver.languages.drawing.outline import Outline
 from evolver.languages.registry import languages_for, read_controller
 from evolver.languages.trees.language import Trees
 from evolver.problems.base import Request
@@ -19,7 +20,6 @@ from evolver.problems.task import Task
 from evolver.spaces.inputs import stacked
 from evolver.spaces.interface import Interface
 from evolver.viewer.actor import Tracer
-from evolver.viewer.outline import Outline
 from tests.evolver import samples
 from tests.evolver.reference import Interpreter, play
 from tests.evolver.worlds import witness

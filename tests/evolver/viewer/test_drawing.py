@@ -12,14 +12,15 @@ from PIL import Image, ImageColor
 
 import evolver
 from evolver import Tree
+from evolver.languages.drawing.layout import lay_out
+from evolver.languages.drawing.outline import Outline
+from evolver.languages.drawing.shapes import BOX_HEIGHT, box_height
+from evolver.languages.drawing.styles import LIT
 from evolver.languages.expressions.language import Argmax
 from evolver.languages.trees.language import LoneTree
 from evolver.viewer.actor import Tracer
-from evolver.viewer.drawing import LIT, program_png, program_svg
-from evolver.viewer.layout import lay_out
-from evolver.viewer.outline import Outline
+from evolver.viewer.drawing import program_png, program_svg
 from evolver.viewer.panel import Panel
-from evolver.viewer.shapes import BOX_HEIGHT
 from tests.evolver.samples import (
     KINDS,
     LANGUAGES,
@@ -34,7 +35,7 @@ ANT, GARBAGE = LANGUAGES["ant"], LANGUAGES["garbage"]
 
 
 def words(svg):
-    return [text.text for text in ElementTree.fromstring(svg).findall("{*}text")]
+    return [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
 def bushy(rng, depth):
@@ -92,7 +93,7 @@ def test_boxes_lie_inside_the_picture_and_apart(kind):
 @pytest.mark.parametrize("make", [deep, large])
 def test_a_large_program_is_cut_into_parts_that_lose_nothing(make):
     program = make().program
-    parts = Outline(program).parts()
+    parts = list(Outline(program).parts())
     items = [item for part in parts for item in part.walk()]
     nodes = [node for item in items if item.kind != "title" for node in item.nodes]
     assert sorted(nodes) == list(range(program.size))
@@ -142,6 +143,46 @@ def test_a_state_diagram_has_exactly_the_machines_transitions():
             for state, tree in zip(states[::2], states[1::2], strict=True)
             for leaf in re.findall(r"\((act\d) (s\d+)\)", tree)
         ]
+
+
+def traced(wire):
+    """Points along an arrow without its head, as complex numbers."""
+    corners = [complex(*point) for point in wire.points[:-3]]
+    return np.concatenate([np.linspace(*ends, 400 // len(corners)) for ends in pairwise(corners)])
+
+
+def random_diagram(rng, states):
+    leaves = [f"(act{rng.randrange(4)} s{rng.randrange(states)})" for _ in range(3 * states)]
+    trees = (f"(s{n} (obs0 {' '.join(leaves[n::states])}))" for n in range(states))
+    return Outline(controller_of(f"(state-machine {' '.join(trees)})", GARBAGE).program).roots[0]
+
+
+@pytest.mark.parametrize("states", [1, 2, 3, 4, 5, 6, 9, 20])
+def test_no_box_of_a_state_diagram_covers_an_arrow_and_arrows_keep_apart(states):
+    rng = random.Random(states)
+    for _ in range(6):
+        diagram = lay_out([random_diagram(rng, states)])
+        lines = [traced(wire) for wire in {wire.points: wire for wire in diagram.wires}.values()]
+        points = np.concatenate(lines)
+        for box in diagram.boxes:
+            is_level = abs(points.imag - box.y) < box_height(box.kind) / 2 - 3
+            assert not (
+                is_level & (box.x + 3 < points.real) & (points.real < box.x + box.width - 3)
+            ).any()
+        for one, other in combinations(lines, 2) if states <= 6 else ():
+            assert abs(one[[0, -1], None] - other[[0, -1]]).min() > 4
+            assert (abs(one[:, None] - other).min(axis=1) < 3).mean() < 0.2  # they may cross
+
+
+def test_each_arrow_of_the_docs_machine_has_its_label_nearest():
+    looks = "".join(f"(s{n} (if-food-ahead (move s0) (right s{n + 1})))" for n in range(4))
+    program = evolver.parse(f"(state-machine {looks} (s4 (move s0)))", "SantaFe-v0").program
+    root = Outline(program).roots[0]
+    diagram, labels = lay_out([root]), {}
+    for box in (box for box in diagram.boxes if box.kind == "edge"):
+        outline = box.x + np.linspace(0, box.width)[:, None] + 1j * box.y
+        labels[min(diagram.wires, key=lambda w: abs(traced(w) - outline).min()).source] = box.text
+    assert labels == {arrow.node: arrow.label for arrow in root.arrows}
 
 
 def test_the_lit_edges_are_the_readings():
@@ -222,3 +263,21 @@ def test_a_png_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr("evolver.viewer.drawing.MAX_PNG_PIXELS", 1_000_000)
     with pytest.raises(evolver.EvolverError, match=r"save it as \.svg"):
         program_png(large().program)
+
+
+def test_too_many_nodes_for_a_png_are_refused_before_any_layout(monkeypatch):
+    monkeypatch.setattr("evolver.viewer.drawing.Outline", None)
+    with pytest.raises(evolver.EvolverError, match="at most 50,000 nodes, not 50,001"):
+        program_png(LoneTree((Tree("obs0", (Tree("act0"),) * 50_000),)))
+
+
+def test_the_svgs_boxes_are_where_the_layout_has_them():
+    program = large().program
+    drawn = []
+    for part in ElementTree.fromstring(program_svg(program)).findall("{*}g"):
+        left, top = map(float, re.findall(r"[\d.]+", part.get("transform")))
+        for frame, text in zip(part.findall("*/{*}rect"), part.findall("*/{*}text"), strict=True):
+            middle = top + float(frame.get("y")) + float(frame.get("height")) / 2
+            drawn.append((text.text, left + float(frame.get("x")) - 0.5, middle))
+    boxes = lay_out(Outline(program).parts()).boxes
+    assert sorted(drawn) == sorted((box.text, box.x, box.y) for box in boxes)

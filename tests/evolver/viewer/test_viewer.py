@@ -14,13 +14,13 @@ from typer.testing import CliRunner
 import evolver
 from evolver import EvolverError
 from evolver.cli import app
+from evolver.languages.drawing.outline import Outline
+from evolver.languages.drawing.styles import LIT
 from evolver.problems.task import Task
 from evolver.viewer import window
 from evolver.viewer.actor import Actor
 from evolver.viewer.api import episode_gif
-from evolver.viewer.drawing import LIT
 from evolver.viewer.gif import encode
-from evolver.viewer.outline import Outline
 from evolver.viewer.stage import CAPTION_HEIGHT, Board, Stage, legend
 from tests.evolver.worlds import Echo
 

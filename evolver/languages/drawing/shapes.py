@@ -47,7 +47,7 @@ class Diagram:
         """Take in another diagram, moved right and down."""
         self.boxes += (box._replace(x=box.x + left, y=box.y + top) for box in part.boxes)
         for wire in part.wires:
-            points = tuple((x + left, y + top) for x, y in wire.points)
+            points = tuple((round(x + left, 1), round(y + top, 1)) for x, y in wire.points)
             self.wires.append(wire._replace(points=points))
         self.width = max(self.width, left + part.width)
         self.height = max(self.height, top + part.height)
@@ -55,6 +55,10 @@ class Diagram:
 
 def font_size(kind: Kind) -> int:
     return 11 if kind == "edge" else 12
+
+
+def box_height(kind: Kind) -> int:
+    return 14 if kind == "edge" else BOX_HEIGHT
 
 
 @cache

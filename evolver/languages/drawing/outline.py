@@ -1,7 +1,8 @@
 """What a picture of a program holds, before anything is measured or placed."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from evolver.languages.base import Language
 from evolver.languages.program import Item, Labels, Program
@@ -18,13 +19,23 @@ class Outline:
 
     def __init__(self, program: Program, language: Language | None = None) -> None:
         self.roots = program.outline(language.labels if language else Labels())
-        items = [item for root in self.roots for item in root.walk()]
-        self.boxes = len(items)
-        self._items = {node: item for item in items for node in item.nodes}
-        self._parents = {child: item for item in items for child in item.children}
-        self._sizes: dict[Item, int] = {}
-        for item in reversed(items):
-            self._sizes[item] = (len(item.nodes) or 1) + sum(self._sizes[c] for c in item.children)
+        self._all = [item for root in self.roots for item in root.walk()]
+        self.boxes = len(self._all)
+
+    @cached_property
+    def _items(self) -> dict[int, Item]:
+        return {node: item for item in self._all for node in item.nodes}
+
+    @cached_property
+    def _parents(self) -> dict[Item, Item]:
+        return {child: item for item in self._all for child in item.children}
+
+    @cached_property
+    def _sizes(self) -> dict[Item, int]:
+        sizes: dict[Item, int] = {}
+        for item in reversed(self._all):
+            sizes[item] = (len(item.nodes) or 1) + sum(sizes[child] for child in item.children)
+        return sizes
 
     def path(self, node: int) -> list[Item]:
         """The items from a root down to a node's."""
@@ -57,13 +68,26 @@ class Outline:
             roots = [top if root is path[0] else root for root in roots]
         return [copy(root, MOST_LEVELS) for root in roots]
 
-    def parts(self) -> list[Item]:
+    def parts(self) -> Iterator[Item]:
         """The whole program, with trees too tall or deep for a page cut into numbered parts."""
+        cut, parts = self._cuts(), list(self.roots)
+
+        def copy(item: Item) -> Item:
+            if item in cut:
+                name = f"part {len(parts) - len(self.roots) + 1}"
+                parts.append(Item(name, "title", children=[replace(item, edge="")]))
+                return Item(f"→ {name}", "link", item.edge)
+            children = list(map(copy, item.children))
+            return item if children == item.children else replace(item, children=children)
+
+        return map(copy, parts)  # the list grows as references are met
+
+    def _cuts(self) -> set[Item]:
+        """The items that start a part of their own."""
         cut: set[Item] = set()
-        rows: dict[Item, int] = {}
-        levels: dict[Item, int] = {}
-        for item in reversed([item for root in self.roots for item in root.walk()]):
-            rows[item], levels[item] = sum(rows[child] for child in item.children) or 1, 1
+        rows, levels = dict.fromkeys(self._all, 1), dict.fromkeys(self._all, 1)
+        for item in reversed([item for item in self._all if item.children]):
+            rows[item] = sum(map(rows.__getitem__, item.children))
             for child in sorted(item.children, key=rows.__getitem__, reverse=True):
                 tall = rows[item] > _MOST_ROWS and rows[child] > 2
                 if item.kind != "title" and (tall or levels[child] >= MOST_LEVELS):
@@ -71,14 +95,4 @@ class Outline:
                     rows[item] -= rows[child] - 1
                 else:
                     levels[item] = max(levels[item], levels[child] + 1)
-
-        parts = list(self.roots)
-
-        def copy(item: Item) -> Item:
-            if item not in cut:
-                return replace(item, children=[copy(child) for child in item.children])
-            name = f"part {len(parts) - len(self.roots) + 1}"
-            parts.append(Item(name, "title", children=[replace(item, edge="")]))
-            return Item(f"→ {name}", "link", item.edge)
-
-        return [copy(part) for part in parts]  # the list grows as references are met
+        return cut
