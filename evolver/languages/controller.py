@@ -7,12 +7,13 @@ import numpy as np
 
 from evolver.core.arrays import Flags, Ints
 from evolver.core.errors import EvolverError, unknown
+from evolver.core.notebooks import image, listing
 from evolver.genomes.forest import Forest
 from evolver.languages.base import Language
 from evolver.languages.batched import Act, BatchedPolicy
 from evolver.languages.brackets import Brackets
 from evolver.languages.naming import comments
-from evolver.languages.program import Program
+from evolver.languages.program import MOST_IN_NOTEBOOK, Program
 from evolver.spaces.action_space import first_action, predicted
 from evolver.spaces.inputs import batch_size
 
@@ -64,6 +65,14 @@ class Controller:
 
     def __repr__(self) -> str:
         return f"<Controller {str(self)[:200]}>"
+
+    def _repr_html_(self) -> str:
+        from evolver.languages.drawing.svg import program_svg  # which loads Pillow
+
+        if self.size > MOST_IN_NOTEBOOK:
+            return listing(self.text)
+        drawing = program_svg(self.program, self.language).encode()
+        return image(drawing, "svg+xml", "A drawing of the program") + listing(self.text)
 
     @property
     def size(self) -> int:

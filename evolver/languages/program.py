@@ -9,6 +9,8 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from evolver.genomes.tree import Tree
 
 Kind = Literal["title", "sensor", "function", "leaf", "link", "folded", "edge", "diagram", "state"]
+MOST_IN_NOTEBOOK = 400
+"""The nodes of the largest program that draws itself."""
 
 
 @dataclass(eq=False, slots=True)
@@ -94,6 +96,11 @@ class Program(ABC):
 
     def __repr__(self) -> str:
         return f"<Program {str(self)[:200]}>"
+
+    def _repr_svg_(self) -> str | None:
+        from evolver.languages.drawing.svg import program_svg  # which imports this module
+
+        return program_svg(self) if self.size <= MOST_IN_NOTEBOOK else None
 
     def __str__(self) -> str:
         return str(self.as_tree())

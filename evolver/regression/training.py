@@ -10,6 +10,7 @@ import numpy as np
 from evolver.core.arrays import Arrays, Floats
 from evolver.core.errors import EvolverError
 from evolver.core.files import read_bytes, unpack_arrays
+from evolver.core.notebooks import image, listing
 from evolver.core.settings import Values, resolve
 from evolver.languages.expressions.symbols import language_of
 from evolver.problems.dataset import Dataset
@@ -61,6 +62,10 @@ class RegressionRun(Run):
     @cached_property
     def model(self) -> Model:
         return Model.model_validate_json(self.files[MODEL])
+
+    def _repr_html_(self) -> str | None:
+        plot = self.files.get(PLOT)
+        return image(plot, "png", "The fit") + listing(self.model.entry().formula) if plot else None
 
 
 class Regression(SearchTrainer):

@@ -22,6 +22,7 @@ from evolver.runs.advice import Advice, advise
 from evolver.runs.contenders import CONTENDERS, Contenders
 from evolver.runs.folder import Files
 from evolver.runs.front import Front
+from evolver.runs.overview import overview
 from evolver.runs.record import HISTORY, Record, Summary
 from evolver.runs.reopening import task_to_play
 
@@ -65,6 +66,9 @@ class Run:
         program = shorten(without_comments(self.text), 200, placeholder=" ...")
         about = f"{self.method} on {self.record.env}, seed {self.seed}, mean {self.mean:g}"
         return f"<Run of {about}{program and ': '}{program}>"
+
+    def _repr_html_(self) -> str | None:
+        return overview(self)
 
     def __getattr__(self, name: str) -> Any:
         if name in Summary.model_fields:

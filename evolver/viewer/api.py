@@ -1,4 +1,4 @@
-"""Watching policies play, in a window or as a GIF."""
+"""Watching policies play, in a window, in a notebook or as a GIF."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from evolver.api.opening import has_front, open_policy
 from evolver.core.errors import EvolverError, NoDisplayError
 from evolver.core.files import Location, write_atomically
+from evolver.core.notebooks import in_notebook, play_inline
 from evolver.problems.evaluation import check_policy, checked_seeds
 from evolver.problems.policies import AnyPolicy
 from evolver.problems.task import FIRST_UNSEEN_SEED, EnvSource, Task, checked_kwargs
@@ -43,6 +44,7 @@ def watch(
     names: Sequence[str] | None = None,
     save: Location | None = None,
     overwrite: bool = False,
+    inline: bool = True,
 ) -> None:
     """Show policies side by side on one seed, each beside its program. Two teams play a match.
 
@@ -55,6 +57,7 @@ def watch(
         names: A caption for each policy.
         save: A .gif file to write, in place of opening a window.
         overwrite: Whether `save` may replace a file.
+        inline: In a Jupyter notebook, play under the cell. False opens a window there too.
 
     Raises:
         NoDisplayError: No window can open here.
@@ -82,6 +85,10 @@ def watch(
     with _staged(entries, seed) as stage:
         if path is not None:
             write_atomically(path, record(stage))
+            return
+        if inline and in_notebook():
+            names = [entry.name for entry in entries]
+            play_inline(record(stage), f"{', '.join(names)} on {entries[0].task.name}")
             return
         from evolver.viewer import window
 
