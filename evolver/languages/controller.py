@@ -69,10 +69,12 @@ class Controller:
     def _repr_html_(self) -> str:
         from evolver.languages.drawing.svg import program_svg  # which loads Pillow
 
+        formulas = "\n".join(f"{output} = {formula}" for output, formula in self.formulas.items())
+        text = listing(formulas or self.text)
         if self.size > MOST_IN_NOTEBOOK:
-            return listing(self.text)
+            return text
         drawing = program_svg(self.program, self.language).encode()
-        return image(drawing, "svg+xml", "A drawing of the program") + listing(self.text)
+        return image(drawing, "svg+xml", "A drawing of the program") + text
 
     @property
     def size(self) -> int:

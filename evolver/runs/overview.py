@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _BLUE, _GREY = "#0072b2", "#666c78"
 _MOST_MARKED = 30
+_CELL = 'style="padding: 0.2em 0.8em; text-align: right"'
 
 
 def overview(run: "Run") -> str:
@@ -24,7 +25,7 @@ def overview(run: "Run") -> str:
     facts = _facts(run)
     rows = (("th", facts), ("td", facts.values()))
     table = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        "<tr>" + "".join(f"<{tag} {_CELL}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
         for tag, cells in rows
     )
     title = escape(f"{run.method} on {run.record.env}, seed {run.seed}")
@@ -50,9 +51,11 @@ def _facts(run: "Run") -> dict[str, str]:
 
 def _curve(run: "Run") -> str:
     """Scores from self-play are against changing opponents, and so make no curve."""
-    steps, best = run.history["steps"], run.history["best"]
+    from evolver.runs.returns import training_returns  # which imports Run
+
+    steps, best, training = run.history["steps"], run.history["best"], training_returns(run)
     is_scored = np.isfinite(best) & ~has_failed(best)
-    if is_scored.sum() < 2 or is_self_play(run.method):
+    if is_scored.sum() + len(training[0]) < 2 or is_self_play(run.method):
         return ""
     from matplotlib.figure import Figure
 
@@ -62,9 +65,11 @@ def _curve(run: "Run") -> str:
         axes = (figure := Figure((5.5, 2.6))).subplots()
         means, marker = best[is_scored] / run.record.cases, "." * (len(best) <= _MOST_MARKED)
         axes.step(steps[is_scored], means, where="post", color=_BLUE, marker=marker, label="best")
+        if len(training[0]):
+            axes.plot(*training, color=_BLUE, alpha=0.4, label="training episodes")
         if (goal := run.settings.get("goal")) is not None:
             axes.axhline(goal, color=_GREY, linewidth=1, linestyle="--", label="goal")
-            axes.legend()
+        axes.legend()
         axes.set(xlabel="Environment steps", ylabel="Mean return", xlim=(0, None))
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params("x", nbins=5)

@@ -15,7 +15,7 @@ from evolver.languages.program import Arrow, Item, Kind
 _MOST_LABELLED = 6  # with more states, labels find no room; the trees still have them
 _LABELLED_SPACINGS, _SPACING = (120, 150, 180), 72
 _LEAST_RADIUS = 0.6  # in spacings
-_LOOP, _BARB, _START_ARROW, _RIM = 36, 7, 30, 3
+_LOOP, _BARB, _START_ARROW, _RIM = 36.0, 7, 30, 3
 # Angles, from the direction in which a state faces the ring's middle.
 _PORT_GAP, _WIDEST_PORT, _WIDEST_CHORD, _START_PORT = map(radians, (32, 100, 45, 125))
 _LOOP_PORTS = radians(155), radians(205)
@@ -89,11 +89,12 @@ class _Ring:
             ):
                 return np.array([start, end])
             turn = _WIDEST_CHORD if bearing > 0 else -_WIDEST_CHORD
-            turns, reach = (turn, -turn), _SPACING // 2 + abs(end - start) // 3
+            turns, reach = (turn, -turn), _SPACING / 2 + abs(end - start) / 3
         one = start + reach * self._direction(source, turns[0])
         two = end + reach * self._direction(target, turns[1])
         t = np.linspace(0, 1, _PIECES + 1)
-        return (1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * one + t * two) + t**3 * end
+        curve = (1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * one + t * two) + t**3 * end
+        return np.asarray(curve)
 
     def _bearing(self, state: int, other: int) -> float:
         """The angle at which one state sees another."""

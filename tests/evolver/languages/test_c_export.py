@@ -253,6 +253,16 @@ def test_a_regressions_formula(tmp_path):
     ).all()
 
 
+def test_show_prints_and_exports_a_regressions_folder(evolver_cli):
+    Path("line.csv").write_text("x,y\n" + "".join(f"{x},{2 * x + 1}\n" for x in range(9)))
+    evolver_cli("regress", "line.csv", "--target", "y", "--out", "fit")
+    assert evolver_cli("show", "fit").out == "2*x + 1\n"
+    evolver_cli("show", "fit", "--save", "line.c")
+    predict = build(Path.cwd(), [Path("line.c").read_text()]).line_predict
+    predict.restype = ctypes.c_double
+    assert predict(pointer(np.array([20.0]))) == 41
+
+
 def test_the_docs_firmware_links_against_a_file_compiled_by_itself(tmp_path):
     page = (Path(__file__).parents[3] / "docs" / "exporting.md").read_text("utf-8")
     main = page.split("```c\n")[1].split("```")[0]

@@ -5,6 +5,7 @@ import html
 import io
 import re
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -29,7 +30,7 @@ def listed(page):
 
 
 def facts(page):
-    names, values = (re.findall(f"<{tag}>(.*?)</{tag}>", page) for tag in ("th", "td"))
+    names, values = (re.findall(f"<{tag} .*?>(.*?)</{tag}>", page) for tag in ("th", "td"))
     return dict(zip(names, values, strict=True))
 
 
@@ -50,6 +51,11 @@ def test_a_controller_shows_its_drawing_and_text_and_a_program_its_drawing():
     assert pictures(page) == [program_svg(ant.program, ant.language).encode()]
     assert listed(page) == ant.text
     assert ant.program._repr_svg_() == program_svg(ant.program)
+
+
+def test_formulas_are_shown_in_infix():
+    pole = evolver.parse("(argmax 0 (+ pole_angle 1))", "CartPole-v1")
+    assert listed(pole._repr_html_()) == "left = 0\nright = pole_angle + 1"
 
 
 def test_a_large_program_shows_only_the_start_of_its_text():
@@ -88,6 +94,14 @@ def test_a_run_whose_environment_is_gone_shows_its_text(tmp_path):
     page = run._repr_html_()
     assert not pictures(page)
     assert listed(page) == run.text.rstrip()
+
+
+def test_every_stored_run_shows_itself():
+    folders = [path.parent for path in Path(__file__).parents[1].glob("*/stored/*/run.json")]
+    runs = [evolver.load_run(folder) for folder in folders if "regression" not in folder.parts]
+    assert {"ppo", "team", "gnp-cn"} <= {run.method for run in runs}
+    for run in runs:
+        assert facts(run._repr_html_())["steps"] == f"{run.steps:,}"
 
 
 def test_watch_plays_inline(shown):

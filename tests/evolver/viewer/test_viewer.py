@@ -244,6 +244,7 @@ def test_a_bad_target_is_refused_before_anything_is_opened(command, suffix, tmp_
         ("show", "a.svg", b"<svg"),
         ("show", "a.PNG", b"\x89PNG"),
         ("show", "a.py", b'"""'),
+        ("show", "a.c", b"/*"),
     ],
 )
 def test_force_replaces_a_file_with_its_suffixs_format(command, name, start, tmp_path):
