@@ -156,7 +156,9 @@ class ControllerFile(CFile):
         if self._interface.players:
             index, start = "player", f"player * {len(values)}"
         first = f"{values.start} + " if values.start else ""
-        return f"action[{index}] = {first}{chooser}({argument}, {len(values)}, mask, {start});"
+        cast = "(double) " * self._interface.action_entries.has_box
+        call = f"{chooser}({argument}, {len(values)}, mask, {start})"
+        return f"action[{index}] = {first}{cast}{call};"
 
     def _memory(self) -> tuple[list[str], list[str]]:
         """The state's fields that hold earlier inputs, and the statements that update them."""

@@ -12,6 +12,8 @@ from evolver.languages.c_file import block, double, function, words
 from evolver.languages.decisions.export import Block, Flow, Writer, indented
 from evolver.languages.decisions.symbols import PROGNS, DecisionSymbols
 
+_LABELS_A_LINE = 8
+
 _TURNS = """\
 /* Where each turn starts, and its number of actions. */
 static const struct { long start, steps; } ${p}_turns[] = {
@@ -59,8 +61,10 @@ class CWriter(Writer):
         number = double(source.number) if source.comparison else self.values[sensor][1]
         return f"{self.reading(sensor)} {operator} {number}"
 
-    def case(self, values: Sequence[int], is_widest: bool) -> str:
-        return "default:" if is_widest else " ".join(f"case {value}:" for value in values)
+    def case(self, values: Sequence[int], is_widest: bool) -> Iterable[str]:
+        labels = ["default:"] if is_widest else [f"case {value}:" for value in values]
+        for first in range(0, len(labels), _LABELS_A_LINE):
+            yield " ".join(labels[first : first + _LABELS_A_LINE])
 
     def action(self, name: str, then: str) -> Iterable[str]:
         if self._has_blocks:

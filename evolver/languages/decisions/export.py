@@ -54,8 +54,8 @@ class Writer(ABC):
         """An expression for whether a two-valued sensor has its second value."""
 
     @abstractmethod
-    def case(self, values: Sequence[int], is_widest: bool) -> str:
-        """The label of a switch's arm. Exactly one arm `is_widest`."""
+    def case(self, values: Sequence[int], is_widest: bool) -> Iterable[str]:
+        """The lines that label a switch's arm. Exactly one arm `is_widest`."""
 
     @abstractmethod
     def action(self, name: str, then: str) -> Iterable[str]:
@@ -110,7 +110,7 @@ class Writer(ABC):
             widest = max(reversed(cases.values()), key=len)
             yield self.SWITCH.format(self.reading(sensor))
             for values in cases.values():
-                yield INDENT + self.case(values, values is widest)
+                yield from indented(self.case(values, values is widest))
                 yield from indented(self._lines(arms[values[0]], then, nested), 2)
         yield from self.END
 

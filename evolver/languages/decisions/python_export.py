@@ -157,8 +157,8 @@ class PythonWriter(Writer):
         high = self.values[sensor][1]
         return self.reading(sensor) + ("" if high == 1 else f" == {high}")
 
-    def case(self, values: Sequence[int], is_widest: bool) -> str:
-        return f"case {' | '.join(map(str, values))}:"
+    def case(self, values: Sequence[int], is_widest: bool) -> Iterable[str]:
+        yield f"case {' | '.join(map(str, values))}:"
 
     def action(self, name: str, then: str) -> Iterable[str]:
         yield f"yield {literal(name)}"
