@@ -13,7 +13,7 @@ from evolver.baselines.models.opening import SUFFIX, ModelFiles, open_model
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, KIND, PPORun
 from evolver.baselines.untrained import UNTRAINED
 from evolver.core.errors import EvolverError
-from evolver.core.files import Location, checked_path, read_text, refuse_archive
+from evolver.core.files import Location, checked_path, read_text, read_user_text, refuse_archive
 from evolver.languages.controller import Controller
 from evolver.problems.evaluation import parse
 from evolver.problems.policies import Player
@@ -170,7 +170,7 @@ def _is_only_scores(record: Record) -> bool:
 
 
 def _read(path: Path, task: Task) -> tuple[Controller, Task]:
-    text = read_text(path)
+    text = read_user_text(path)
     try:
         return parse(text, task), task
     except EvolverError as error:

@@ -6,7 +6,7 @@ import re
 from evolver.api.opening import load_run
 from evolver.baselines.untrained import UNTRAINED
 from evolver.core.errors import EvolverError
-from evolver.core.files import checked_path, read_text
+from evolver.core.files import checked_path, read_user_text
 from evolver.core.settings import Values
 from evolver.languages.controller import Controller
 from evolver.problems.task import Task
@@ -34,7 +34,7 @@ def _text(start: object, task: Task) -> str:
     if isinstance(start, str | os.PathLike):
         path = checked_path(start)
         if not (path.is_dir() or path.suffix.lower() == ".zip"):
-            return read_text(path)
+            return read_user_text(path)
         start = load_run(path) if path.is_dir() else path
     if isinstance(start, Controller):
         return start.source

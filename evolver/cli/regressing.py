@@ -1,8 +1,9 @@
 """`evolver regress` and `evolver predict`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,16 +11,21 @@ from evolver.cli.options import AsJson, TensorBoard, command, key_values
 from evolver.core.errors import EvolverError
 
 if TYPE_CHECKING:
-    from evolver.regression.table import Table
+    from evolver.regression.tables.dialect import Dialect
 
-TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file with a header.")]
-Separator = Annotated[
-    str | None, typer.Option(help="One character or `tab`; by default judged from the header.")
-]
-Decimal = Annotated[str, typer.Option(help="The decimal mark.")]
+TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV or other text table.")]
+Separator = Annotated[str | None, typer.Option(help="One character, `tab` or `space`.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where 4.900 is ambiguous.")]
 Thousands = Annotated[str | None, typer.Option(help="The mark between thousands, if any.")]
 SkipRows = Annotated[int, typer.Option(metavar="N", help="The lines above the header.")]
-Encoding = Annotated[str, typer.Option(help="Such as cp1252 or utf-16.", show_default="UTF-8")]
+Encoding = Annotated[
+    str | None, typer.Option(help="Such as cp1251, if not UTF-8, UTF-16 or Windows-1252.")
+]
+Header = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether the first row is names.")
+]
+
+_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 def regress(
@@ -27,6 +33,10 @@ def regress(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Not an input; repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="An input, though it seems a label; repeatable."),
     ] = None,
     drop_missing: Annotated[
         bool, typer.Option("--drop-missing", help="Leave out the rows that have gaps.")
@@ -42,32 +52,35 @@ def regress(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A new folder; by default under runs/.")] = None,
     separator: Separator = None,
-    decimal: Decimal = ".",
+    decimal: Decimal = None,
     thousands: Thousands = None,
     skip_rows: SkipRows = 0,
-    encoding: Encoding = "utf-8-sig",
+    encoding: Encoding = None,
+    header: Header = None,
     tensorboard: TensorBoard = None,
     as_json: AsJson = False,
 ) -> None:
     """Find formulas that predict one column of a table from the others."""
     from evolver.cli.finishing import see_new_runs_through
     from evolver.core.settings import resolve
+    from evolver.languages.expressions.functions import MAX_INPUTS
     from evolver.regression.examples import Examples
     from evolver.regression.settings import RegressionSettings
+    from evolver.regression.tables.table import Table
     from evolver.regression.training import plan_regression
 
     given = key_values(sets, seed=seed, generations=generations)
     seed = resolve(RegressionSettings, {}, {}, given).seed
-    cells = _table(table, separator, decimal, thousands, skip_rows, encoding)
-    ignored = [name.strip() for name in ignore or ()]
-    examples = Examples.of(cells, target.strip(), ignored, drop_missing, held_out, seed)
+    dialect = _dialect(separator, decimal, thousands, skip_rows, encoding, header)
+    ignore, keep = ignore or [], keep or []
+    cells = Table(table, dialect, [target], most_columns=MAX_INPUTS + 1 + len(ignore))
+    examples = Examples.of(cells, target, ignore, drop_missing, held_out, seed, keep)
+    del cells  # which take more memory than the search
     job = plan_regression(examples, "regress", given)
+    _note(table, examples.notes)
     (run,) = see_new_runs_through(job, [seed], out, 1, None, as_json, tensorboard)
     if not as_json:  # with the options that give the same reading of the same file
-        options = {"separator": separator, "thousands": thousands, "skip-rows": skip_rows}
-        options |= {"decimal": decimal.strip("."), "encoding": encoding.replace("utf-8-sig", "")}
-        words = [f"--{name}={value}" for name, value in options.items() if value]
-        words += ["--keep-missing"] * drop_missing
+        words = [*_options(dialect), *["--keep-missing"] * drop_missing]
         print(f"Predict with it: {command('predict', run.folder, table, *words)}")
 
 
@@ -79,21 +92,29 @@ def predict(
         bool, typer.Option("--keep-missing", help="Give a row with a gap an empty prediction.")
     ] = False,
     separator: Separator = None,
-    decimal: Decimal = ".",
+    decimal: Decimal = None,
     thousands: Thousands = None,
     skip_rows: SkipRows = 0,
-    encoding: Encoding = "utf-8-sig",
+    encoding: Encoding = None,
+    header: Header = None,
 ) -> None:
     """Print, as CSV, a saved formula's prediction for each row of a table."""
     import numpy as np
 
     from evolver.regression.model import Model
+    from evolver.regression.tables.table import Table
 
     model = Model.read(folder)
-    cells = _table(table, separator, decimal, thousands, skip_rows, encoding)
-    rows, gap = cells.numbers(model.columns_used(size))
+    dialect = _dialect(separator, decimal, thousands, skip_rows, encoding, header)
+    fitted = [*model.inputs, model.target]
+    cells = Table(table, dialect, fitted)
+    if not cells.has_header:  # where a column that is lacking would shift the others
+        cells.matching(model.inputs, fitted)
+    used = cells.matching(model.columns_used(size), fitted)
+    rows, gap = cells.numbers(used)
     if gap and not keep_missing:
         raise EvolverError(f"{gap}: the value is missing; fill it in, or give --keep-missing")
+    _note(table, cells.notes(used))
     values = model.predict(rows, size)
     texts = ("" if np.isnan(value) else repr(value) for value in values.tolist())
     print("row,prediction", *map("{},{}".format, cells.rows, texts), sep="\n")
@@ -105,10 +126,22 @@ def predict(
         )
 
 
-def _table(
-    path: Path, separator: str | None, decimal: str, thousands: str | None, skip: int, encoding: str
-) -> "Table":
-    from evolver.regression.table import Dialect, Table
+def _dialect(separator: str | None, *others: Any) -> "Dialect":
+    from evolver.regression.tables.dialect import Dialect
 
-    character = "\t" if separator in ("tab", r"\t") else separator
-    return Table(path, Dialect(character, decimal, thousands, skip, encoding))
+    return Dialect(separator and _SEPARATORS.get(separator.lower(), separator), *others)
+
+
+def _options(dialect: "Dialect") -> list[str]:
+    """The words of a command that give a dialect."""
+    values = vars(dialect) | {
+        "separator": "tab" if dialect.separator == "\t" else dialect.separator
+    }
+    flag = {True: ["--header"], False: ["--no-header"], None: []}[dialect.header]
+    del values["header"]
+    return [f"--{key.replace('_', '-')}={value}" for key, value in values.items() if value] + flag
+
+
+def _note(path: Path, notes: Sequence[str]) -> None:
+    if notes:
+        print(f"note: {path}: {'; '.join(notes)}", file=sys.stderr)

@@ -1,9 +1,11 @@
 """Reading and writing files so that a failure names its cause and loses nothing."""
 
+import gzip
 import io
 import os
 import tomllib
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from evolver.core.arrays import Arrays
 from evolver.core.errors import EvolverError
 
 MAX_TEXT_BYTES = 1 << 28
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 Location = str | os.PathLike[str]
 
@@ -49,19 +52,49 @@ def refuse_archive(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    refuse_archive(path)
+    """The text of a file that the evolver wrote."""
+    return read_user_text(path, "utf-8-sig")
+
+
+def read_user_text(path: Path, encoding: str | None = None) -> str:
+    """The text of a file as an editor saved it, by default in UTF-8, UTF-16 or Windows-1252."""
+    content = _bounded_content(path)
+    if encoding is None:
+        import chardet
+
+        found = chardet.detect(content, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "utf-8"
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        name = encoding.upper().removesuffix("-SIG")
+        raise EvolverError(f"{path} is not {name} text; save it as UTF-8") from None
+    except LookupError:
+        raise EvolverError(f"--encoding {encoding!r} is no known encoding") from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _bounded_content(path: Path) -> bytes:
+    """A file's bytes, unpacked if its name ends in .gz."""
+    too_large = EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
     with explained("read", path):
         if path.stat().st_size > MAX_TEXT_BYTES:
-            raise EvolverError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB")
+            raise too_large
+        if path.is_file():  # a pipe can be read only once
+            refuse_archive(path)
         try:
-            return path.read_text(encoding="utf-8-sig")
-        except UnicodeError:
-            raise EvolverError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+                content = file.read(MAX_TEXT_BYTES + 1)
+        except (EOFError, zlib.error) as error:
+            raise EvolverError(f"{path} is damaged: {error}") from None
+    if len(content) > MAX_TEXT_BYTES:
+        raise too_large
+    return content
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(read_user_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise EvolverError(f"{path} is not valid TOML: {error}") from None
 

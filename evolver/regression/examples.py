@@ -1,8 +1,7 @@
 """The rows that a regression learns from, and those that it is tested on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from evolver.core.arrays import Floats
 from evolver.core.errors import EvolverError
 from evolver.core.rng import seeded, uniforms
 from evolver.languages.expressions.symbols import language_of
-
-if TYPE_CHECKING:  # the estimator needs no table, and so no pandas
-    from evolver.regression.table import Table
+from evolver.regression.tables.inputs import chosen_inputs
+from evolver.regression.tables.table import Table, listed
 
 _LEAST_TRAINING = 2
 
@@ -26,32 +24,38 @@ class Examples:
     training: Floats
     held_out: Floats
     dropped: int
+    notes: Sequence[str] = field(default=(), kw_only=True)
+    """What was skipped or left out of the table unasked."""
 
     @classmethod
     def of(
         cls,
-        table: "Table",
+        table: Table,
         target: str,
         ignored: Sequence[str],
         drop_missing: bool,
         held_out_share: float,
         seed: int,
+        kept: Sequence[str] = (),
     ) -> "Examples":
         if not 0 <= held_out_share < 1:
             raise EvolverError(f"--held-out is a share from 0 to below 1, not {held_out_share}")
-        table.require([target, *(name for name in ignored if name not in table.names)])
-        left_out = {target, *ignored}
-        inputs = [name for name in table.names if name not in left_out]
-        if not inputs:
-            raise EvolverError(f"{table.path} has no column besides the target to predict it from")
-        language_of(inputs)
-        if nameless := next((name for name in table.unnamed if name not in left_out), None):
-            raise EvolverError(
-                f"{table.path}: {nameless} has no name in the header; give it one or, if it only "
-                f"numbers the rows, leave it out with --ignore '{nameless}'"
-            )
-        xs = table.numbers(inputs, "; correct it, or leave the column out with --ignore COLUMN")
+        target = table.find(target, or_position=True)
+        ignored, kept = ([table.find(name, True) for name in names] for names in (ignored, kept))
         ys = table.numbers([target])
+        inputs, left_out = chosen_inputs(table, target, set(ignored), set(kept))
+        notes = table.notes([*inputs, target])
+        if left_out:
+            notes.append(
+                f"left out {listed([f'{n[:80]!r} ({why})' for n, why in left_out.items()])}"
+            )
+        if not inputs:
+            raise EvolverError(
+                f"{table.path} has no column besides the target to predict it from"
+                + (f": {notes[-1]}; --keep COLUMN makes one an input" if left_out else "")
+            )
+        language_of(inputs)
+        xs = table.numbers(inputs, "; correct it, or leave the column out with --ignore COLUMN")
         rows = np.hstack([xs.values, ys.values])
         whole = rows[~np.isnan(rows).any(axis=1)]
         if len(whole) < len(rows) and not drop_missing:
@@ -66,4 +70,5 @@ class Examples:
                 f"{table.path} leaves {len(training)} row(s) to train on, of the "
                 f"{_LEAST_TRAINING} needed; add rows, or lower --held-out"
             )
-        return cls(table.path.name, [*inputs, target], training, held_out, len(rows) - len(whole))
+        names, dropped = [*inputs, target], len(rows) - len(whole)
+        return cls(table.path.name, names, training, held_out, dropped, notes=notes)

@@ -139,7 +139,7 @@ FILES = {
     "bad.lisp": b"(progn2 move\n  lefft)",
     "good.lisp": b"move",
     "huge.lisp": b"(clip (exp 1000))",
-    "wide.lisp": "move".encode("utf-16"),
+    "picture.lisp": b"\x89PNG\r\n\x1a\n\0\0",
     "bad.toml": b"population: 5",
     "method.toml": b"method = 'gp'",
 }
@@ -189,7 +189,7 @@ FILES = {
         (f"eval {'x' * 300}", "x" * 300),
         ("eval good.lisp", "--env"),
         ("eval bad.lisp --env SantaFe-v0", "bad.lisp: line 2, column 3"),
-        ("eval wide.lisp --env SantaFe-v0", "UTF-8"),
+        ("eval picture.lisp --env SantaFe-v0", "UTF-8"),
         ("eval good.lisp --env SantaFe-v0 --episodes 0", "between 1 and"),
         (f"eval good.lisp --env SantaFe-v0 --episodes {10**30}", "between 1 and"),
         ("eval huge.lisp --env Pendulum-v1 --episodes 2", "overflows or divides by zero in 2 of 2"),

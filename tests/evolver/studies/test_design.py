@@ -55,10 +55,9 @@ def test_the_more_particular_setting_wins(tmp_path):
 
 def test_a_file_from_windows_reads_the_same(tmp_path):
     clean = planned(tmp_path, FILE.encode())
-    saved = planned(tmp_path, FILE.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert [cell.job.record for cell in saved] == [cell.job.record for cell in clean]
-    with pytest.raises(evolver.EvolverError, match="save it as UTF-8"):
-        planned(tmp_path, FILE.encode("utf-16"))
+    for encoding in ("utf-8-sig", "utf-16"):
+        saved = planned(tmp_path, FILE.replace("\n", "\r\n").encode(encoding))
+        assert [cell.job.record for cell in saved] == [cell.job.record for cell in clean]
 
 
 def test_a_label_may_be_in_any_script():
