@@ -59,7 +59,7 @@ def test_options_beat_sets_and_sets_beat_the_file(evolver_cli):
     run = evolver.load_run("o")
     expected = {"population": 20, "generations": 3, "max_depth": 3, "progn": False}
     assert {name: run.settings[name] for name in expected} == expected
-    assert run.settings["tables"] == {"share": 0.5, "elite": 0.1, "alpha": 0.1}
+    assert run.settings["tables"] == {"share": 0.5, "elite": 0.1, "threshold": None, "alpha": 0.1}
     assert "stay" in run.best.language.actions
 
 
