@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ EMPTY = ord(".")
 
 MapSource = str | os.PathLike[str]
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _HEADER = re.compile(r"\s*(\d{1,12})\s+(\d{1,12})")
 
 
@@ -44,7 +46,14 @@ class Map:
         return _error(self.origin, cause, None if row is None else self.first_line + row)
 
 
-def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) -> Map:
+def read_map(
+    source: MapSource,
+    kind: str,
+    symbols: str,
+    *,
+    allow_header: bool,
+    stand_ins: Mapping[str, str] | None = None,
+) -> Map:
     """Read a map.
 
     Args:
@@ -52,6 +61,7 @@ def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) 
         kind: The name of the user's argument, for error messages.
         symbols: The symbols allowed. Letters may be in either case.
         allow_header: Whether the first line may be `WIDTH HEIGHT`.
+        stand_ins: For a symbol, others of which a map may use one throughout in its place.
 
     Raises:
         FileNotFoundError: If there is no such file.
@@ -67,10 +77,12 @@ def read_map(source: MapSource, kind: str, symbols: str, *, allow_header: bool) 
     if len(lines) - bool(header) > MAX_SIDE:
         raise _error(origin, f"more than {MAX_SIDE:,} rows", first_line + bool(header) + MAX_SIDE)
     lines = textwrap.dedent("\n".join(lines)).split("\n")
+    if header:
+        lines, first_line = lines[1:], first_line + 1
+    lines = _respelt(lines, stand_ins or {}, origin, first_line)
 
     if header:
-        first_line += 1
-        rows = _padded_rows(lines[1:], int(header[1]), int(header[2]), origin, first_line)
+        rows = _padded_rows(lines, int(header[1]), int(header[2]), origin, first_line)
     else:
         rows = ["".join(line.split()) for line in lines]
 
@@ -107,10 +119,32 @@ def _read_text(source: MapSource, kind: str) -> tuple[str, str]:
         raise FileNotFoundError(f"{origin}: no such file (a map given as text needs a line break)")
     if path.stat().st_size > MAX_BYTES:
         raise _error(origin, too_large)
+    import chardet
+
+    content = path.read_bytes()
+    found = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)
     try:
-        return path.read_text(encoding="utf-8-sig"), origin
+        return content.decode(found["encoding"] or "utf-8"), origin
     except UnicodeDecodeError:
-        raise _error(origin, "not UTF-8 text; save it as UTF-8") from None
+        raise _error(origin, "not text; save it as UTF-8") from None
+
+
+def _respelt(lines: list[str], stand_ins: Mapping[str, str], origin: str, first: int) -> list[str]:
+    """Lines in the map's own symbols. Two for one thing may mean two things, and are refused."""
+    text = "\n".join(lines)
+    if "0" in text and "0" in stand_ins.get(".", ""):  # a matrix, whose spaces are no cells
+        text = re.sub(r"[ \t,]", "", text)
+    for symbol, others in stand_ins.items():
+        places = {each: re.search(re.escape(each), text, re.IGNORECASE) for each in symbol + others}
+        used = sorted((found.start(), each) for each, found in places.items() if found)
+        if len(used) > 1:
+            (_, one), (place, other) = used[:2]
+            cause = (
+                f"{other!r} is ambiguous beside {one!r}, as either may be {symbol}; use only one"
+            )
+            raise _error(origin, cause, first + text.count("\n", 0, place))
+        text = re.sub(f"[{re.escape(others)}]", symbol, text, flags=re.IGNORECASE)
+    return text.split("\n") if lines else []
 
 
 def _padded_rows(lines: list[str], width: int, height: int, origin: str, first: int) -> list[str]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gym_gridagents.rendering.canvas import Artist
 
 FOOD = ord("#")
+_STAND_INS = {"#": "1x*", ".": "0"}
 
 
 class Trail(NamedTuple):
@@ -29,7 +30,7 @@ class Trail(NamedTuple):
 
 def read_trail(source: MapSource) -> Trail:
     """Read a trail's text or file, in the plain form or with a `WIDTH HEIGHT` line."""
-    grid = read_map(source, "trail", "#.S" + ARROWS, allow_header=True)
+    grid = read_map(source, "trail", "#.S" + ARROWS, allow_header=True, stand_ins=_STAND_INS)
     food = grid.cells == FOOD
     start = grid.find_one("S" + ARROWS, "start") or (0, 0)
     if not food.any():
@@ -43,7 +44,7 @@ def read_trail(source: MapSource) -> Trail:
 
 @functools.cache
 def _published_trail(name: str) -> Trail:
-    return read_trail(Path(__file__).with_name("trails") / f"{name}.txt")
+    return read_trail((Path(__file__).with_name("trails") / f"{name}.txt").read_text("ascii"))
 
 
 class Ant(Game):

@@ -58,7 +58,14 @@ def obvious_rows(text, kind):
     while {line[0] for line in lines if line} in ({" "}, {"\t"}):
         lines = [line[1:] for line in lines]
     size = lines[0].split() if lines else []
-    if kind == "trail" and len(size) == 2 and all(word.isdecimal() for word in size):
+    has_size = kind == "trail" and len(size) == 2 and all(word.isdecimal() for word in size)
+    if kind == "trail":
+        drawn = set("".join(lines[has_size:]).lower())
+        if len(drawn & set("#1x*")) > 1 or drawn >= set(".0"):
+            return None
+        usual = str.maketrans("1xX*0", "####.", " \t," if "0" in drawn else "")
+        lines[has_size:] = [line.translate(usual) for line in lines[has_size:]]
+    if has_size:
         width, height = map(int, size)
         rows = lines[1:]
         if max(width, height) > 1024 or len(rows) > height or any(len(r) > width for r in rows):
@@ -67,7 +74,7 @@ def obvious_rows(text, kind):
             row.replace(" ", ".").ljust(width, ".") for row in rows + [""] * (height - len(rows))
         ]
     rows = ["".join(c for c in line if not c.isspace()) for line in lines]
-    if len({len(row) for row in rows}) != 1 or ("." not in text and rows != lines):
+    if len({len(row) for row in rows}) != 1 or ("." not in "".join(rows) and rows != lines):
         return None
     return rows
 

@@ -41,6 +41,11 @@ HABITS = {
         ("trail", TRAIL, TRAIL),
         ("trail", "S##..\n..#. .\n.....\n..#.#\n.....\n", TRAIL),  # DEAP's has a stray space.
         ("trail", "5 5\n ##\n  #\n\n  #.#\n", TRAIL),  # ECJ's.
+        ("trail", TRAIL.replace("#", "x"), TRAIL),
+        ("trail", "5 5\n **\n  *\n\n  *.*\n", TRAIL),
+        ("trail", "01100\n00100\n00000\n00101\n00000\n", TRAIL),
+        ("trail", "0,0,1\n0,1,0\n", ">.#\n.#.\n"),
+        ("trail", "3 2\n0 0 1\n0 1 0\n", ">.#\n.#.\n"),
         ("trail", "3 2\n\n #v\n", "...\n.#v\n"),
         ("layout", LAYOUT, LAYOUT),
         ("layout", "\n".join(" ".join(row) for row in LAYOUT.split()), LAYOUT),
@@ -61,7 +66,9 @@ def test_a_map_loads_however_it_was_saved(kind, text, expected, habit, tmp_path)
         ("trail", "S#.\n..<\n", "line 2: a second start; the first is on line 1"),
         ("trail", "##\n..\n", "line 1: food on the start"),
         ("trail", "S.\n..\n", "no food"),
-        ("trail", "S#\n.x\n", "line 2: unknown character 'x'"),
+        ("trail", "S#\n.o\n", "line 2: unknown character 'o'"),
+        ("trail", "S#\n.X\n", "line 2: 'x' is ambiguous beside '#'"),
+        ("trail", "S.1\n.0.\n", "line 2: '0' is ambiguous beside '.'"),
         ("trail", "S#\n.\u017f\n", "line 2: unknown character"),  # Its capital is S.
         ("trail", "S# #\n # #\n", "line 1: spaces but no '.'.*WIDTH HEIGHT"),
         ("trail", "2 2\n #\n  #\n", "line 3: a cell beyond the stated width"),
@@ -95,9 +102,16 @@ def test_an_unreadable_file_is_named(tmp_path):
     for name in (tmp_path, "S#.." * 300, "~no-such-user/trail", "a\0b", ""):
         with pytest.raises(FileNotFoundError, match="no such file"):
             loaded("trail", name)
-    (tmp_path / "wide.trl").write_text(TRAIL, encoding="utf-16")
-    with pytest.raises(ValueError, match=r"wide\.trl: not UTF-8"):
-        loaded("trail", tmp_path / "wide.trl")
+    (tmp_path / "picture.trl").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    with pytest.raises(ValueError, match=r"picture\.trl: not text"):
+        loaded("trail", tmp_path / "picture.trl")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(("kind", "text"), [("trail", TRAIL), ("layout", LAYOUT)])
+def test_a_map_may_be_in_utf_16(kind, text, encoding, tmp_path):
+    (tmp_path / "map").write_text(text, encoding)
+    assert loaded(kind, tmp_path / "map") == text
 
 
 @pytest.mark.parametrize(
