@@ -1,6 +1,7 @@
 """Program text as nested brackets, which each language then reads in its own way."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,8 +17,21 @@ NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Two for each `case`, and the text itself, cycle, for, a bracketed leaf and a leaf's link.
 _MOST_BRACKETS = 2 * MAX_LEVELS + 5
 _TOKEN = re.compile(r"[()]|[^\s();]+")
+# In `f(a, b)` a comma parts words, except in a name such as image[3,5].
+_CALL_TOKEN = re.compile(r"[()]|(?:\[[\d,]*\]|[^\s(),;])+")
+_STARTS_WITH_CALL = re.compile(r"\s*+[^\s()]++\s*+\(")
 _COMMENT = re.compile(r";[^\r\n]*")
+# The lines that ECJ prints above a tree, and Markdown's fences.
+_NOT_PROGRAM = re.compile(
+    r"(?<![^\r\n])[ \t]*+(?:(?:tree|subpopulation) \d+:|best individual(?: of run)?:"
+    r"|(?:generation|evaluated|fitness): [^\r\n]*|```[^\s()]*+(?![^\r\n]))",
+    re.IGNORECASE,
+)
 _LINE_END = re.compile(r"\r\n?|\n")
+_TURNS = re.compile(r";[ \t]*turns:[ \t]*(mirrored|as named)\b", re.IGNORECASE)
+
+_Token = tuple[int, str]
+"""A word or a bracket, after its number."""
 
 
 class Form(NamedTuple):
@@ -45,27 +59,42 @@ def without_comments(text: str) -> str:
     return _COMMENT.sub("", text)
 
 
+def turns_in(text: str) -> str:
+    """`mirrored` or `as named`, if a comment says how to read DEAP's turns; otherwise empty."""
+    return match[1].lower() if (match := _TURNS.search(text)) else ""
+
+
 class Brackets:
-    """Text as nested forms, with errors that point into it."""
+    """Text as nested forms, with errors that point into it.
+
+    It is written as `(f a b)` or, if it starts that way, as `f(a, b)` throughout.
+    """
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:
             raise EvolverError(f"the program is longer than {MAX_CHARACTERS:,} characters")
+        self.turns = turns_in(text)
         self.text = without_comments(text.removeprefix("\ufeff"))
+        if ":" in self.text or "```" in self.text:  # blanks keep errors' columns right
+            self.text = _NOT_PROGRAM.sub(lambda line: " " * len(line[0]), self.text)
+        self.is_calls = bool(_STARTS_WITH_CALL.match(self.text))
+        self._token = _CALL_TOKEN if self.is_calls else _TOKEN
 
     def error(self, token: int, cause: str) -> EvolverError:
-        start = next(islice(_TOKEN.finditer(self.text), token, None)).start()
+        start = next(islice(self._token.finditer(self.text), token, None)).start()
         lines = _LINE_END.split(self.text[:start])
         return EvolverError(f"line {len(lines)}, column {len(lines[-1]) + 1}: {cause}")
 
     def forms(self) -> Form:
         """The text as nested brackets."""
-        words = self.text.replace("(", " ").replace(")", " ").split(maxsplit=MAX_NODES)
+        bare = self.text.replace(",", " ") if self.is_calls else self.text
+        words = bare.replace("(", " ").replace(")", " ").split(maxsplit=MAX_NODES)
         if len(words) > MAX_NODES:
             raise EvolverError(f"the program has more than {MAX_NODES:,} nodes")
         top = Form("", 0, [])
         unclosed = [top]
-        tokens = enumerate(match[0] for match in _TOKEN.finditer(self.text))
+        tokens: Iterator[_Token] = enumerate(each[0] for each in self._token.finditer(self.text))
+        tokens = self._as_brackets(tokens) if self.is_calls else tokens
         for index, token in tokens:
             if token == ")":
                 if unclosed.pop() is top:
@@ -91,6 +120,19 @@ class Brackets:
         if not top.items:
             raise EvolverError("the program is empty")
         return top.items[0]
+
+    def _as_brackets(self, tokens: Iterator[_Token]) -> Iterator[_Token]:
+        """The tokens of `f(a, b)` in the order of `(f a b)`."""
+        held: list[_Token] = []
+        for index, token in tokens:
+            if token == "(":
+                if not held or held[0][1] == ")":
+                    raise self.error(index, "a name must come before '(', as in f(a, b)")
+                yield from [(index, token), held.pop()]
+            else:
+                yield from held
+                held = [(index, token)]
+        yield from held
 
     def too_deep(self, form: Form) -> EvolverError:
         return self.error(form.token, f"the program is more than {MAX_LEVELS} levels deep")

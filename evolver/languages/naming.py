@@ -7,7 +7,8 @@ from evolver.languages.base import Language
 from evolver.spaces.interface import UserNames
 
 _COMMENT = re.compile(
-    r"(?:^\ufeff?|(?<=[\r\n]))[ \t]*;[ \t]*(sensor_names|action_names):([^\r\n]*)"
+    r"(?:^\ufeff?|(?<=[\r\n]))[ \t]*;[ \t]*(sensor_names|action_names):([^\r\n]*)",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -17,7 +18,8 @@ def comments(names: UserNames) -> list[str]:
 
 
 def names_in(text: str) -> UserNames:
-    return UserNames(**{key: tuple(words.split()) for key, words in _COMMENT.findall(text)})
+    lines = _COMMENT.findall(text)
+    return UserNames(**{key.lower(): tuple(words.split()) for key, words in lines})
 
 
 def renamed(languages: Sequence[Language], names: UserNames) -> list[Language]:

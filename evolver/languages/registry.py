@@ -43,9 +43,11 @@ def languages_for(interface: Interface) -> list[Language]:
 
 def read_controller(text: str, languages: Sequence[Language]) -> Controller:
     """Parse a program in the language that its first word belongs to, and in its own names."""
-    controller = _read(Brackets(text), renamed(languages, names_in(text)))
+    brackets = Brackets(text)
+    controller = _read(brackets, renamed(languages, names_in(text)))
     names = comments(controller.language.interface.user_names)
-    controller.source = "\n".join([*names, without_comments(text).strip()])
+    turns = [f"; turns: {brackets.turns}"] * bool(brackets.turns)
+    controller.source = "\n".join([*names, *turns, without_comments(text).strip()])
     return controller
 
 

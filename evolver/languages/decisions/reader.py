@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 from evolver.core.errors import EvolverError, unknown
 from evolver.genomes.fixed import MARK, Fixed
@@ -21,6 +22,16 @@ _MISUSES = {
         for word in ("cycle", "network", "state-machine")
     },
 }
+
+# DEAP's and EpochX's names, which give way to the environment's own.
+_OTHER_NAMES = {
+    **{name.replace("progn", other): name for name in PROGNS for other in ("prog", "seq")},
+    "move-forward": "move",
+    "turn-left": "left",
+    "turn-right": "right",
+}
+_MIRRORED = {"left": "right", "right": "left"}
+_DEAPS_SPELLING = re.compile(r"turn_(left|right)|move[-_]forward", re.IGNORECASE)
 
 
 class Reader:
@@ -51,6 +62,8 @@ class Reader:
         if self._nodes > MAX_NODES:  # an arm of a case counts once for each of its values
             raise EvolverError(f"the program has more than {MAX_NODES:,} nodes")
         word, items = form.word, form.items
+        if self.text.is_calls and items and items[0].word == "ant" and not self._is_own(items[0]):
+            form = form._replace(items=(items := items[1:]))  # EpochX passes the ant around
         # An environment may have a sensor named `if` or `case`, so the shape decides.
         if word == "if" and len(items) == 3 and items[0].word in COMPARISONS:
             return self._branch(form, self._test(items[0]), items[1:])
@@ -68,6 +81,8 @@ class Reader:
             if (count := len(self._values(form, source))) == 2:
                 return self._branch(form, source, items)
             cause = f"if- is for sensors with two values, and {word[3:80]} has {count}"
+        elif word in _OTHER_NAMES and _OTHER_NAMES[word] in self.arities:
+            return form._replace(word=self._own_name(form))
         elif word == "progn":
             if (name := f"progn{len(items)}") in PROGNS:
                 return form._replace(word=name)
@@ -75,6 +90,26 @@ class Reader:
         else:
             cause = _MISUSES.get(word) or unknown("name", word, self._language.names)
         raise self.text.error(form.token, cause)
+
+    def _is_own(self, form: Form) -> bool:
+        return bool(form.items or form.word in self.arities or self._find(form))
+
+    def _own_name(self, form: Form) -> str:
+        name = _OTHER_NAMES[form.word]
+        if name not in _MIRRORED or _MIRRORED[name] not in self.arities:
+            return name
+        if not self.text.turns and self._is_from_deap:
+            raise self.text.error(
+                form.token,
+                f"{form.word} is ambiguous, as DEAP's ant example turns the other way on the "
+                "drawn trail; add the line `; turns: mirrored` if the program comes from that "
+                "example, and otherwise `; turns: as named`",
+            )
+        return _MIRRORED[name] if self.text.turns == "mirrored" else name
+
+    @cached_property
+    def _is_from_deap(self) -> bool:
+        return bool(_DEAPS_SPELLING.search(self.text.text))
 
     def _find(self, form: Form) -> Derived | None:
         try:

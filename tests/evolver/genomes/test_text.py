@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 
 import pytest
 
@@ -32,10 +33,48 @@ def test_printing_then_parsing_is_lossless(name, kind):
         "(if_food_ahead move (progn left right))",
         "(food-ahead (progn2 left right) move)",
         "\ufeff; an ant (of sorts\r\n(if-food-ahead\tmove ; eat\r(progn2\xa0left right))\n; end",
+        "(if-food-ahead move(progn2 left right))",
+        "if-food-ahead(move,progn2 (left, right))",
+        "IF-FOOD-AHEAD(MOVE() SEQ2(TURN-LEFT() TURN-RIGHT()))",
+        "IF-FOOD-AHEAD(ANT, MOVE(ANT), SEQ2(TURN-LEFT(ANT), TURN-RIGHT(ANT)))",
+        "if_food_ahead(move_forward, prog2(turn_right, turn_left))\n; turns: mirrored",
+        "; Turns: as named\nif_food_ahead(move_forward, prog2(turn_left, turn_right))",
+        "Tree 0: (if-food-ahead move (progn2 left right))",
+        "Best Individual of Run:\rSubpopulation 0:\rEvaluated: true\rFitness: Hits=9\rTree 0:\r"
+        " (if-food-ahead move\r (progn2 left right))",
+        "```lisp\n(if-food-ahead move (progn2 left right))\n```",
     ],
 )
 def test_other_spellings(text):
     assert str(evolver.parse(text, "SantaFe-v0")) == "(if-food-ahead move (progn2 left right))"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", LANGUAGES)
+def test_any_program_may_be_written_as_calls(name, kind):
+    rng, language = random.Random(1), LANGUAGES[name]
+    for _ in range(10):
+        program = read_program(random_text(rng, language, kind), language)
+        calls = re.sub(r"\((\S+) ", r"\1(", str(program)).replace(" ", ", ")
+        assert read_program(calls, language) == program
+
+
+def test_a_mirrored_ant_eats_the_trail_and_stays_mirrored(tmp_path):
+    koza = (
+        "if_food_ahead(move_forward, prog3(turn_right, prog2(if_food_ahead(move_forward, "
+        "turn_left), prog2(turn_left, prog2(turn_right, turn_left))), prog2(if_food_ahead("
+        "move_forward, turn_right), move_forward)))"
+    )
+    (tmp_path / "ant.txt").write_text(f"; turns: mirrored\n{koza}", "utf-16")
+    ant = evolver.load(tmp_path / "ant.txt", "SantaFe-v0")
+    assert ant.program == evolver.load("scripted", "SantaFe-v0").program
+    for text in (str(ant), ant.text, ant.source):
+        assert evolver.parse(text, "SantaFe-v0").program == ant.program
+
+
+def test_an_environments_names_win_over_other_libraries():
+    own = "; action_names: ant turn_left left\nseq2(ant, turn_left)"
+    assert str(evolver.parse(own, "SantaFe-v0").program) == "(progn2 ant turn-left)"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +101,12 @@ def test_other_spellings(text):
         ("(network (for 1 a) (a (progn2 a a)))", "a network has no progn"),
         ("(network (for 1 a) (a move))", "move takes 1 child, not 0"),
         ("(network (a (move a)))", "a network needs a \\(for P NODE\\)"),
-        ("__import__('os')", "more text follows"),
+        ("__import__('os')", "unknown name"),
+        ("prog2(move_forward,\n turn_left)", "line 2, column 2: turn-left is ambiguous.*mirrored"),
+        ("Tree 0: progn2(move, lefft)", "column 22: unknown name 'lefft'"),
+        ("Tree 0:\nmove\nTree 1:\nleft", "line 4, column 1: more text follows"),
+        ("progn2(move, left", "column 1: '\\(progn2' is never closed"),
+        ("progn2(move(), (left))", "column 16: a name must come before"),
     ],
 )
 def test_errors_give_the_place_and_the_cause(text, message):
