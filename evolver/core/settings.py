@@ -1,6 +1,6 @@
 """Turning layers of values into validated settings. A nested one is named `group.setting`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -69,10 +69,10 @@ def _group_of(field: FieldInfo) -> type[Group] | None:
 
 
 def flattened(values: Values) -> dict[str, Any]:
-    """Nested values under dotted names. An empty group stays, to switch its part on."""
+    """Nested values under dotted, lower-case names. An empty group stays, to switch it on."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        name = str(key).replace("-", "_")
+        name = str(key).lower().replace("-", "_")
         if isinstance(value, Mapping) and value:
             flat |= {f"{name}.{inner}": item for inner, item in flattened(value).items()}
         else:
@@ -88,6 +88,24 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() == "none" else value
 
 
+def as_spelt_in(choices: Iterable[str], given: Any) -> Any:
+    """The choice that a text is in another letter case, or with `_` for `-`; or else `given`."""
+    if not isinstance(given, str) or given in (choices := list(choices)):
+        return given
+    return next((each for each in choices if _folded(each) == _folded(given)), given)
+
+
+def _folded(choice: str) -> str:
+    return choice.strip().casefold().replace("_", "-")
+
+
+def _choices(kind: Any) -> list[str]:
+    """The words that a type allows, also as part of a union."""
+    if get_origin(kind) is Literal:
+        return [each for each in get_args(kind) if isinstance(each, str)]
+    return [word for part in get_args(kind) for word in _choices(part)]
+
+
 def resolve(
     model: type[Model],
     defaults: Values,
@@ -95,15 +113,20 @@ def resolve(
     given: Values,
 ) -> Model:
     """`given` over `method` over `defaults`. Defaults alone switch no part on."""
-    known, given = dict(fields(model)), flattened(given)
+    known = dict(fields(model))
+    method, given = (
+        {as_spelt_in(known, name): value for name, value in flattened(layer).items()}
+        for layer in (method, given)
+    )
     for name in given:
         if name not in known:
             if name in _ELSEWHERE:
                 raise EvolverError(f"{name} is not a setting: {_ELSEWHERE[name]}")
             raise EvolverError(unknown("setting", name, choosable(model)))
     values: dict[str, Any] = {}
-    for name, value in (*flattened(method).items(), *given.items()):
+    for name, value in (*method.items(), *given.items()):
         group, _, inner = name.partition(".")
+        value = as_spelt_in(_choices(known[name].annotation), value)
         earlier = values[group] if isinstance(values.get(group), Mapping) else {}
         if inner:
             value = {**earlier, inner: value}

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.settings import Values, choosable, fields, flattened, resolve
+from evolver.core.settings import Values, as_spelt_in, choosable, fields, flattened, resolve
 from evolver.languages.controller import Controller
 from evolver.languages.expressions.language import Formulas
 from evolver.languages.teams.language import Teams
@@ -181,6 +181,7 @@ def default_method(task: Task) -> str:
 
 def method_name(task: Task, name: str | None, start: Controller | None = None) -> str:
     """The name in `METHODS` that a user's stands for. By default a start's language decides."""
+    name = as_spelt_in([DEFAULT, *METHODS], name)
     if name is not None and name != DEFAULT:
         return name
     is_team = task.languages[0].kind == Teams.kind

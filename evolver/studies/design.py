@@ -84,6 +84,7 @@ Seeds = Annotated[
     AfterValidator(_distinct),
 ]
 Values = dict[str, Any]
+_ANY_CASE = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
 
 
 class Table(BaseModel):
@@ -96,7 +97,7 @@ class Table(BaseModel):
     def _keys_are_known(cls, given: object) -> object:
         if not isinstance(given, Mapping):
             return given
-        spelt = {str(key).replace("-", "_"): value for key, value in given.items()}
+        spelt = {str(key).lower().replace("-", "_"): value for key, value in given.items()}
         for key in spelt:
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
@@ -152,7 +153,7 @@ class Claim(Table):
     environment: Label
     better: Labels
     worse: Labels
-    measure: Literal["training", "unseen"] = "training"
+    measure: Annotated[Literal["training", "unseen"], _ANY_CASE] = "training"
     text: str | None = None
 
 

@@ -14,7 +14,7 @@ from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.files import checked_path
-from evolver.core.settings import Values, flattened
+from evolver.core.settings import Values, as_spelt_in, flattened
 from evolver.methods.catalogue import DEFAULT, METHODS, is_self_play
 from evolver.problems.evaluation import ready_for
 from evolver.problems.task import Task
@@ -71,6 +71,7 @@ class _Tasks:
 
 def plan_cells(design: Design, quick: bool) -> list[Cell]:
     """The cells of the full form or of the quick one. Both forms are checked."""
+    design = design.model_copy(update={"methods": list(map(_respelt, design.methods))})
     tasks = _Tasks(design.settings)
     full = _cells(design, False, tasks)
     _check_claims(design)
@@ -81,6 +82,14 @@ def plan_cells(design: Design, quick: bool) -> list[Cell]:
     with _blamed_on("in the quick form"):
         short = _cells(design, True, tasks)
     return short if quick else full
+
+
+def _respelt(entry: MethodEntry) -> MethodEntry:
+    """With "GP" as the method gp, under that label, unless a file has that name."""
+    method = as_spelt_in([DEFAULT, *METHODS, *_BASELINES], entry.method)
+    if method is entry.method or os.path.exists(entry.method):  # noqa: PTH110  (Path's can raise)
+        return entry
+    return entry.model_copy(update={"method": method, "label": entry.name})
 
 
 def _check_claims(design: Design) -> None:

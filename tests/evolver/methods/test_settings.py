@@ -55,6 +55,8 @@ def test_defaults_are_the_published_values(env_id, method, expected):
         ({"max_episodes": 1e6}, "max_episodes", 1_000_000),
         ({"max-depth": np.int32(4)}, "max_depth", 4),
         ({"goal": "None"}, "goal", None),
+        ({"creation": "FULL"}, "creation", "full"),
+        ({"Selection": "Over_Selection"}, "selection", "over-selection"),
         ({"tables": True}, "tables.alpha", 0.5),
         ({"tables.alpha": 0.1}, "tables.share", 0.25),
         ({"diversity": False}, "diversity", None),

@@ -60,6 +60,14 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
         assert [cell.job.record for cell in saved] == [cell.job.record for cell in clean]
 
 
+def test_keys_and_choices_may_be_in_any_letter_case(tmp_path):
+    loud = (
+        FILE.replace("gp-cn-cp", "GP-CN-CP").replace("seeds", "Seeds").replace("elites", "ELITES")
+    )
+    records = [[c.job.record for c in planned(tmp_path, text.encode())] for text in (FILE, loud)]
+    assert records[0] == records[1]
+
+
 def test_a_label_may_be_in_any_script():
     title = "遺伝\N{NO-BREAK SPACE}👩\N{ZERO WIDTH JOINER}🔬 "
     assert read_design(small(title=title)).title == "遺伝 👩\N{ZERO WIDTH JOINER}🔬"
