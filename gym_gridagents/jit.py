@@ -55,11 +55,6 @@ def inlined(function: Function) -> Function:
     return helper(function, forceinline=True)
 
 
-def summing(function: Function) -> Function:
-    """A `helper` that may add its numbers up in any order, which lets LLVM vectorise a sum."""
-    return helper(function, fastmath={"reassoc"})
-
-
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the code on disk if possible.
 

@@ -43,7 +43,11 @@ def regress(
     ] = False,
     held_out: Annotated[float, typer.Option(help="The share of rows kept for testing.")] = 0.25,
     seed: Annotated[int | None, typer.Option(help="Fixes the split and the search.")] = None,
-    generations: Annotated[int | None, typer.Option(help="By default 100.")] = None,
+    generations: Annotated[int | None, typer.Option(help="By default 300.")] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="FORMULA", help="Go on from this, or from a regression's folder."),
+    ] = None,
     sets: Annotated[
         list[str] | None,
         typer.Option(
@@ -66,10 +70,11 @@ def regress(
     from evolver.languages.expressions.functions import MAX_INPUTS
     from evolver.regression.examples import Examples
     from evolver.regression.settings import RegressionSettings
+    from evolver.regression.starting import start_text
     from evolver.regression.tables.table import Table
     from evolver.regression.training import plan_regression
 
-    given = key_values(sets, seed=seed, generations=generations)
+    given = key_values(sets, seed=seed, generations=generations, start=start_text(start))
     seed = resolve(RegressionSettings, {}, {}, given).seed
     dialect = _dialect(separator, decimal, thousands, skip_rows, encoding, header)
     ignore, keep = ignore or [], keep or []

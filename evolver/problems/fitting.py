@@ -2,6 +2,9 @@
 
 A tree's terms are the subtrees that its topmost `+` and `-` nodes join. Each term gets the best
 weight and the sum the best intercept, so evolution has only to find the shapes.
+
+A tree can be fitted as a product too. Its terms are then the logarithms of the factors that its
+topmost `*` and `/` nodes join, the target is a logarithm, and the weights are exponents.
 """
 
 from typing import Any, NamedTuple
@@ -9,25 +12,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
+from evolver.core.summing import dot
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, can_build, next_row, push_copy, size_of, symbol_of
-from evolver.languages.expressions.functions import ADD, CONSTANT, SUBTRACT
+from evolver.languages.expressions.elementary import logarithm_of_magnitude
+from evolver.languages.expressions.functions import ADD, CONSTANT, EXP, MULTIPLY, joins
 from evolver.languages.expressions.interpreter import BLOCK, ZERO, interpret_block, new_stack
-from gym_gridagents.jit import inlined, kernel, summing
+from gym_gridagents.jit import inlined, kernel
 
-_MOST_TERMS, _MOST_TUNED = 24, 12
-_COLUMNS = _MOST_TERMS + _MOST_TUNED + 1
+MOST_TERMS = 512
+_MOST_TUNED = 12
+_COLUMNS = MOST_TERMS + _MOST_TUNED + 1
 # A column is left out when the earlier ones explain all but this share of it.
 _REDUNDANT = 1e-10
 _ROUNDING = 1e-15
+# Smaller squares have lost digits to underflow, and could pass for a perfect fit.
+_TINY = 1e-280
 _STEP, _LEAST_GAIN = 1e-7, 0.02
+_FULL_LEVERAGE = 1 - 1e-6
 
 
 class Fit(NamedTuple):
-    """The rows, and room to fit one tree to them. The target is the last column of a system."""
+    """The rows, and room to fit one tree to them.
+
+    A system's columns are the shared ones, the tree's terms, their slopes in the constants that
+    are being tuned, and the target.
+    """
 
     inputs: Floats
     target: Floats
+    scales: Floats
+    """The square root of each row's weight."""
+    masses: Floats
+    """The weight of the rows up to each."""
+    join: int
+    """`ADD` for a sum, and `MULTIPLY` for a product."""
+    shared: int
+    """The number of columns that every tree gets besides its own terms."""
     stack: Floats
     terms: Ints
     tuned: Ints
@@ -42,17 +63,31 @@ class Fit(NamedTuple):
     """A weight for each column, and then the intercept."""
 
     @classmethod
-    def of(cls, inputs: Floats, target: Floats) -> "Fit":
+    def of(cls, inputs: Floats, target: Floats, row_weights: Floats | None = None) -> "Fit":
+        """For sums. `inputs` has the shape (inputs, rows)."""
+        masses = np.ones(len(target)) if row_weights is None else row_weights
         return cls(
             np.ascontiguousarray(inputs),
             np.ascontiguousarray(target),
+            np.sqrt(masses),
+            np.cumsum(masses),
+            ADD,
+            0,
             new_stack(_COLUMNS),
-            np.zeros(_MOST_TERMS, np.int64),
+            np.zeros(MOST_TERMS, np.int64),
             np.zeros((2, _MOST_TUNED), np.int64),
             np.zeros((3, _MOST_TUNED)),
-            np.zeros((_COLUMNS, _COLUMNS)),
+            np.empty((_COLUMNS, _COLUMNS)),
             *np.zeros((4, _COLUMNS)),
         )
+
+    def as_product(self, shared: Floats) -> "Fit":
+        """For products, with these columns in each. It must be used on all its rows, a `BLOCK`
+        at most, as the work on those columns is done once."""
+        fit = self._replace(join=MULTIPLY, shared=len(shared))
+        fit.stack[: len(shared), : len(fit.target)] = shared
+        _prepare_shared(fit)
+        return fit
 
 
 def losses(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int) -> Floats:
@@ -62,10 +97,10 @@ def losses(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int) -> Floats:
     return errors
 
 
-def formula_sizes(forest: Forest[Any], genomes: Ints) -> Ints:
+def formula_sizes(forest: Forest[Any], genomes: Ints, join: int = ADD) -> Ints:
     """The nodes of each genome once its weights and its intercept are written in."""
     sizes = np.empty(len(genomes), np.int64)
-    _fill_sizes(forest.store.nodes, genomes, np.empty(_MOST_TERMS, np.int64), sizes)
+    _fill_sizes(forest.store.nodes, genomes, join, np.empty(MOST_TERMS, np.int64), sizes)
     return sizes
 
 
@@ -77,19 +112,30 @@ def tune(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int, steps: int) ->
 
 
 def weighted_terms(forest: Forest[Any], fit: Fit, genome: Ints) -> tuple[Ints, Floats, float]:
-    """The places of a genome's terms in its tree, their weights on all rows, and the intercept."""
-    count = _fill_losses(forest.store, fit, genome[None], len(fit.target), np.empty(1))
-    places = fit.terms[:count] - genome[0, ROOT]
-    return places, fit.weights[:count].copy(), float(fit.weights[count])
+    """The roots of a genome's terms; the weights, on all rows, of the shared columns and then of
+    those terms; and the intercept."""
+    end = _fill_losses(forest.store, fit, genome[None], len(fit.target), np.empty(1))
+    return fit.terms[fit.shared : end].copy(), fit.weights[:end].copy(), float(fit.weights[end])
+
+
+def left_out_losses(forest: Forest[Any], fit: Fit, genomes: Ints, rows: int) -> tuple[Floats, Ints]:
+    """Each sum's leave-one-out error on the first `rows` rows, and its count of fitted numbers.
+
+    Each row is predicted with the weights and constants that the other rows give (PRESS). That is
+    exact for the weights, and right to first order for the constants.
+    """
+    errors, fitted = np.empty(len(genomes)), np.empty(len(genomes), np.int64)
+    _fill_left_out(forest.store, fit, genomes, rows, errors, fitted)
+    return np.where(errors < np.inf, errors, np.inf), fitted
 
 
 @inlined
-def _find_terms(nodes: Ints, root: int, terms: Ints) -> int:
-    """List the terms that are not plain numbers, and return how many there are."""
-    index, count, splits = root, 0, 0
+def find_terms(nodes: Ints, root: int, join: int, terms: Ints, count: int) -> int:
+    """List the terms that are not plain numbers from `terms[count]` on, and return their end."""
+    index, splits = root, count
     while index < root + size_of(nodes[root]):
         symbol = symbol_of(nodes[index])
-        if symbol in (ADD, SUBTRACT) and splits < _MOST_TERMS - 1:
+        if joins(join, symbol) and splits < MOST_TERMS - 1:
             index, splits = index + 1, splits + 1
         else:
             terms[count] = index
@@ -98,66 +144,77 @@ def _find_terms(nodes: Ints, root: int, terms: Ints) -> int:
     return count
 
 
-@summing
-def _add_products(
-    stack: Floats, start: int, end: int, count: int, shifts: Floats, sums: Floats, products: Floats
+@kernel
+def _evaluate(store: Store, fit: Fit, term: int, first: int, count: int, column: int) -> None:
+    """Put a term's values on a block of rows in a column."""
+    root = fit.terms[term]
+    cancels = fit.join == MULTIPLY and symbol_of(store.nodes[root]) == EXP
+    interpret_block(store, root + cancels, fit.inputs, first, count, fit.stack, column)
+    values = fit.stack[column]
+    for row in range(count if fit.join == MULTIPLY and not cancels else 0):
+        values[row] = logarithm_of_magnitude(values[row])
+
+
+@inlined
+def _shift_and_scale(fit: Fit, column: int, first: int, count: int, shift: float) -> None:
+    values, scales = fit.stack[column], fit.scales[first:]
+    for row in range(count):
+        values[row] = (values[row] - shift) * scales[row]
+
+
+@inlined
+def _measure_from_first_row(fit: Fit, column: int, first: int, count: int) -> None:
+    """That keeps a large mean from costing digits."""
+    if first == 0:
+        fit.shifts[column] = fit.stack[column, 0]
+    _shift_and_scale(fit, column, first, count, fit.shifts[column])
+
+
+@kernel
+def _fill_block(
+    store: Store, fit: Fit, start: int, terms: int, tuned: int, first: int, count: int
 ) -> None:
-    """Shift each column, and add up its values and its products with the earlier columns."""
+    """Work out the columns from `start` on, for a block of rows."""
+    for term in range(start, terms):
+        _evaluate(store, fit, term, first, count, term)
+        _measure_from_first_row(fit, term, first, count)
+    for column in range(terms, terms + tuned):
+        node, term = fit.tuned[0, column - terms], fit.tuned[1, column - terms]
+        value = store.values[node]
+        store.values[node] = value + _STEP * value
+        _evaluate(store, fit, term, first, count, column)
+        store.values[node] = value
+        _shift_and_scale(fit, column, first, count, fit.shifts[term])
+        moved, still, fit.shifts[column] = fit.stack[column], fit.stack[term], 0.0
+        for row in range(count):
+            moved[row] -= still[row]
+    target, copy = fit.target[first:], fit.stack[terms + tuned]
+    for row in range(count):
+        copy[row] = target[row]
+    _measure_from_first_row(fit, terms + tuned, first, count)
+
+
+@inlined
+def _add_products(fit: Fit, start: int, end: int, first: int, count: int) -> None:
+    """Add up each column's values, and its products with the earlier columns."""
     for column in range(start, end):
-        values, shift, total, square = stack[column], shifts[column], 0.0, 0.0
-        for row in range(count):
-            values[row] -= shift
-            total += values[row]
-            square += values[row] * values[row]
-        sums[column] += total
-        for other in range(0, column, 2):  # two at a time, to load `values` half as often
-            one, another, with_one, with_another = stack[other], stack[other + 1], 0.0, 0.0
-            for row in range(count):
-                with_one += values[row] * one[row]
-                with_another += values[row] * another[row]
-            products[column, other] += with_one
-            products[column, other + 1] += with_another if other + 1 < column else 0.0
-        products[column, column] += square
+        values = fit.stack[column]
+        total = dot(values, fit.scales[first:], count)
+        fit.sums[column] = total + fit.sums[column] if first else total
+        for other in range(column + 1):
+            total = dot(values, fit.stack[other], count)
+            fit.products[column, other] = total + fit.products[column, other] if first else total
 
 
 @inlined
-def _gather(store: Store, fit: Fit, start: int, terms: int, tuned: int, rows: int) -> None:
-    """Sum the products of the columns: the terms, their slopes in the constants, the target."""
-    stack, last = fit.stack, terms + tuned
-    for first in range(0, rows, BLOCK):
-        count = min(BLOCK, rows - first)
-        for term in range(start, terms):
-            interpret_block(store, fit.terms[term], fit.inputs, first, count, stack, term)
-        for slope in range(tuned):
-            node, term = fit.tuned[0, slope], fit.tuned[1, slope]
-            value = store.values[node]
-            store.values[node] = value + _STEP * value
-            interpret_block(store, fit.terms[term], fit.inputs, first, count, stack, terms + slope)
-            store.values[node] = value
-            moved, still = stack[terms + slope], stack[term]
-            shift = fit.shifts[term] if start else 0.0
-            for row in range(count):
-                moved[row] = moved[row] - shift - still[row]
-        target, copy = fit.target[first:], stack[last]
-        for row in range(count):
-            copy[row] = target[row]
-        # Measuring from the first row keeps a large mean from costing digits.
-        for column in range(start, last + 1 if first == 0 else 0):
-            fit.shifts[column], fit.sums[column] = stack[column, 0], 0.0
-            for other in range(column + 1):
-                fit.products[column, other] = 0.0
-        _add_products(stack, start, last + 1, count, fit.shifts, fit.sums, fit.products)
-
-
-@inlined
-def _solve(fit: Fit, start: int, last: int, rows: int) -> float:
-    """Find the weights by Cholesky's method, and return the mean squared error.
+def _factorise(fit: Fit, start: int, end: int, mass: float) -> float:
+    """Cholesky's method. Returns what the earlier columns leave of the last one's squares.
 
     The diagonal keeps the pivots' reciprocals, and 0 for a column that is left out.
     """
-    lower, weights, left_over = fit.products, fit.weights, 0.0
-    for column in range(start, last + 1):
-        fit.squares[column], mean = lower[column, column], fit.sums[column] / rows
+    lower, left_over = fit.products, 0.0
+    for column in range(start, end):
+        fit.squares[column], mean = lower[column, column], fit.sums[column] / mass
         if not fit.squares[column] < 1e300:
             return np.inf
         for other in range(column + 1):
@@ -166,34 +223,54 @@ def _solve(fit: Fit, start: int, last: int, rows: int) -> float:
                 left_over -= lower[column, earlier] * lower[other, earlier]
             if other < column:
                 lower[column, other] = left_over * lower[other, other]
-        noise = _REDUNDANT * fit.squares[column] + rows * (1e-13 * fit.shifts[column]) ** 2
-        lower[column, column] = 1 / np.sqrt(left_over) if left_over > noise else 0.0
-    intercept, cancelled = fit.shifts[last] + fit.sums[last] / rows, 0.0
+        noise = _REDUNDANT * fit.squares[column] + mass * (1e-13 * fit.shifts[column]) ** 2
+        lower[column, column] = 1 / np.sqrt(left_over) if left_over > noise + _TINY else 0.0
+    return max(left_over, 0.0)
+
+
+@inlined
+def _solve(fit: Fit, start: int, last: int, mass: float) -> float:
+    """Find the weights, and return the mean squared error."""
+    lower, weights, left_over = fit.products, fit.weights, _factorise(fit, start, last + 1, mass)
+    if not left_over < np.inf:
+        return np.inf
+    intercept, cancelled = fit.shifts[last] + fit.sums[last] / mass, 0.0
     for column in range(last - 1, -1, -1):
         weight = lower[last, column]
         for later in range(column + 1, last):
             weight -= lower[later, column] * weights[later]
         weights[column] = weight * lower[column, column]
-        intercept -= weights[column] * (fit.shifts[column] + fit.sums[column] / rows)
+        intercept -= weights[column] * (fit.shifts[column] + fit.sums[column] / mass)
         cancelled += abs(weights[column]) * np.sqrt(fit.squares[column])
     weights[last] = intercept
     # Huge weights that cancel leave rounding errors, which must not pass for a good fit.
-    error = (max(left_over, 0.0) + _ROUNDING * cancelled**2) / rows
+    error = (left_over + _ROUNDING * cancelled**2) / mass
     return error if error < np.inf else np.inf
+
+
+@kernel
+def _prepare_shared(fit: Fit) -> None:
+    for column in range(fit.shared):
+        _measure_from_first_row(fit, column, ZERO, len(fit.target))
+    _add_products(fit, ZERO, fit.shared, ZERO, len(fit.target))
+    _factorise(fit, ZERO, fit.shared, fit.masses[-1])
 
 
 @kernel
 def _loss(store: Store, fit: Fit, terms: int, tuned: int, rows: int) -> float:
     """A call with slopes must follow one without, as it keeps that one's work where it can."""
-    start = terms if tuned and rows <= BLOCK else 0
-    _gather(store, fit, start, terms, tuned, rows)
-    return _solve(fit, start, terms + tuned, rows)
+    start = terms if tuned and rows <= BLOCK else fit.shared
+    for first in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - first)
+        _fill_block(store, fit, start, terms, tuned, first, count)
+        _add_products(fit, start, terms + tuned + 1, first, count)
+    return _solve(fit, start, terms + tuned, fit.masses[rows - 1])
 
 
 @inlined
 def _find_constants(store: Store, fit: Fit, terms: int) -> int:
     count = 0
-    for term in range(terms):
+    for term in range(fit.shared, terms):
         root = fit.terms[term]
         for node in range(root, root + size_of(store.nodes[root])):
             if symbol_of(store.nodes[node]) == CONSTANT and count < _MOST_TUNED:
@@ -205,7 +282,7 @@ def _find_constants(store: Store, fit: Fit, terms: int) -> int:
 @inlined
 def _tune(store: Store, fit: Fit, root: int, rows: int, steps: int) -> float:
     """Move a tree's constants in place, for as long as each step pays. Returns its loss."""
-    terms = _find_terms(store.nodes, root, fit.terms)
+    terms = find_terms(store.nodes, root, fit.join, fit.terms, fit.shared)
     tuned = _find_constants(store, fit, terms)
     starts, moves, weights = fit.before[0], fit.before[1], fit.before[2]
     error = _loss(store, fit, terms, ZERO, rows)
@@ -243,17 +320,67 @@ def _tune_genomes(
 
 @kernel
 def _fill_losses(store: Store, fit: Fit, genomes: Ints, rows: int, errors: Floats) -> int:
-    """Returns the number of terms in the last genome."""
+    """Returns the end of the last genome's terms."""
     terms = 0
     for row in range(len(genomes)):
-        terms = _find_terms(store.nodes, genomes[row, 0, ROOT], fit.terms)
+        terms = find_terms(store.nodes, genomes[row, 0, ROOT], fit.join, fit.terms, fit.shared)
         errors[row] = _loss(store, fit, terms, ZERO, rows)
     return terms
 
 
 @kernel
-def _fill_sizes(nodes: Ints, genomes: Ints, terms: Ints, sizes: Ints) -> None:
+def _fill_sizes(nodes: Ints, genomes: Ints, join: int, terms: Ints, sizes: Ints) -> None:
     for row in range(len(genomes)):
         root = genomes[row, 0, ROOT]
-        sizes[row] = size_of(nodes[root]) + 2 * _find_terms(nodes, root, terms)
+        sizes[row] = size_of(nodes[root]) + 2 * find_terms(nodes, root, join, terms, 0)
         sizes[row] += 2 * (symbol_of(nodes[root]) != CONSTANT)
+
+
+@inlined
+def _orthonormalise(fit: Fit, last: int, first: int, count: int, mass: float) -> None:
+    """By the factors in `products`, make a block's columns orthonormal, and its target residual."""
+    scales = fit.scales[first:]
+    for column in range(last + 1):
+        values, mean = fit.stack[column], fit.sums[column] / mass
+        for row in range(count):
+            values[row] -= mean * scales[row]
+        for earlier in range(column):
+            share, other = fit.products[column, earlier], fit.stack[earlier]
+            for row in range(count):
+                values[row] -= share * other[row]
+        reciprocal = fit.products[column, column]
+        for row in range(count if column < last else 0):
+            values[row] *= reciprocal
+
+
+@inlined
+def _left_out_loss(store: Store, fit: Fit, root: int, rows: int) -> tuple[float, int]:
+    terms = find_terms(store.nodes, root, fit.join, fit.terms, 0)
+    tuned = _find_constants(store, fit, terms)
+    last, mass, total, fitted = terms + tuned, fit.masses[rows - 1], 0.0, 1
+    if not _loss(store, fit, terms, ZERO, rows) + _loss(store, fit, terms, tuned, rows) < np.inf:
+        return np.inf, last + 1
+    for column in range(last):
+        fitted += fit.products[column, column] > 0
+    for first in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - first)
+        _fill_block(store, fit, ZERO, terms, tuned, first, count)
+        _orthonormalise(fit, last, first, count, mass)
+        for row in range(count):
+            leverage = fit.scales[first + row] ** 2 / mass
+            for column in range(last):
+                leverage += fit.stack[column, row] ** 2
+            if leverage < _FULL_LEVERAGE:
+                total += (fit.stack[last, row] / (1 - leverage)) ** 2
+            else:  # the other rows say nothing of this one, which leaves their mean
+                miss = fit.target[first + row] - fit.shifts[last] - fit.sums[last] / mass
+                total += (miss * fit.scales[first + row]) ** 2
+    return total / mass, fitted
+
+
+@kernel
+def _fill_left_out(
+    store: Store, fit: Fit, genomes: Ints, rows: int, errors: Floats, fitted: Ints
+) -> None:
+    for row in range(len(genomes)):
+        errors[row], fitted[row] = _left_out_loss(store, fit, genomes[row, 0, ROOT], rows)

@@ -1,17 +1,17 @@
 """A search's best genomes as finished formulas: weights written in, and numbers made short."""
 
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+import math
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from evolver.core.arrays import Floats, Ints
-from evolver.core.errors import EvolverError
 from evolver.genomes.forest import Forest
-from evolver.genomes.nodes import ROOT, Store, size_of, symbol_of
+from evolver.genomes.nodes import Store, size_of, symbol_of
 from evolver.genomes.tree import Tree
-from evolver.languages.expressions.formulas import formula, number_leaf, value_of
+from evolver.languages.expressions.elementary import logarithm_of_magnitude
+from evolver.languages.expressions.formulas import number_leaf, value_of
 from evolver.languages.expressions.functions import CONSTANT
 from evolver.languages.expressions.interpreter import (
     BLOCK,
@@ -21,9 +21,14 @@ from evolver.languages.expressions.interpreter import (
     outputs,
 )
 from evolver.languages.expressions.simplify import simplified
-from evolver.languages.expressions.symbols import Expressions
 from evolver.problems.fitting import weighted_terms
-from evolver.regression.search import EXACT, RegressionSearch
+from evolver.regression.breeding import Scored
+from evolver.regression.choice import merits
+from evolver.regression.formula import Formula
+from evolver.regression.rewriting import with_plain_signs
+from evolver.regression.search import RegressionSearch
+from evolver.regression.settings import EXACT
+from evolver.regression.terms import sum_of
 from evolver.search.pareto import front_numbers
 from gym_gridagents.jit import inlined, kernel
 
@@ -31,96 +36,74 @@ from gym_gridagents.jit import inlined, kernel
 # this share of the target's variance.
 _SLACK, _LEAST_SLACK = 1e-4, 3e-14
 _MOST_DIGITS = 15
-# What a node costs in the information criterion, counted in fitted parameters.
-_NODE_COST = 0.3
+_LOG_10 = 2.302585092994046
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(270)])
 
 
-@dataclass(frozen=True)
-class Formula:
-    """`str()` gives the infix text."""
+def finished_front(search: RegressionSearch) -> tuple[list[Formula], Formula]:
+    """The formulas that no other beats in both error and size, smallest first; and the chosen one.
 
-    tree: Tree = field(repr=False)
-    language: Expressions = field(repr=False)
-    rmse: float
-    """The root mean squared error on the rows that it was fitted to."""
-
-    @cached_property
-    def size(self) -> int:
-        return self.tree.size
-
-    def __str__(self) -> str:
-        return formula(self.tree)
-
-    def __repr__(self) -> str:
-        return f"<Formula {self}>"
-
-    def predict(self, rows: Floats) -> Floats:
-        """Its value on each row of a matrix that has a column for each input."""
-        inputs, forest = np.asarray(rows, np.float64).T, Forest(self.language)
-        if inputs.ndim != 2 or len(inputs) != len(self.language.inputs):
-            raise EvolverError(f"give a matrix of {len(self.language.inputs)} column(s)")
-        return _values(forest, forest.plant(self.tree), inputs)
+    That is among them even if another beats it on the training rows.
+    """
+    front = search.polished_front()
+    finished = [_finished(search, *each) for each in zip(*front, strict=True)]
+    chosen = _chosen(search, front, finished)
+    formulas = [each for each in finished if each and each.size != chosen.size] + [chosen]
+    errors = np.maximum([each.rmse**2 for each in formulas], EXACT * search.dataset.variance)
+    is_kept = front_numbers(errors, np.array([each.size for each in formulas])) == 0
+    is_kept[-1] = True
+    return sorted(compress(formulas, is_kept), key=lambda each: each.size), chosen
 
 
-def finished_front(search: RegressionSearch) -> list[Formula]:
-    """The formulas that no other beats in both error and size, smallest first."""
-    forest, inputs, target = search.forest, search.fit.inputs, search.fit.target
-    variance, formulas = target.var(), []
-    for genome, loss in zip(*search.polished_front(), strict=True):
-        whole = _written_out(search, genome)
-        slack = _SLACK * loss * (loss > EXACT * variance) + _LEAST_SLACK * variance
-        tree, root = _shortened(forest, whole, inputs, slack)
-        miss = rmse(_values(forest, root, inputs), target)
-        if not miss * miss <= 1.01 * loss + slack:  # a row that shortening did not look at suffers
-            tree, miss = whole, rmse(_values(forest, forest.plant(whole), inputs), target)
-        formulas.append(Formula(tree, forest.language, miss))
-    errors = np.maximum([each.rmse * each.rmse for each in formulas], EXACT * variance)
-    sizes = np.array([each.size for each in formulas])
-    best = np.flatnonzero((front_numbers(errors, sizes) == 0) & np.isfinite(errors))
-    return [formulas[index] for index in best[np.argsort(sizes[best])]]
+def _chosen(search: RegressionSearch, front: Scored, finished: list[Formula | None]) -> Formula:
+    """The formula with the most merit, of those that fit no worse than any start."""
+    start, dataset = search.start_formula, search.dataset
+    genomes, losses = map(np.concatenate, zip(front, search.runners_up(), strict=True))
+    worst = max(start.loss(dataset), EXACT * dataset.variance) if start else np.inf
+    for index in np.argsort(-merits(search.forest, dataset, genomes, losses), kind="stable"):
+        if losses[index] <= worst * (1 + _SLACK):
+            is_finished = index < len(finished)
+            found = (
+                finished[index] if is_finished else _finished(search, genomes[index], losses[index])
+            )
+            if found and found.rmse**2 <= worst:
+                return found
+            if start and found:  # it is no better, so the user's own numbers stay
+                break
+    assert start
+    return Formula(start.tree, start.language, math.sqrt(start.loss(dataset)))
 
 
-def preferred(front: list[Formula], rows: int) -> Formula:
-    """The formula with the lowest extended Bayesian information criterion."""
-    floor, inputs = EXACT * front[0].rmse ** 2 + 1e-300, set(front[0].language.inputs)
-    # Among many columns some fit by luck, so picking one has a price.
-    input_cost = max(0.0, np.log(len(inputs) ** 2 / rows))
+def _finished(search: RegressionSearch, genome: Ints, loss: float) -> Formula | None:
+    """None if it fails on a row, or loses a fixed part or grows too large as those are put in."""
+    forest, fit, variance = search.forest, search.fit, search.dataset.variance
 
-    def criterion(each: Formula) -> float:
-        fit = rows * np.log(max(each.rmse**2, floor))
-        used = inputs.intersection(node.name for node in each.tree.walk()) if input_cost else ()
-        return float(fit + _NODE_COST * each.size * np.log(rows) + input_cost * len(used))
+    def error(root: int) -> float:
+        predictions = outputs(forest, np.array([root]), fit.inputs)[0]
+        return search.dataset.mean_square(predictions - fit.target)
 
-    return min(front, key=criterion)
-
-
-def rmse(predictions: Floats, target: Floats) -> float:
-    """Infinite if any prediction is not finite."""
-    with np.errstate(all="ignore"):
-        error = float(np.sqrt(np.square(predictions - target).sum() / len(target)))
-    return error if error < np.inf else np.inf
-
-
-def r_squared(error: float, target: Floats) -> float:
-    """R² from a root mean squared error. A constant target is explained wholly or not at all."""
-    variance = float(target.var()) if np.ptp(target) else 0.0
-    return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))
-
-
-def _values(forest: Forest[Any], root: int, inputs: Floats) -> Floats:
-    values: Floats = outputs(forest, np.array([root]), inputs)[0]
-    return values
+    whole = _written_out(search, genome)
+    slack = _SLACK * loss * (loss > EXACT * variance) + _LEAST_SLACK * variance
+    tree, root = _shortened(forest, whole, fit.inputs, slack)
+    if not (miss := error(root)) <= 1.01 * loss + slack:  # on a row that shortening did not see
+        tree, miss = whole, error(forest.plant(whole))
+    if not miss < np.inf:
+        return None
+    if not (start := search.start_formula):
+        return Formula(tree, forest.language, math.sqrt(miss))
+    formula = Formula(start.completed(tree), start.language, math.sqrt(miss))
+    fits = formula.size <= (search.settings.max_size or formula.size)
+    return formula if fits and start.is_kept_in(tree) else None
 
 
 def _written_out(search: RegressionSearch, genome: Ints) -> Tree:
-    places, weights, intercept = weighted_terms(search.forest, search.fit, genome)
-    nodes = list(search.forest.tree(genome[0, ROOT]).walk())
+    roots, weights, intercept = weighted_terms(search.forest, search.fit, genome)
     terms = [
-        Tree("*", (number_leaf(weight), nodes[place]))
-        for place, weight in zip(places, weights, strict=True)
+        with_plain_signs(weight, search.forest.tree(root))
+        for root, weight in zip(roots.tolist(), weights.tolist(), strict=True)
         if weight
     ]
-    return simplified(reduce(lambda *two: Tree("+", two), [*terms, number_leaf(intercept)]))
+    return simplified(sum_of([*terms, number_leaf(intercept)]))
 
 
 def _shortened(forest: Forest[Any], tree: Tree, inputs: Floats, slack: float) -> tuple[Tree, int]:
@@ -139,8 +122,8 @@ def _shortened(forest: Forest[Any], tree: Tree, inputs: Floats, slack: float) ->
 def _rounded(value: float, digits: int) -> float:
     if not 1e-250 < abs(value) < 1e250:
         return value
-    shift = digits - 1 - np.floor(np.log10(abs(value)))
-    unit = 10.0 ** abs(shift)
+    shift = digits - 1 - int(np.floor(logarithm_of_magnitude(value) / _LOG_10))
+    unit = _POWERS_OF_TEN[abs(shift)]
     return float(np.rint(value * unit) / unit if shift > 0 else np.rint(value / unit) * unit)
 
 

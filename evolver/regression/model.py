@@ -12,7 +12,7 @@ from evolver.core.validation import Stored, read_stored
 from evolver.languages.expressions.formulas import read_formula, spelled
 from evolver.languages.expressions.symbols import Expressions
 from evolver.regression import MODEL
-from evolver.regression.front import Formula
+from evolver.regression.formula import Formula
 
 
 class Entry(Stored):

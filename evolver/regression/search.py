@@ -1,23 +1,19 @@
-"""Evolve formulas for a low error and a small size at once."""
+"""The search for formulas: evolution, and two ways of fitting that propose formulas to it."""
 
 import numpy as np
 
-from evolver.core.arrays import Arrays, Flags, Floats, Ints
-from evolver.core.rng import uniforms
-from evolver.genomes.creation import random_genomes
+from evolver.core.arrays import Arrays, Floats, Ints
 from evolver.languages.expressions import edits
-from evolver.languages.expressions.formulas import number_leaf
 from evolver.languages.expressions.functions import function_symbols
-from evolver.languages.expressions.interpreter import BLOCK, genome_keys
 from evolver.problems.dataset import Dataset
 from evolver.problems.fitting import formula_sizes, losses, tune
-from evolver.regression.settings import RegressionSettings
+from evolver.regression.breeding import Breeding, Scored
+from evolver.regression.settings import EXACT, MOST_BRED, MOST_NODES, RegressionSettings
+from evolver.regression.starting import Start
+from evolver.regression.terms import ZERO
+from evolver.regression.turns import Turns
 from evolver.search.base import Asking, Generation, Search
-from evolver.search.pareto import front_numbers, fronts_in_order
-from evolver.search.selection import tournament
-
-EXACT = 1e-13
-"""Errors below this share of the target's variance count as equal."""
+from evolver.search.pareto import front_numbers
 
 _EDITS = edits.kinds_of(
     {
@@ -25,7 +21,8 @@ _EDITS = edits.kinds_of(
         edits.ADD_TERM: 3,
         edits.BORROW_TERM: 3,
         edits.BUILD_ON_TERM: 4,
-        edits.ADD_BUMP: 2,
+        edits.ADD_BINOMIAL: 4,
+        edits.SCALE: 4,
         edits.WRAP: 4,
         edits.RELABEL: 2,
         edits.REGROW: 2,
@@ -34,35 +31,41 @@ _EDITS = edits.kinds_of(
     }
 )
 _ANOTHER_EDIT, _WEIGHTED = 0.4, 0.15
-_TOURNAMENT_SIZE = 2
-_STEPS, _LAST_STEPS = 6, 40
+_BRED_SIZE, _SIZE_AN_INPUT, _ROOM_TO_GROW = 50, 5, 30
+_RUNNERS_UP, _SMALL = 120, 17
+_LAST_STEPS = 40
 _GENERATIONS_AFTER_EXACT = 10
-# A place among parents and children, a size and an error's leading bits fit in one integer.
-_PLACE_BITS, _SIZE_BITS, _BITS_OF_NOISE = 18, 9, 28
 
 
 class RegressionSearch(Search):
-    """It asks for errors, and also tunes constants on the dataset's rows by itself."""
+    """It asks for errors, and also tunes and fits on the dataset's rows by itself.
+
+    What `Turns` proposes by other means than breeding joins the population like any child.
+    """
 
     GENOMES = (*Search.GENOMES, "population", "front")
     STATE = (*Search.STATE, "errors", "front_losses", "front_changed")
 
-    def __init__(self, dataset: Dataset, settings: RegressionSettings, seed: int) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: RegressionSettings, seed: int, start: Start | None = None
+    ) -> None:
         super().__init__(dataset, dataset.languages[0], seed, None)
-        self.settings, self.max_size, self.fit = settings, settings.max_size, dataset.fit
-        self._rows = len(self.fit.target)
+        self.settings, self.dataset, self.fit = settings, dataset, dataset.fit
+        inputs, self._rows = self.fit.inputs.shape
         self._sampled = min(settings.sample or self._rows, self._rows)
-        self._floor = EXACT * float(self.fit.target.var())
-        uniforms(self.rng, self._rows)  # the seed's first numbers have shuffled the rows
-        self.forest.reserve(settings.population * settings.max_size)
-        functions = function_symbols(settings.functions)
-        self._grammar = edits.expression_grammar(self.forest, functions, settings.max_size)
-        spread = dataset.typical_inputs().std(axis=0)
-        factors = 1 / np.where(spread > 1e-100, spread, 1)
-        self._style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, factors)
-        self.front = np.full((1, 1, 1), self.forest.plant(number_leaf(0)))
+        self.start_formula, self._floor = start, EXACT * dataset.variance
+        self.front = np.full((1, 1, 1), self.forest.plant(start.genome if start else ZERO))
         """The best genome for each size at which there is a gain, smallest first."""
+        first_size = int(self.sizes(self.front)[0])
+        self.max_size, bred_size = _size_limits(settings, inputs, first_size)
+        self._breeding = self._new_breeding(bred_size)
+        self._turns = Turns(self._breeding, start)
+        self.parts.append(self._turns.products)
+        if start and settings.tuning:
+            tune(self.forest, self.fit, self.front, self._rows, _LAST_STEPS)
         self.population, self.champion = self.front.copy(), self.front.copy()
+        if first_size > bred_size:
+            self.population[:] = self.forest.plant(ZERO)
         self.errors, self.front_losses = np.zeros((2, 0))
         """The population's on the sample, and the front's on all rows; empty until measured."""
         self.front_changed = 0
@@ -71,24 +74,34 @@ class RegressionSearch(Search):
         if not len(self.errors):
             self.front_losses = yield from self._losses(self.front, self._rows)
             self.errors = yield from self._losses(self.population, self._sampled)
-        genomes, sizes = self._with_novel(self._children())
-        errors = yield from self._score(genomes[len(self.population) :])
+        breeding, (children, tuning) = self._breeding, self._children()
+        sizes = self.sizes(children)
+        large = children[(breeding.grammar.max_size < sizes) & (sizes <= self.max_size)]
+        children = breeding.novel(self.population, children)
+        errors = breeding.tune_some(children, tuning, self.rng)
+        unknown = np.isnan(errors)
+        asked = np.concatenate([self.population[:1], children[unknown]])  # never none at all
+        errors[unknown] = (yield from self._losses(asked, self._sampled))[1:]
         self.candidates += self.settings.population
-        entrants, errors = self._select(genomes, np.concatenate([self.errors, errors]), sizes)
+        (self.population, self.errors), (entrants, errors) = breeding.select(
+            Scored(self.population, self.errors), Scored(children, errors)
+        )
         if self._rows > self._sampled:
             errors = yield from self._losses(entrants, self._rows)
         self._extend_front(entrants, errors)
+        if len(large):  # too large to breed, but not for the front
+            self._extend_front(large, (yield from self._losses(large, self._rows)))
         self.champion, self.score = self.front[-1:].copy(), -float(self.front_losses[-1])
-        is_settled = self.generation + 1 - self.front_changed >= _GENERATIONS_AFTER_EXACT
-        self.solved = is_settled and -self.score <= self._floor
-        return Generation(
-            self.score, -self.errors.sum() / len(self.errors), sizes.sum() / len(sizes)
-        )
+        patience = max(_GENERATIONS_AFTER_EXACT, self.sizes(self.champion)[0])
+        is_settled = bool(self.generation + 1 - self.front_changed >= patience)
+        self.solved = is_settled and self._is_exact
+        mean_error = self.errors.sum() / len(self.errors)
+        return Generation(self.score, -mean_error, self.sizes(self.population).mean())
 
     def sizes(self, genomes: Ints) -> Ints:
         return formula_sizes(self.forest, genomes)
 
-    def polished_front(self) -> tuple[Ints, Floats]:
+    def polished_front(self) -> Scored:
         """The last whole generation's front with its constants tuned for longer, and its losses."""
         front = self.settled["front"]
         genomes = front.copy()
@@ -98,7 +111,15 @@ class RegressionSearch(Search):
             for each in (front, genomes)
         )
         genomes[errors > before] = front[errors > before]
-        return genomes, np.minimum(errors, before)
+        return Scored(genomes, np.minimum(errors, before))
+
+    def runners_up(self) -> Scored:
+        """Small formulas that the front lacks. On few rows, those that beat them may be lucky."""
+        genomes, errors = self.settled["population"], self.settled["errors"]
+        if self._rows > self._sampled or not len(errors):
+            return Scored(genomes[:0], errors[:0])
+        rows = np.flatnonzero((self.sizes(genomes) <= _SMALL) & (errors > self._floor))
+        return Scored(genomes[rows[:_RUNNERS_UP]], errors[rows[:_RUNNERS_UP]])
 
     def restore(self, state: Arrays) -> None:
         super().restore(state)
@@ -113,53 +134,35 @@ class RegressionSearch(Search):
         if not (
             0 < len(self.population) <= self.settings.population
             and counts in ((0, 0), (len(self.population), len(self.front)))
-            and self.sizes(self.population).max() <= self.settings.max_size
+            and self.sizes(self.population).max() <= self._breeding.grammar.max_size
             and np.isfinite(losses(self.forest, self.fit, self.front, self._rows)).all()
         ):
             raise ValueError("its formulas do not fit its rows or its settings")
 
-    def _children(self) -> Ints:
-        forest, rng, count = self.forest, self.rng, self.settings.population
-        if not self.generation:
-            return random_genomes(forest, self._grammar, rng, count, 1, "ramped", range(4))
-        fitness = -np.arange(len(self.population), dtype=np.float64)
-        parents, mates = (
-            self.population[tournament(fitness, count, _TOURNAMENT_SIZE, rng)] for _ in range(2)
-        )
-        return edits.edited(forest, self._grammar, self._style, rng, parents, mates)
+    def _new_breeding(self, max_size: int) -> Breeding:
+        forest, settings = self.forest, self.settings
+        forest.reserve(settings.population * min(max_size, _BRED_SIZE))
+        grammar = edits.expression_grammar(forest, function_symbols(settings.functions), max_size)
+        spread = self.fit.inputs[:, : self._sampled].std(axis=1)
+        factors = 1 / np.where(spread > 1e-100, spread, 1)
+        style = edits.Style(_EDITS, _ANOTHER_EDIT, _WEIGHTED, factors)
+        return Breeding(forest, self.fit, self._sampled, self._floor, grammar, style, settings)
 
-    def _with_novel(self, children: Ints) -> tuple[Ints, Ints]:
-        """The population, then the children that are new and small enough; and all their sizes."""
-        genomes = np.concatenate([self.population, children])
-        keys, sizes = genome_keys(self.forest, genomes) >> _PLACE_BITS, self.sizes(genomes)
-        order, kept = _ranking(keys), np.empty(len(genomes), bool)
-        kept[order] = _is_first(keys[order])
-        kept[: len(self.population)] = True
-        kept &= sizes <= self.settings.max_size
-        return genomes[kept], sizes[kept]
+    def _children(self) -> tuple[Ints, float]:
+        """This generation's new formulas, and the chance that one of them is tuned."""
+        if self.generation:
+            children, are_bred = self._turns.children(
+                self.generation, self.population, self.front, self._is_exact, self.rng
+            )
+        else:
+            children, are_bred = self._turns.first_children(self.population, self.rng), True
+        if self.start_formula:
+            children = children[self.start_formula.fits(self.forest, children)]
+        return children, self.settings.tuning if are_bred else float(self.settings.tuning > 0)
 
-    def _score(self, children: Ints) -> Asking[Floats]:
-        """The children's errors on the sample, after some have been tuned in place."""
-        lucky = uniforms(self.rng, len(children)) < self.settings.tuning
-        tuned, errors = children[lucky], np.empty(len(children))
-        errors[lucky] = tune(self.forest, self.fit, tuned, min(self._sampled, BLOCK), _STEPS)
-        children[lucky] = tuned
-        unscored = ~lucky | (self._sampled > BLOCK)
-        errors[unscored] = yield from self._losses(children[unscored], self._sampled)
-        return np.maximum(errors, self._floor)
-
-    def _select(self, genomes: Ints, errors: Floats, sizes: Ints) -> tuple[Ints, Floats]:
-        """Keep the best fronts. Returns the children on the first one, and their errors."""
-        # Formulas with the same error are nearly always one function: the smallest stands for it.
-        rough = errors.view(np.int64) >> _BITS_OF_NOISE
-        order = _ranking(rough << _SIZE_BITS | sizes)
-        distinct = _is_first(rough[order]) | (errors[order] <= self._floor)
-        order = order[distinct & np.isfinite(errors[order])]
-        fronts = fronts_in_order(sizes.astype(np.float64), order)[order]
-        kept = order[_ranking(fronts)[: self.settings.population]]
-        entrants = order[(fronts == 0) & (order >= len(self.population))]
-        self.population, self.errors = genomes[kept], errors[kept]
-        return genomes[entrants], errors[entrants]
+    @property
+    def _is_exact(self) -> bool:
+        return -self.score <= self._floor
 
     def _extend_front(self, entrants: Ints, errors: Floats) -> None:
         known = len(self.front)
@@ -179,11 +182,11 @@ class RegressionSearch(Search):
         return np.maximum(-returns[:, 0], self._floor)
 
 
-def _ranking(keys: Ints) -> Ints:
-    """A stable `argsort` of short keys. NumPy sorts values many times faster than it ranks them."""
-    order: Ints = np.sort(keys << _PLACE_BITS | np.arange(len(keys))) & (1 << _PLACE_BITS) - 1
-    return order
-
-
-def _is_first(ranked: Ints) -> Flags:
-    return np.concatenate([[True], ranked[1:] != ranked[:-1]])
+def _size_limits(settings: RegressionSettings, inputs: int, first: int) -> tuple[int, int]:
+    """The most nodes in any formula, and in one that breeds, given those of the first."""
+    if settings.max_size:
+        most = max(settings.max_size, first)
+        return most, min(most, MOST_BRED)
+    bred = max(_BRED_SIZE, first + _ROOM_TO_GROW)
+    most = max(bred, min(_BRED_SIZE + _SIZE_AN_INPUT * inputs, MOST_NODES))
+    return most, bred if bred <= MOST_BRED else _BRED_SIZE

@@ -16,10 +16,12 @@ from evolver.languages.expressions.symbols import language_of
 from evolver.problems.dataset import Dataset
 from evolver.regression import KIND, MODEL, PLOT
 from evolver.regression.examples import Examples
-from evolver.regression.front import Formula, finished_front, preferred, r_squared, rmse
+from evolver.regression.formula import Formula
+from evolver.regression.front import finished_front
 from evolver.regression.model import Entry, Model
 from evolver.regression.search import RegressionSearch
 from evolver.regression.settings import LARGEST, RegressionSettings
+from evolver.regression.starting import Start
 from evolver.runs.evolution import SearchTrainer
 from evolver.runs.record import CHECKPOINT, Record, versions
 from evolver.runs.result import Run
@@ -27,14 +29,22 @@ from evolver.runs.trainer import Job
 from evolver.search.base import Asking
 
 
-def plan_regression(examples: Examples, method: str, given: Values) -> Job:
+def plan_regression(
+    examples: Examples, method: str, given: Values, weights: Floats | None = None
+) -> Job:
+    """`weights` has one for each training row. A folder does not keep them."""
     settings = resolve(RegressionSettings, {}, {}, given)
     if 0 < np.ptp(examples.training[:, -1]) < 1 / LARGEST:  # its squares would underflow
         raise EvolverError(f"the target varies by less than {1 / LARGEST:g}; scale it up")
     about: Any = {"settings": settings.model_dump(), "seed": settings.seed, "versions": versions()}
     record = Record(kind=KIND, env=examples.table, method=method, **about)
-    trainer = partial(Regression, search=RegressionSearch)  # type: ignore[arg-type]
-    dataset = partial(Dataset, language_of(examples.names[:-1]), examples.training, settings.seed)
+    language, rows = language_of(examples.names[:-1]), examples.training
+    start = None if settings.start is None else Start(settings.start, language)
+    if start:
+        start.check(rows, settings.max_size)
+    trainer = partial(Regression, search=partial(RegressionSearch, start=start))
+    make = start.dataset if start else partial(Dataset, language)
+    dataset = partial(make, rows, settings.seed, weights)
     return Job(trainer, examples, settings, record, dataset)
 
 
@@ -86,9 +96,9 @@ class Regression(SearchTrainer):
         return replace(run, front=tuple(self._front)) if isinstance(run, RegressionRun) else None
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        examples, self._front = self.job.task, finished_front(self.search)
+        examples, (self._front, chosen) = self.job.task, finished_front(self.search)
         if not examples.table:  # the estimator's rows, for which the front is the whole result
-            return {"candidates": self.candidates}, {}
+            return {"candidates": self.candidates, "size": chosen.size}, {}
         model = Model(
             table=examples.table,
             target=examples.names[-1],
@@ -99,7 +109,7 @@ class Regression(SearchTrainer):
             settings=self.settings.model_dump(),
             generations=self.counts.generations,
             front=[_entry(formula, examples.held_out) for formula in self._front],
-            chosen=preferred(self._front, len(examples.training)).size,
+            chosen=chosen.size,
         )
         files = {MODEL: (model.model_dump_json(indent=2) + "\n").encode()}
         if final and self.job.folder:
@@ -114,12 +124,20 @@ class Regression(SearchTrainer):
 
 
 def _entry(formula: Formula, held_out: Floats) -> Entry:
-    error = rmse(formula.predict(held_out[:, :-1]), held_out[:, -1]) if len(held_out) else np.inf
+    with np.errstate(all="ignore"):
+        misses = formula.predict(held_out[:, :-1]) - held_out[:, -1]
+        error = float(np.sqrt(np.square(misses).sum() / len(held_out)))
     scored = error < np.inf
     return Entry(
         size=formula.size,
         formula=str(formula),
         training_rmse=formula.rmse,
         held_out_rmse=error if scored else None,
-        held_out_r2=max(r_squared(error, held_out[:, -1]), -1e300) if scored else None,
+        held_out_r2=max(_r_squared(error, held_out[:, -1]), -1e300) if scored else None,
     )
+
+
+def _r_squared(error: float, target: Floats) -> float:
+    """R² from a root mean squared error. A constant target is explained wholly or not at all."""
+    variance = float(target.var()) if np.ptp(target) else 0.0
+    return 1 - error * error / variance if variance else float(error <= 1e-12 * abs(target[0]))

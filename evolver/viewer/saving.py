@@ -10,7 +10,7 @@ from evolver.core.files import Location, checked_path, explained, write_atomical
 from evolver.languages.controller import Controller, export
 from evolver.languages.expressions import c_export, python_export
 from evolver.languages.expressions.language import Argmax
-from evolver.regression.front import Formula
+from evolver.regression.formula import Formula
 from evolver.viewer.drawing import program_png, program_svg
 
 _DRAWINGS: dict[str, Callable[..., str | bytes]] = {".svg": program_svg, ".png": program_png}

@@ -32,14 +32,14 @@ from evolver.languages.expressions.functions import (
     FIRST_INPUT,
     MULTIPLY,
     SUBTRACT,
+    joins,
 )
-from gym_gridagents.jit import inlined, kernel
+from gym_gridagents.jit import helper, inlined, kernel
 
-CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM, ADD_BUMP, NUDGE = range(
-    10
-)
+CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM = range(8)
+ADD_BINOMIAL, SCALE, ADD_BUMP, NUDGE = range(8, 12)
 _DEEPEST = 30
-_MOST_EDITS = 8
+_MOST_EDITS, _MOST_FACTORS = 8, 4
 _SQUARES = 0.15
 _LOG_10 = 2.302585092994046
 
@@ -55,6 +55,8 @@ class Style(NamedTuple):
     """The chance that a new input comes with a factor."""
     factors: Floats
     """For each input, a factor that makes it matter."""
+    join: int = ADD
+    """What joins a tree's terms. With `MULTIPLY` they are factors."""
 
 
 def kinds_of(weights: Mapping[int, int]) -> Ints:
@@ -73,7 +75,7 @@ def edited(
 ) -> Ints:
     """A child of each parent, a few edits away. An edit that would pass a cap does nothing."""
     children = parents.copy()
-    room = _MOST_EDITS * (6 * grammar.max_size + 200)
+    room = _MOST_EDITS * (6 * grammar.max_size + 400)
     forest.build(_edit_genomes, children, room, grammar, style, rng, mates)
     return children
 
@@ -111,7 +113,7 @@ def _wrapped(
 ) -> int:
     """Append a function that has a copy of `inner` as one argument, and new trees as the rest."""
     arity = grammar.arities[symbol]
-    scion, kept = push(store, symbol, arity), 0 if symbol == ADD else below(rng, arity)
+    scion, kept = push(store, symbol, arity), 0 if symbol == style.join else below(rng, arity)
     squares = symbol == MULTIPLY and uniform(rng) < _SQUARES
     for edge in range(arity):
         if edge == kept or squares:
@@ -120,6 +122,62 @@ def _wrapped(
             _sprout(store, grammar, style, rng, levels)
     store.nodes[scion] = sealed(store.nodes, scion)
     return scion
+
+
+@helper
+def _joined(store: Store, symbol: int, left: int, right: int) -> int:
+    """Append a function of copies of two trees."""
+    root = push(store, symbol, 2)
+    for tree in (left, right):
+        push_copy(store, tree, tree + size_of(store.nodes[tree]))
+    store.nodes[root] = sealed(store.nodes, root)
+    return root
+
+
+@inlined
+def _number(store: Store, value: float) -> int:
+    store.values[store.top[0]] = value
+    return push(store, CONSTANT, 0)
+
+
+@helper
+def _power(store: Store, style: Style, rng: Ints) -> int:
+    """Append an input, or its square."""
+    leaf = push(store, FIRST_INPUT + below(rng, len(style.factors)), 0)
+    return _joined(store, MULTIPLY, leaf, leaf) if uniform(rng) < _SQUARES else leaf
+
+
+@helper
+def _scaled(store: Store, grammar: Grammar, style: Style, rng: Ints, tree: int, more: float) -> int:
+    """Append a tree times or over an input, and with the chance `more` by another, and so on."""
+    for _ in range(_MOST_FACTORS):
+        symbol = DIVIDE if below(rng, 2) and DIVIDE in grammar.functions else MULTIPLY
+        tree = _joined(store, symbol, tree, _power(store, style, rng))
+        if uniform(rng) >= more:
+            break
+    return tree
+
+
+@helper
+def _monomial(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
+    tree = _power(store, style, rng)
+    return _scaled(store, grammar, style, rng, tree, 0.4) if uniform(rng) < 0.6 else tree
+
+
+@helper
+def _binomial(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
+    """Append the sum or difference of a monomial, or a function of one, and 1 or a monomial."""
+    tree = _monomial(store, grammar, style, rng)
+    function = grammar.functions[below(rng, len(grammar.functions))]
+    if grammar.arities[function] == 1:
+        if below(rng, 2):
+            tree = _joined(store, MULTIPLY, _number(store, exponential(_normal(rng))), tree)
+        tree = _wrapped(store, grammar, style, rng, function, tree, 0)
+        if below(rng, 2):
+            return tree
+    other = _number(store, 1.0) if below(rng, 2) else _monomial(store, grammar, style, rng)
+    symbol = SUBTRACT if below(rng, 2) and SUBTRACT in grammar.functions else ADD
+    return _joined(store, symbol, other, tree)
 
 
 @inlined
@@ -151,10 +209,10 @@ def _nudged(store: Store, rng: Ints, root: int) -> int:
 
 
 @inlined
-def _any_term(nodes: Ints, root: int, rng: Ints) -> int:
-    """One of the subtrees that the topmost `+` and `-` nodes join, the larger the likelier."""
+def _any_term(nodes: Ints, root: int, join: int, rng: Ints) -> int:
+    """One of a tree's terms, the larger the likelier."""
     point, term = root + below(rng, size_of(nodes[root])), root
-    while symbol_of(nodes[term]) in (ADD, SUBTRACT):
+    while joins(join, symbol_of(nodes[term])):
         second = child_of(nodes, term, 1)
         term = second if point >= second else term + 1
     return term
@@ -178,23 +236,26 @@ def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, ma
         scion = child_of(nodes, point, below(rng, arity_of(nodes[point])))
     elif kind in (REGROW, HOIST):
         scion = _sprout(store, grammar, style, rng, 2)
-    elif kind == WRAP or (kind != CROSS and ADD not in grammar.functions):
+    elif kind == SCALE and MULTIPLY in grammar.functions:
+        scion = _scaled(store, grammar, style, rng, point, 0.3)
+    elif kind in (WRAP, SCALE) or (kind != CROSS and style.join not in grammar.functions):
         symbol = grammar.functions[below(rng, len(grammar.functions))]
         scion = _wrapped(store, grammar, style, rng, symbol, point, below(rng, 2))
     elif kind == ADD_TERM:
-        point, scion = root, _wrapped(store, grammar, style, rng, ADD, root, below(rng, 3))
+        point, scion = root, _wrapped(store, grammar, style, rng, style.join, root, below(rng, 3))
     elif kind != CROSS:
         term = scion
         if kind == BUILD_ON_TERM:
             symbol = grammar.functions[below(rng, len(grammar.functions))]
-            symbol = MULTIPLY if below(rng, 2) and MULTIPLY in grammar.functions else symbol
-            term = _wrapped(store, grammar, style, rng, symbol, _any_term(nodes, root, rng), 0)
+            other = MULTIPLY if style.join == ADD else ADD
+            symbol = other if below(rng, 2) and other in grammar.functions else symbol
+            term = _any_term(nodes, root, style.join, rng)
+            term = _wrapped(store, grammar, style, rng, symbol, term, 0)
+        elif kind == ADD_BINOMIAL and ADD in grammar.functions and MULTIPLY in grammar.functions:
+            term = _binomial(store, grammar, style, rng)
         elif kind == ADD_BUMP and DIVIDE in grammar.functions and MULTIPLY in grammar.functions:
             term = _bump(store, grammar, style, rng)
-        point, scion = root, push(store, ADD, 2)
-        push_copy(store, root, root + size_of(nodes[root]))
-        push_copy(store, term, term + size_of(nodes[term]))
-        nodes[scion] = sealed(nodes, scion)
+        point, scion = root, _joined(store, style.join, root, term)
     return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
 
 

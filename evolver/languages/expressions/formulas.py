@@ -2,13 +2,16 @@
 
 import ast
 import keyword
+import math
 import sys
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import reduce
 
 from evolver.core.errors import EvolverError, unknown
+from evolver.genomes.fixed import MARK, Fixed
 from evolver.genomes.tree import Tree
-from evolver.languages.brackets import NUMBER, number_text
+from evolver.languages.brackets import NUMBER, Brackets, Form, number_text, tidy
 from evolver.languages.expressions.functions import ARITIES, MAX_LEVELS, ON_MAGNITUDES
 
 MAX_CHARACTERS = 100_000
@@ -16,6 +19,8 @@ MAX_CHARACTERS = 100_000
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 _TIGHTEST = 3
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_FUNCTION_WORDS = {tidy(name): name for name in ARITIES}
+_HIGHEST, _LARGEST_POWER = 16, 500
 
 
 def spelled(name: str) -> str:
@@ -79,10 +84,18 @@ def read_formula(text: str, inputs: Collection[str]) -> Tree:
         match node:
             case ast.Constant(int() | float() as value) if not isinstance(value, bool):
                 return checked_number(value)
+            case ast.Name("pi") if "pi" not in inputs:
+                return number_leaf(math.pi)
             case ast.Name(name):
                 return leaf(name)
             case ast.Call(ast.Name("col"), [ast.Constant(str(name))], []):
                 return leaf(spelled(name))
+            case ast.Call(ast.Name(name), [inner], []) if name == MARK:
+                return Fixed(*tree(inner, depth + 1))
+            case ast.BinOp(base, ast.Pow(), exponent):
+                return _power(tree(base, depth + 1), tree(exponent, depth + 1))
+            case ast.BinOp(_, ast.BitXor(), _):
+                raise EvolverError("write a power with **, not ^")
             case ast.UnaryOp(ast.USub(), ast.Constant() as number):
                 return number_leaf(-float(tree(number, depth).name))
             case ast.UnaryOp(ast.USub(), operand):
@@ -99,7 +112,42 @@ def read_formula(text: str, inputs: Collection[str]) -> Tree:
         piece = ast.get_source_segment(text.strip(), node) or text
         raise EvolverError(f"{piece[:80]!r} is none of a number, an input, {', '.join(ARITIES)}")
 
-    return tree(syntax, 0)
+    if (whole := tree(syntax, 0)).depth > MAX_LEVELS:  # as its powers are written out
+        raise EvolverError(f"the formula is more than {MAX_LEVELS} levels deep")
+    return whole
+
+
+def read_brackets(text: Brackets, form: Form, leaf: Callable[[str], Tree], depth: int = 0) -> Tree:
+    """The tree of a form such as `(+ x 1)`. `leaf` reads a name, or raises EvolverError."""
+    if depth > MAX_LEVELS:
+        raise text.error(form.token, f"the tree is more than {MAX_LEVELS} levels deep")
+    if form.word == MARK and len(form.items) == 1:
+        return Fixed(*read_brackets(text, form.items[0], leaf, depth))
+    if name := _FUNCTION_WORDS.get(form.word):
+        text.expect(form, ARITIES[name])
+        return Tree(name, tuple(read_brackets(text, item, leaf, depth + 1) for item in form.items))
+    try:
+        found = checked_number(float(form.word)) if NUMBER.fullmatch(form.word) else leaf(form.word)
+    except EvolverError as error:
+        raise text.error(form.token, str(error)) from None
+    text.expect(form, 0)
+    return found
+
+
+def _power(base: Tree, exponent: Tree) -> Tree:
+    """There is no such function, so a power is written out. Only a whole one keeps a sign."""
+    power = value_of(exponent)
+    if (
+        power is None
+        or isinstance(exponent, Fixed)
+        or 2 * abs(power) not in range(1, _HIGHEST * 2 + 1)
+    ):
+        return Tree("exp", (Tree("*", (exponent, Tree("log", (base,)))),))
+    factors = [base] * int(abs(power)) + [Tree("sqrt", (base,))] * bool(power % 1)
+    if base.size * len(factors) > _LARGEST_POWER:
+        raise EvolverError(f"a power has more than {_LARGEST_POWER:,} nodes when written out")
+    product = reduce(lambda *two: Tree("*", two), factors)
+    return product if power > 0 else Tree("/", (number_leaf(1), product))
 
 
 def checked_number(value: float) -> Tree:

@@ -6,6 +6,7 @@ import numpy as np
 
 from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError, unknown
+from gym_gridagents.jit import inlined
 
 ARITIES = {
     **dict.fromkeys(("+", "-", "*", "/", "div", "min", "max"), 2),
@@ -21,6 +22,12 @@ MAX_LEVELS = 100
 MAX_INPUTS = 8192
 
 _OTHER_NAMES = {"add": "+", "sub": "-", "mul": "*", "if-less": "if_less"}
+
+
+@inlined
+def joins(join: int, symbol: int) -> bool:
+    """Whether a symbol is `join`, which is `ADD` or `MULTIPLY`, or its inverse."""
+    return join <= symbol <= join + 1
 
 
 def function_symbols(chosen: str | Iterable[str]) -> Ints:

@@ -52,6 +52,13 @@ def outputs(forest: Forest[Any], roots: Ints, inputs: Floats) -> Floats:
     return results
 
 
+def logarithms(values: Floats) -> Floats:
+    """Of the magnitudes. Unlike NumPy's, they round alike on every processor."""
+    results = np.array(values, np.float64, order="C")
+    _take_logarithms(results.reshape(-1))
+    return results
+
+
 def genome_keys(forest: Forest[Any], genomes: Ints) -> Ints:
     """A hash of each genome's trees, constants included."""
     keys = np.zeros(len(genomes), np.int64)
@@ -152,6 +159,12 @@ def _fill_outputs(
             interpret_block(store, roots[tree], inputs, first, count, stack, ZERO)
             for row in range(count):
                 results[tree, first + row] = stack[0, row]
+
+
+@kernel
+def _take_logarithms(values: Floats) -> None:
+    for index in range(len(values)):
+        values[index] = logarithm_of_magnitude(values[index])
 
 
 @kernel

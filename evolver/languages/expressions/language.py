@@ -11,16 +11,15 @@ from gymnasium import spaces
 
 from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError, unknown
-from evolver.genomes.fixed import MARK, Fixed
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT
 from evolver.genomes.tree import Tree
 from evolver.languages.base import Language
-from evolver.languages.brackets import NUMBER, Brackets, Form, tidy
+from evolver.languages.brackets import Brackets, Form
 from evolver.languages.derived import Derived, InputNames, not_among
 from evolver.languages.expressions import c_export, python_export
-from evolver.languages.expressions.formulas import checked_number, formula, spelled
-from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS, MAX_LEVELS
+from evolver.languages.expressions.formulas import formula, read_brackets, spelled
+from evolver.languages.expressions.functions import ARITIES, MAX_INPUTS
 from evolver.languages.expressions.policy import FormulaPolicy
 from evolver.languages.expressions.symbols import Expressions
 from evolver.languages.program import Item, Labels, Program
@@ -141,35 +140,16 @@ class Formulas(Expressions, Language):
         return Labels(outputs=self.outputs)
 
     def read(self, text: Brackets, root: Form) -> Program:
-        functions = {tidy(name): name for name in ARITIES}
-
         def leaf(word: str) -> Tree:
-            if NUMBER.fullmatch(word):
-                return checked_number(float(word))
             if source := self.input_names.find(word):
                 return Tree(self.input_names.name(source.entry, source.ago))
             raise EvolverError(unknown("name", word, [*ARITIES, *self.inputs]))
-
-        def tree(form: Form, depth: int) -> Tree:
-            if depth > MAX_LEVELS:
-                raise text.error(form.token, f"the tree is more than {MAX_LEVELS} levels deep")
-            if form.word == MARK and len(form.items) == 1:
-                return Fixed(*tree(form.items[0], depth))
-            if name := functions.get(form.word):
-                text.expect(form, ARITIES[name])
-                return Tree(name, tuple(tree(item, depth + 1) for item in form.items))
-            try:
-                found = leaf(form.word)
-            except EvolverError as error:
-                raise text.error(form.token, str(error)) from None
-            text.expect(form, 0)
-            return found
 
         head, count = self.head, len(self.outputs)
         if root.word != head or len(root.items) != count:
             cause = f"the actions are {self.interface.actions}, so write ({head} ...) around"
             raise text.error(root.token, f"{cause} {count} tree{'s' * (count != 1)}")
-        return self._form(tuple(tree(item, 0) for item in root.items))
+        return self._form(tuple(read_brackets(text, item, leaf) for item in root.items))
 
     def program(self, forest: Forest[Any], genome: Ints) -> Program:
         return self._form(tuple(map(forest.tree, genome[:, ROOT])))

@@ -20,6 +20,7 @@ _Term = tuple[tuple[Tree, ...], tuple[Tree, ...]]
 _Sum = dict[_Term, float]
 _ONE: _Term = ((), ())
 _ALL_DIGITS = 17
+_LONGEST_SUM = 50
 
 
 def simplified(tree: Tree, digits: int = _ALL_DIGITS) -> Tree:
@@ -86,6 +87,9 @@ class _Tidier:
         terms = sorted(total, key=lambda term: term == _ONE)
         if not terms:
             return number_leaf(0)
+        if len(terms) > _LONGEST_SUM:  # each term adds a level, so long sums get brackets
+            parts = terms[:-_LONGEST_SUM], terms[-_LONGEST_SUM:]
+            return Tree("+", tuple(self._written({t: total[t] for t in part}) for part in parts))
         first = next((term for term in terms if total[term] > 0), terms[0])
         tree = self._weighted(first, total[first])
         for term in terms:

@@ -90,7 +90,9 @@ def test_printing_then_reading_is_lossless_whatever_the_names():
     [
         ("x +", "cannot read"),
         ("w", "unknown input 'w'"),
-        ("x**2", "'x\\*\\*2' is none of"),
+        ("x % 2", "'x % 2' is none of"),
+        ("x^2", "write a power with"),
+        ("((x**9)**9)**9", "when written out"),
         ("open('x')", "is none of"),
         ("min(x)", "is none of"),
         ("1e999", "not a finite number"),
@@ -104,6 +106,12 @@ def test_printing_then_reading_is_lossless_whatever_the_names():
 def test_a_bad_formula_is_refused(text, cause):
     with pytest.raises(EvolverError, match=cause):
         read_formula(text, INPUTS)
+
+
+@pytest.mark.parametrize("text", ["x**3", "(x + y)**-2", "x**1.5", "x**0.3", "x**y", "pi*x**0"])
+def test_a_power_is_read_as_python_reads_it(text):
+    expected = formula_values(text, named(np.abs(ROWS)) | {"pi": np.pi})
+    np.testing.assert_allclose(values(read_formula(text, INPUTS), np.abs(ROWS)), expected)
 
 
 @pytest.mark.parametrize(

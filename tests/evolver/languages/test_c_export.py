@@ -20,7 +20,7 @@ from evolver.languages.expressions.symbols import language_of
 from evolver.languages.registry import languages_for, read_controller
 from evolver.languages.trees.language import Trees
 from evolver.problems.task import Task
-from evolver.regression.front import Formula
+from evolver.regression.formula import Formula
 from evolver.spaces.interface import Interface
 from tests.evolver import samples
 from tests.evolver.expressions import test_policies

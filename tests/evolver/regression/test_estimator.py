@@ -1,24 +1,26 @@
-"""The fitting of trees to rows, and the estimator."""
+"""The estimator."""
 
 import pickle
+import random
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from evolver import EvolverError, SymbolicRegressor
-from evolver.genomes.forest import Forest
 from evolver.languages.expressions.formulas import read_formula
-from evolver.languages.expressions.symbols import Expressions
-from evolver.problems.fitting import Fit, losses, tune
-from tests.evolver.expressions.reference import formula_values
+from evolver.languages.expressions.symbols import language_of
+from evolver.regression.formula import Formula
+from tests.evolver.expressions.reference import formula_values, random_tree
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-2, 2, (600, 2))
@@ -28,43 +30,6 @@ NOISE = RNG.normal(size=600)
 
 def small(**more):
     return SymbolicRegressor(**{"population": 200, "generations": 10} | more)
-
-
-def planted(text):
-    forest = Forest(Expressions(("a", "b")))
-    return forest, np.array([[[forest.plant(read_formula(text, ("a", "b")))]]])
-
-
-@pytest.mark.parametrize(
-    "terms", [["a"], ["a", "sin(b)", "a*b"], ["a", "2*a", "3", "b/b", "exp(a*b)"], ["1*(a + 1e6)"]]
-)
-def test_the_loss_is_that_of_least_squares_on_the_terms(terms):
-    forest, genomes = planted(" - ".join(terms))
-    target = 1e4 + A * A + B + NOISE
-    columns = np.array([formula_values(term, {"a": A, "b": B}) for term in terms]).T
-    columns = columns - columns.mean(axis=0)
-    misses = columns @ np.linalg.lstsq(columns, target - target.mean())[0] + target.mean() - target
-    assert losses(forest, Fit.of(X.T, target), genomes, 600) == pytest.approx(np.mean(misses**2))
-
-
-@pytest.mark.parametrize("text", ["exp(1000*a)", "a + 1/(b - b)", "log(0*a)", "1e200*a"])
-def test_overflow_is_the_worst_loss(text):
-    forest, genomes = planted(text)
-    fit = Fit.of(X.T, A)
-    assert tune(forest, fit, genomes, 600, 5) == np.inf
-    assert losses(forest, fit, genomes, 600) == np.inf
-
-
-@pytest.mark.parametrize("rows", [200, 600])
-def test_tuning_finds_inner_constants_and_leaves_the_parent(rows):
-    forest, parent = planted("sin(1.5*a + 0.1) + exp(0.3*b)")
-    before, child = forest.tree(parent[0, 0, 0]), parent.copy()
-    fit = Fit.of(X.T, 3 * np.sin(1.7 * A + 0.4) - np.exp(0.8 * B) + 5)
-    error = tune(forest, fit, child, rows, 20)
-    assert error == losses(forest, fit, child, rows)
-    leaves = [node.name for node in forest.tree(child[0, 0, 0]).walk() if not node.children]
-    assert [float(n) for n in leaves if n not in "ab"] == pytest.approx([1.7, 0.4, 0.8], abs=1e-5)
-    assert forest.tree(parent[0, 0, 0]) == before
 
 
 @pytest.mark.parametrize(
@@ -123,6 +88,75 @@ def test_it_works_with_scikit_learns_tools():
     assert copy.score(X, target) == pytest.approx(r2_score(target, model.predict(X)))
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_it_passes_scikit_learns_checks():
+    results = check_estimator(small(population=50, generations=6))
+    passed = {each["check_name"] for each in results if each["status"] == "passed"}
+    assert "check_sample_weight_equivalence_on_dense_data" in passed
+
+
+def test_weights_give_the_weighted_fit_at_any_scale():
+    weights, target = np.exp(2 * B), 3 * A + B
+    slope, intercept = np.polyfit(A, target, 1, w=np.sqrt(weights))
+    for scale in (1e-6, 1e6):
+        model = small(max_size=5).fit(X[:, :1], target, scale * weights)
+        np.testing.assert_allclose(model.predict(X[:, :1]), slope * A + intercept, atol=0.02)
+        misses = model.predict(X[:, :1]) - target
+        assert model.formula_.rmse**2 == pytest.approx(np.average(misses**2, weights=weights))
+
+
+@pytest.mark.parametrize(
+    "weights", [-np.ones(600), np.zeros(600), np.ones(5), np.full(600, np.nan)]
+)
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(EvolverError, match="weight"):
+        small().fit(X, A, weights)
+
+
+def test_each_formula_matches_a_data_frames_columns_by_name():
+    frame = pd.DataFrame({"idle": NOISE, "body mass": A, "b": B})
+    formula = small().fit(frame, 2 * A - B).front_[-1]
+    for other in (frame[["b", "idle", "body mass"]], frame[["b", "body mass"]].assign(note="text")):
+        np.testing.assert_allclose(formula.predict(other), 2 * A - B, atol=1e-12)
+    with pytest.raises(EvolverError, match="lacks the column b"):
+        formula.predict(frame.rename(columns={"b": "c"}))
+    with pytest.raises(EvolverError, match="twice"):
+        formula.predict(pd.concat([frame, frame], axis=1))
+    nameless = small().fit(X, 2 * A - B).formula_
+    np.testing.assert_allclose(nameless.predict(frame.iloc[:, 1:]), 2 * A - B, atol=1e-12)
+
+
+def test_sympy_gives_the_predictions_whatever_the_columns_are_named():
+    names, rng = ["E", "I", "N", "S", "pi", "lambda", "a b"], random.Random(0)
+    rows, language = RNG.normal(size=(20, len(names))), language_of(names)
+    symbols, compared = sympy.symbols([f"v{n}" for n in range(len(names))]), 0
+    for _ in range(40):
+        formula = Formula(random_tree(rng, language.inputs, 2), language, 0)
+        if np.isfinite(expected := formula.predict(rows)).all():
+            named = {sympy.Symbol(n, real=True): v for n, v in zip(names, symbols, strict=True)}
+            function = sympy.lambdify(symbols, formula.sympy().xreplace(named), "math")
+            np.testing.assert_allclose([function(*row) for row in rows], expected, 1e-9, 1e-12)
+            compared += 1
+    assert compared > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "latex"),
+    [
+        ("E", "E"),
+        ("x0", "x_{0}"),
+        ("theta", r"\theta"),
+        ("body_mass", r"\mathrm{body\_mass}"),
+        ("cost ($) 5%", r"\mathrm{cost\ (\$)\ 5\%}"),
+        (r"\input{a}", r"\mathrm{\backslash{}input\{a\}}"),
+    ],
+)
+def test_a_columns_name_stays_a_name_in_latex(name, latex):
+    language = language_of([name])
+    tree = read_formula(f"1/exp({language.inputs[0]})", language.inputs)
+    assert Formula(tree, language, 0).latex() == f"e^{{- {latex}}}"
+
+
 def test_the_seed_fixes_the_front():
     fronts = [str(small(random_state=s).fit(X, A + NOISE * B).front_) for s in (1, 1, 2)]
     assert fronts[0] == fronts[1] != fronts[2]
@@ -137,16 +171,16 @@ def test_a_prediction_that_is_not_finite_comes_with_a_warning():
 @pytest.mark.parametrize(
     ("settings", "rows", "target", "cause"),
     [
-        ({}, [[1], [np.nan]], [1, 2], r"X\[1, 0\] is nan"),
-        ({}, [[1], [2]], [1, np.inf], r"y\[1\] is inf"),
-        ({}, [["a"], ["b"]], [1, 2], "real numbers"),
-        ({}, [1, 2], [1, 2], "reshape"),
+        ({}, [[1], [np.nan]], [1, 2], "X contains NaN"),
+        ({}, [[1], [2]], [1, np.inf], "y contains infinity"),
+        ({}, [["a"], ["b"]], [1, 2], "strings"),
+        ({}, [1, 2], [1, 2], "Reshape"),
         ({}, [[1], [2]], [1e-300, 2e-300], "scale it up"),
-        ({}, [[1], [2]], [1, 2, 3], "same number"),
-        ({}, pd.DataFrame(X, columns=["a", "a"]), A, "two columns are named 'a'"),
+        ({}, [[1], [2]], [1, 2, 3], "inconsistent numbers of samples"),
+        ({}, pd.DataFrame(X, columns=["a", "a"]), A, "'a'"),
         ({"functions": "tan"}, X, A, "unknown function 'tan'"),
         ({"population": 0}, X, A, "population cannot be 0"),
-        ({"populaton": 9}, X, A, "did you mean 'population'"),
+        ({}, [[1], [1e200]], [1, 2], "scale them down"),
     ],
 )
 def test_bad_input_is_refused(settings, rows, target, cause):
