@@ -139,12 +139,10 @@ def _dialect(separator: str | None, *others: Any) -> "Dialect":
 
 def _options(dialect: "Dialect") -> list[str]:
     """The words of a command that give a dialect."""
-    values = vars(dialect) | {
-        "separator": "tab" if dialect.separator == "\t" else dialect.separator
-    }
+    given = {key: value for key, value in vars(dialect).items() if value and key != "header"}
+    words = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
     flag = {True: ["--header"], False: ["--no-header"], None: []}[dialect.header]
-    del values["header"]
-    return [f"--{key.replace('_', '-')}={value}" for key, value in values.items() if value] + flag
+    return [word.replace("\t", "tab") for word in words] + flag
 
 
 def _note(path: Path, notes: Sequence[str]) -> None:

@@ -29,6 +29,7 @@ class Group(BaseModel):
 
 
 Model = TypeVar("Model", bound=Group)
+Given = TypeVar("Given")
 
 # Names that are often taken for settings.
 _ELSEWHERE = {
@@ -88,7 +89,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() == "none" else value
 
 
-def as_spelt_in(choices: Iterable[str], given: Any) -> Any:
+def as_spelt_in(choices: Iterable[str], given: Given) -> Given | str:
     """The choice that a text is in another letter case, or with `_` for `-`; or else `given`."""
     if not isinstance(given, str) or given in (choices := list(choices)):
         return given

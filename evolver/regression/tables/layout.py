@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -11,24 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evolver.core.arrays import Floats, Ints
+from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
 from evolver.regression.tables.dialect import WAYS_OUT, Row
 from evolver.regression.tables.notation import is_missing, is_number
+from evolver.regression.tables.totals import labelled_summaries
 
 MAX_CELLS = 1 << 27
 _HEAD_ROWS, _HEAD_CELLS, _CELLS_AT_ONCE = 500, 20_000, 100_000
 _TEXT = np.dtypes.StringDType()
 
-_TOTALS = "totals?|totale|totaal|totalt|totaux|sum|summe|suma|soma|gesamt|insgesamt|итого|合计|合計"
-_STATISTICS = r"averages?|avg|mean|median|min|max|std|sd|st\.? ?dev|count|mittelwert|moyenne"
-_TOTAL = re.compile(rf"(?i)((.+ |sub-?)total|{_TOTALS}|gesamtsumme|zwischensumme) ?:?")
-_SUMMARY = re.compile(rf"(?i)({_TOTALS}|{_STATISTICS})\b.*")
-
 
 def key(name: str) -> str:
-    """A name without its letter case, Unicode form and spaces."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("#")
+    """A name without its letter case, Unicode form, spaces and underscores."""
+    return re.sub(r"^#|[\s_]", "", unicodedata.normalize("NFKC", name).casefold().strip())
 
 
 class Body(NamedTuple):
@@ -40,6 +35,8 @@ class Body(NamedTuple):
     """Stripped strings, of shape (rows, columns)."""
     skipped: dict[int, str]
     """For each other row that is not blank, what it was taken for."""
+    doubtful: Ints
+    """The numbers of data rows that may be subtotals."""
 
 
 class Layout:
@@ -64,10 +61,8 @@ class Layout:
         """How many cells a row of data has."""
         first = next((at for at, row in enumerate(head) if self._is_data(row)), len(head))
         at = None if header is False else 0 if header else self._header(head, first, wanted)
-        start = first if at is None else at + 1
-        self._skipped = {
-            row.number: "above the table" for row in head[: start if at is None else at]
-        }
+        top, start = (first, first) if at is None else (at, at + 1)
+        self._skipped = {row.number: "above the table" for row in head[:top]}
         self._head = head[start:]
         if not self._head:
             raise EvolverError(f"{path} needs at least one row of numbers")
@@ -88,7 +83,12 @@ class Layout:
         }
         found = {at: len((keys - positions) & names) for at, names in candidates.items()}
         if any(found.values()):
-            return max(found, key=lambda at: (found[at], len(candidates[at])))
+            most = max(found.values())
+            best = [at for at in found if found[at] == most]
+            # A title may mention a name too, but is not as wide as the table.
+            best = [at for at in best if 0 <= self._length - len(candidates[at]) <= 1] or best
+            self._check_agreement([head[at] for at in best], keys)
+            return max(best, key=lambda at: len(candidates[at]))
         above = [at for at in range(first) if self._may_name(head[at], len(candidates[at]))]
         if above:
             return max(reversed(above), key=lambda at: len(candidates[at]))
@@ -98,6 +98,19 @@ class Layout:
                 "or data; give --header or --no-header"
             )
         return None
+
+    def _check_agreement(self, headers: list[Row], keys: set[str]) -> None:
+        """Refuse rows that put a wanted name over different columns, as a unit `m` can."""
+        first, *others = (
+            [place for place, name in enumerate(self._cells_of(row)) if key(name) in keys]
+            for row in headers
+        )
+        for row, places in zip(headers[1:], others, strict=True):
+            if places != first:
+                raise EvolverError(
+                    f"{self._path}: the header may be row {headers[0].number} or row {row.number}; "
+                    "give --header, and --skip-rows N for the lines above it"
+                )
 
     def _may_name(self, row: Row, names: int) -> bool:
         if _is_comment(row):
@@ -123,6 +136,7 @@ class Layout:
             and 1 < len(names) == self._length - 1
             and all(cells[-1].strip() for cells in usual)
             and len({cells[0] for cells in usual}) == len(usual)
+            and all(cells[0].isdecimal() or not is_number(cells[0]) for cells in usual)
         ):
             return ["", *names]
         return names
@@ -133,15 +147,15 @@ class Layout:
         sample = cells[:: 1 + len(cells) // 9].T.tolist()
         numeric = np.array([2 * sum(map(is_number, each)) >= len(each) for each in sample])
         last = len(cells) - 1
-        for order, role in (
-            (range(last), "below the header"),
-            (range(last, 0, -1), "below the data"),
-        ):
+        ends = {"below the header": range(last), "below the data": range(last, 0, -1)}
+        for role, order in ends.items():
             for at in order:
                 if not _is_remark(cells[at], numeric):
                     break
                 kept[at], self._skipped[int(numbers[at])] = False, role
-        for at in _labelled_summaries(cells, np.flatnonzero(kept), numeric):
+        summaries, doubtful = labelled_summaries(cells, np.flatnonzero(kept), numeric)
+        doubtful_rows = numbers[sorted(doubtful)]
+        for at in summaries:
             kept[at], self._skipped[int(numbers[at])] = False, "a total or summary"
         if not kept.any():
             raise EvolverError(f"{self._path} needs at least one row of numbers")
@@ -149,7 +163,7 @@ class Layout:
             numbers, lengths, cells = numbers[kept], lengths[kept], cells[kept]
         self._check_lengths(numbers, lengths, cells)
         names = self._names and self._names + [""] * (self.width - len(self._names))
-        return Body(names, numbers, cells, self._skipped)
+        return Body(names, numbers, cells, self._skipped, doubtful_rows)
 
     def _gathered(self) -> tuple[Ints, Ints, np.ndarray]:
         """Rows' numbers, lengths and cells. Python's strings are large, so a few at a time."""
@@ -223,28 +237,3 @@ def _is_remark(cells: np.ndarray, numeric: np.ndarray) -> bool:
     # A dash stands for "no unit", and # starts a spreadsheet's error.
     words = np.array([cell == "-" or not (is_missing(cell) or cell[0] == "#") for cell in cells])
     return bool((words & numeric).any() or (words.any() and np.count_nonzero(cells != "") == 1))
-
-
-def _labelled_summaries(cells: np.ndarray, rows: Ints, numeric: np.ndarray) -> set[int]:
-    """Rows that say "Total", and last rows that say, say, "Mean" where no others do."""
-    found = set()
-    for place in {0, *np.flatnonzero(~numeric).tolist()}:
-        labels = cells[rows, place].tolist()
-        counts = Counter(label for label in labels if not label[:1].isdigit())
-        if totals := set(filter(_TOTAL.fullmatch, counts)):
-            found |= {int(at) for at, label in zip(rows, labels, strict=True) if label in totals}
-        for at, label in zip(rows[::-1], reversed(labels), strict=True):
-            if label not in totals and not (_SUMMARY.fullmatch(label) and counts[label] == 1):
-                break
-            found.add(int(at))
-    return found
-
-
-def unlabelled_total(values: Floats) -> int | None:
-    """The first or last row, if in two columns or more it is the sum of all the others."""
-    for at, others in (len(values) - 1, values[:-1]), (0, values[1:]):
-        is_sum = np.isclose(values[at], np.nansum(others, axis=0), rtol=1e-12, atol=0)
-        terms = np.count_nonzero(np.abs(others) > 0, axis=0)
-        if np.count_nonzero(is_sum & (terms > 3) & (values[at] != 0)) > 1:
-            return at
-    return None

@@ -11,8 +11,9 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.errors import EvolverError, unknown
 from evolver.regression.tables.columns import Column, read_columns
 from evolver.regression.tables.dialect import WAYS_OUT, Dialect, read_rows
-from evolver.regression.tables.layout import Layout, key, unlabelled_total
+from evolver.regression.tables.layout import Layout, key
 from evolver.regression.tables.notation import notations
+from evolver.regression.tables.totals import sums
 
 
 class Numbers(NamedTuple):
@@ -52,7 +53,7 @@ class Table:
             raise EvolverError(
                 f"{path} has {layout.width:,} columns, and at most {most_columns:,} can be used"
             )
-        header, numbers, cells, self._skipped = layout.body()
+        header, numbers, cells, self._skipped, doubtful = layout.body()
         self.has_header = header is not None
         header = header or [""] * layout.width
         places = np.flatnonzero((cells != "").any(axis=0) | (np.array(header) != "")).tolist()
@@ -69,10 +70,10 @@ class Table:
         self._readings = read_columns(self._columns, notations(dialect), separator in (",", " "))
         self._values = np.column_stack([reading.values for reading in self._readings])
         self._all_rows = numbers
-        self.rows: Ints = numbers
-        if (total := unlabelled_total(self._values)) is not None:
-            self._skipped[int(numbers[total])] = "the sum of the others"
-            self.rows, self._values = np.delete(numbers, total), np.delete(self._values, total, 0)
+        totals = sums(self._values, np.flatnonzero(np.isin(numbers, doubtful)))
+        self._skipped |= {int(numbers[at]): "the sum of others" for at in totals}
+        self.rows: Ints = np.delete(numbers, totals)
+        self._values = np.delete(self._values, totals, axis=0)
 
     def find(self, name: str, or_position: bool = False) -> str:
         """The table's spelling of a name. With `or_position`, 3 may stand for the third column."""

@@ -23,6 +23,7 @@ ROWS = [[1000 + 37.5 * i, (i * 7 % 11) / 4, 0] for i in range(16)]
 ROWS = [[mass, depth, mass * depth - 2] for mass, depth, _ in ROWS]
 NAMES = ["body mass", "größe", "y"]
 SUMS = np.sum(ROWS, axis=0).tolist()
+HALVES = [row for half in (ROWS[:8], ROWS[8:]) for row in [*half, np.sum(half, axis=0).tolist()]]
 QUICK = ("--target", "y", "--generations", 15, "--set", "population=150")
 SWAP_MARKS = str.maketrans(".,", ",.")
 
@@ -105,6 +106,10 @@ FORMS = {
     "subtotal": (text([*ROWS[:4], ["North Total", 1, 2], *ROWS[4:]]), "row 6 (a total"),
     "bare total": (text([*ROWS, SUMS]), "row 18 (the sum"),
     "total first": (beside("at", ["World", *STREETS], [SUMS, *ROWS]), "row 2 (the sum"),
+    "subtotals": (beside("at", (["a"] * 8 + ["Total"]) * 2, HALVES), "rows 10, 19 (the sum"),
+    "total as a kind": (beside("kind", ["partial", "total"] * 8), "left out 'kind' (text)"),
+    "title with a name": ("y, by mass, depth, and year\n" + CLEAN, "row 1 (above"),
+    "a last row of Max": (beside("who", [*STREETS[1:], "Max"]), "left out 'who' (text)"),
     "average as a grade": (beside("grade", ["good", "average"] * 8), "left out 'grade' (text)"),
     "ranks": (beside("rank", [f"#{n}" for n in range(16)]), "left out 'rank' (text)"),
 }
@@ -233,6 +238,8 @@ def test_a_doubling_series_has_no_total(tmp_path):
         (CLEAN, ("--thousands", ",", "--decimal", ","), "not the --decimal mark"),
         (CLEAN + "\n1,,3\n", (), "row 19, column 'größe': the value is missing"),
         (CLEAN + "1,2\n", (), "--drop-missing to leave out the 1 row"),
+        (text([["y", "m", "s"], *ROWS]), (), "the header may be row 1 or row 2"),
+        ("x\ty\n1.5\t2\t3\n2.5\t4\t5\n", (), "it has 3 cell(s) and the header has 2"),
         (CLEAN + "1,2,3,4\n", (), "row 18: it has 4 cell(s) and the header has 3"),
         (text(cell="{:,}".format), (), "row 2: it has 4 cell(s)"),
         ("x z y\n1 2 3\n4 6\n7 8 9\n3 2 1\n", (), "row 3: it has 2 cell(s)"),
@@ -257,7 +264,7 @@ def test_a_doubling_series_has_no_total(tmp_path):
         # The stray quote at the end shows that the rows were never read.
         ("y" + ",x" * 8999 + ("\n1" + ",2" * 8999) * 30 + '\n"', (), "has 9,000 columns"),
     ],
-    ids=range(27),
+    ids=range(29),
 )
 def test_what_is_unclear_is_named_and_leaves_nothing(content, words, cause, evolver_cli):
     saved(Path("t.csv"), content)
@@ -323,7 +330,7 @@ def test_regress_then_predict(evolver_cli):
         in evolver_cli("regress", "t.csv", *QUICK, "--drop-missing", "--out", folder).errors[0]
     )
 
-    Path("new.csv").write_text("note;GRÖSSE;Body Mass\nhi;2;10\n\nho;;1\n", "utf-8")
+    Path("new.csv").write_text("note;GRÖSSE;Body_Mass\nhi;2;10\n\nho;;1\n", "utf-8")
     assert "row 4, column 'GRÖSSE'" in evolver_cli("predict", folder, "new.csv").errors[0]
     kept = evolver_cli("predict", folder, "new.csv", "--keep-missing")
     assert kept.out == "row,prediction\n2,18.0\n4,\n"
