@@ -5,6 +5,7 @@ from importlib import import_module
 
 SPEED = ["environments", "evolution"]
 names = [*SPEED, "memory", "search", "karel", "control", "outside", "regression", "soccer"]
+names += ["distill"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))

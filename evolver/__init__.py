@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evolver.api.opening import load as load
     from evolver.api.opening import load_run as load_run
+    from evolver.api.training import distill as distill
     from evolver.api.training import evolve as evolve
     from evolver.api.training import evolve_many as evolve_many
     from evolver.api.training import make_search as make_search
@@ -40,6 +41,7 @@ _HOMES = {
     "Run": "runs.result",
     "SymbolicRegressor": "regression.estimator",
     "Tree": "genomes.tree",
+    "distill": "api.training",
     "evaluate": "problems.evaluation",
     "evolve": "api.training",
     "evolve_many": "api.training",

@@ -85,6 +85,14 @@ def test_own_operators(example):
     assert number(r"Food eaten: (\S+) of 89", said) >= 45
 
 
+def test_ppo_to_c(example, tmp_path):
+    said, made = example("ppo_to_c", "--ppo-steps", "1", "--steps", "8000")
+    run = made["run"]
+    assert number(r"nodes: (\S+)", said) == pytest.approx(run.unseen, abs=0.051)
+    assert (tmp_path / "policy.c").read_text() == evolver.export(run.best, "c")
+    assert run.unseen > 2 * evolver.evaluate(evolver.parse("left", run.task), run.task).mean
+
+
 def test_ppo_vs_gp(example):
     said, made = example("ppo_vs_gp", "--steps", "1", "--generations", "5")
     sampled = evolver.evaluate(made["model"], "SantaFe-v0", deterministic=False).mean

@@ -11,6 +11,7 @@ from typing import Any
 
 from evolver import regression
 from evolver.api.starting import plan_from_start
+from evolver.api.teachers import plan_with_teacher, with_teacher
 from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.result import KIND as PPO
 from evolver.core.clock import working_seconds
@@ -19,10 +20,13 @@ from evolver.core.files import Location, checked_path
 from evolver.core.memory import check_memory
 from evolver.core.processes import WORKER_BYTES
 from evolver.core.settings import Values, flattened
+from evolver.distillation.planning import plan_distillation
+from evolver.distillation.settings import KIND as DISTILLED
 from evolver.methods.catalogue import find_method
 from evolver.methods.starting import started
 from evolver.problems.episodes import Episodes
 from evolver.problems.evaluation import checked_seeds
+from evolver.problems.policies import AnyPolicy
 from evolver.problems.task import EnvSource, Task
 from evolver.regression.training import plan_regression, stored_examples
 from evolver.runs.evolution import KIND as EVOLVED
@@ -44,6 +48,7 @@ MAX_WORKERS = 1024
 _PLANNERS: Mapping[str, Any] = {
     EVOLVED: plan_evolution,
     PPO: plan_ppo,
+    DISTILLED: plan_distillation,
     regression.KIND: plan_regression,
 }
 
@@ -161,6 +166,43 @@ def train_ppo(
     return start(logged(job, tensorboard), [seed], out, False, 1, progress)[0]
 
 
+def distill(
+    env: EnvSource,
+    teacher: "AnyPolicy | Run | Location | None" = None,
+    seed: int = 0,
+    *,
+    workers: int | None = 1,
+    env_kwargs: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    progress: Listener | None = None,
+    tensorboard: Location | None = None,
+    **settings: Any,
+) -> Run:
+    """Make a small program that does what a teacher does, or better.
+
+    Args:
+        env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
+        teacher: A run, whatever `load` opens, or whatever `evaluate` scores. With None, PPO is
+            trained first, which needs the `rl` extra.
+        seed: As for `evolve`, and so are the other keywords.
+        **settings: Those of `evolver methods distill`, such as `steps` or `ppo={"gamma": 0.9}`.
+
+    Returns:
+        The run, whose `best` is the program. Its `steps` include the training of the teacher.
+
+    Raises:
+        EvolverError, Interrupted: As `evolve` does.
+
+    Example:
+        >>> run = evolver.distill("CartPole-v1", lambda seen: int(seen[2] + seen[3] > 0), steps=1)
+        >>> run.method, run.stopped
+        ('distill', 'steps')
+    """
+    given = settings | {"teacher": teacher}
+    job = planned(plan_with_teacher, env, env_kwargs, None, given, progress, seed)
+    return start(logged(job, tensorboard), [seed], out, False, workers, progress)[0]
+
+
 def resume(
     folder: Location,
     env: "EnvSource | None" = None,
@@ -179,7 +221,8 @@ def resume(
         workers: The processes that share a folder of runs, or one run's episodes.
         env_kwargs: Any arguments that the folder could not hold.
         progress: As for `evolve`, and so is `tensorboard`.
-        **settings: Budgets, which are totals; and any operator functions again.
+        **settings: Budgets, which are totals; and any operator functions, or a distillation's
+            `teacher`, again.
 
     Returns:
         The run, or a list for a folder of runs.
@@ -305,6 +348,8 @@ def reopen(
         )
     is_table = first.kind == regression.KIND
     task = stored_examples(place) if is_table else task_to_resume(place, first, env, env_kwargs)
+    if first.kind == DISTILLED and isinstance(task, Task):
+        given = with_teacher(task, given)
     jobs = [_reopened(each, record, task, flattened(given)) for each, record in records.items()]
     return [replace(job, seconds_spent=(working_seconds() - began) / len(jobs)) for job in jobs]
 
@@ -325,6 +370,9 @@ def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
     resolved = flattened(job.settings.model_dump())
     # PPO's lanes and validation follow from its copies.
     changeable = [name for name in CHANGEABLE if (name, record.kind) != ("max_copies", PPO)]
+    if all(isinstance(each.get("teacher"), str) for each in (stored, resolved)):
+        for each in stored, resolved:  # its file may have moved
+            each["teacher"] = Path(each["teacher"]).name
     for name in sorted(given.keys() - {*changeable, *functions}):
         if _under(name, resolved) != _under(name, stored):
             allowed = ", ".join(each for each in changeable if each in resolved)

@@ -29,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "show": watching.show,
     "watch": watching.watch,
     "ppo": training.ppo,
+    "distill": training.distill,
     "methods": inspecting.methods,
     "study": studying.study,
     "report": studying.report,

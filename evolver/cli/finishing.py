@@ -83,6 +83,8 @@ def see_through(
     """Show progress, and print the results however the work ends. `job` is one of `count`."""
     announce_compiling()
     record, env_again = job.record, ["--env", env] if env and ":" in env else []
+    teacher = record.settings.get("teacher")
+    to_resume = [*env_again, *(["--teacher", teacher] if teacher else [])]
 
     def report(runs: Sequence[Run]) -> None:
         if runs and isinstance(runs[0], RegressionRun):
@@ -103,14 +105,14 @@ def see_through(
             report(found)
             if folder.exists() and any(folder.iterdir()):
                 print(
-                    f"Stopped. To go on: {command('resume', folder, *env_again)}", file=sys.stderr
+                    f"Stopped. To go on: {command('resume', folder, *to_resume)}", file=sys.stderr
                 )
         if is_signal:
             raise typer.Exit(INTERRUPTED) from None
         raise
     report(runs)
     if not (as_json or any(run.solved for run in runs)):
-        print_advice(_best(runs), folder, env_again)
+        print_advice(_best(runs), folder, to_resume)
     return runs
 
 
@@ -167,6 +169,8 @@ def _print_run(run: Run, env_again: list[str]) -> None:
     if lines:
         print(*lines, "", sep="\n")
     print(f"Mean return {_score(run)}")
+    if run.teacher_unseen is not None:
+        print(f"The teacher's mean on unseen seeds is {run.teacher_unseen:.4g}.")
     if run.sees_more:
         print("This policy sees more of the field than the paper's sensors show.")
     stopped = f"; stopped by {run.stopped}" if run.stopped else ""
@@ -183,6 +187,10 @@ def _print_run(run: Run, env_again: list[str]) -> None:
 def _length(run: Run) -> str:
     if isinstance(run, PPORun):
         return f"{run.steps:,} steps"
+    if run.teacher_steps is not None:
+        return f"{run.steps:,} steps" + f" ({run.teacher_steps:,} to train PPO)" * bool(
+            run.teacher_steps
+        )
     return f"{run.generations:,} generation{'s' * (run.generations != 1)}"
 
 

@@ -21,13 +21,15 @@ def methods(
 
     from evolver.baselines.ppo import recipes
     from evolver.core.settings import choosable, flattened
+    from evolver.distillation import planning
+    from evolver.distillation.settings import METHOD as DISTILL
     from evolver.methods.catalogue import DEFAULT, METHODS, default_method, find_method, method_name
     from evolver.problems.task import Task
     from evolver.search.settings import Settings
 
     importable(env)
     is_ppo = method in recipes.METHODS
-    example = method if method and method != DEFAULT and not is_ppo else "gp"
+    example = method if method and method not in (DEFAULT, DISTILL) and not is_ppo else "gp"
     task = Task.of(env or _EXAMPLES[find_method(example).kind])
     if method is None:
         table = Table("method", "what it is, and its own settings", box=None)
@@ -42,13 +44,15 @@ def methods(
             table.add_row(name, Text.assemble(each.summary, (own and f"\n{own}", "dim")))
         table.caption = (
             "`evolver methods NAME --env ID` lists every setting and its default, "
-            "also for the baselines ppo and recurrent-ppo."
+            "also for distill and the baselines ppo and recurrent-ppo."
         )
     else:
         name = method_name(task, method)
         settings = (
             recipes.settings_for(task, method, {})
             if is_ppo
+            else planning.settings_for(task, {})
+            if method == DISTILL
             else find_method(name).settings_for(task, {})
         )
         values = flattened(settings.model_dump())

@@ -1,4 +1,4 @@
-"""`evolver run`, `evolver ppo` and `evolver resume`."""
+"""`evolver run`, `evolver ppo`, `evolver distill` and `evolver resume`."""
 
 import sys
 from functools import partial
@@ -22,6 +22,14 @@ from evolver.cli.options import (
 from evolver.core.errors import EvolverError
 
 Generations = Annotated[int | None, typer.Option(help="Stop after this many generations in all.")]
+Teacher = Annotated[
+    str | None,
+    typer.Option(
+        metavar="POLICY",
+        help="What a distillation learns from: a run folder, a program file, `scripted`, or a "
+        "Stable-Baselines3 .zip.",
+    ),
+]
 
 _WAYS_ON = {
     "goal": "--set {}=false",
@@ -92,6 +100,30 @@ def ppo(
     see_new_runs_through(job, [seed], out, 1, env, as_json, tensorboard)
 
 
+def distill(
+    env: Env,
+    teacher: Teacher = None,
+    seed: Annotated[int, typer.Option(help="The run's seed.")] = 0,
+    steps: Annotated[
+        int | None, typer.Option(help="Stop at this many steps, the teacher's training included.")
+    ] = None,
+    sets: Sets = None,
+    env_args: EnvArgs = None,
+    out: Out = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+    tensorboard: TensorBoard = None,
+) -> None:
+    """Turn a policy into a small program. With no teacher, train PPO first."""
+    from evolver.api.teachers import plan_with_teacher
+    from evolver.cli.finishing import planned_in_view, see_new_runs_through
+
+    importable(env)
+    given = key_values(sets, steps=steps, teacher=teacher)
+    job = planned_in_view(plan_with_teacher, env, key_values(env_args), None, given)
+    see_new_runs_through(job, [seed], out, workers, env, as_json, tensorboard)
+
+
 def resume(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A run folder, or a folder of runs.")
@@ -99,6 +131,7 @@ def resume(
     generations: Generations = None,
     sets: Sets = None,
     env: OtherEnv = None,
+    teacher: Teacher = None,
     workers: Workers = None,
     tensorboard: TensorBoard = None,
     as_json: AsJson = False,
@@ -108,7 +141,7 @@ def resume(
     from evolver.cli.finishing import see_through
 
     importable(env)
-    jobs = reopen(folder, env, None, key_values(sets, generations=generations))
+    jobs = reopen(folder, env, None, key_values(sets, generations=generations, teacher=teacher))
     jobs = [logged(job, tensorboard) for job in jobs]
     runs = see_through(partial(finish, jobs, workers), jobs[0], len(jobs), folder, env, as_json)
     before = [(s.generations, s.steps) if (s := job.record.summary) else None for job in jobs]

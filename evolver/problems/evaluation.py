@@ -154,6 +154,7 @@ def play_by_predict(
     """A call of `predict` is slow, so copies play side by side where that is known to be safe."""
     draws = int(np.random.SeedSequence(seeds.view(np.uint32)).generate_state(1)[0])
     task, most = rollouts.task, min(_MOST_COPIES, max_copies or _MOST_COPIES)
+    is_alone = plays_alone(policy)
 
     def start(episodes: Ints) -> tuple[Act, None]:
         state, starts = None, np.ones(len(episodes), bool)
@@ -164,7 +165,7 @@ def play_by_predict(
             masks = {} if mask is None else {"action_masks": mask}
             actions, state = policy.predict(observations, state, starts, greedy, **masks)
             starts = np.zeros_like(starts)
-            return as_batch(task.action_space, actions, len(episodes))
+            return as_batch(task.action_space, [actions] if is_alone else actions, len(episodes))
 
         return act, None
 
@@ -172,7 +173,7 @@ def play_by_predict(
         policy.seed(draws)
     with torch_seeded(draws):
         copies = most if task.is_gymnasiums_own and not task.is_one_object else 1
-        copies = 0 if plays_alone(policy) else copies
+        copies = 0 if is_alone else copies
         return rollouts.play(seeds, start, BatchedPolicy.most_lanes, copies)
 
 

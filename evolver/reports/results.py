@@ -100,7 +100,7 @@ class Method:
 
     @property
     def evolved(self) -> bool:
-        return self.results[0].run.record.kind == "evolved"
+        return self.results[0].run.record.kind in ("evolved", "distilled")
 
     @property
     def self_play(self) -> bool:

@@ -58,6 +58,10 @@ class Summary(Stored):
     """A PPO policy's mean return on unseen seeds, played each way."""
     sees_more: bool = False
     """Whether a PPO policy sees more of the field than the paper's sensors show."""
+    teacher_steps: int | None = None
+    """In a distillation, those of `steps` that trained the teacher."""
+    teacher_unseen: float | None = None
+    """The teacher's mean return on the unseen seeds: greedy or sampled, whichever is more."""
 
     @model_validator(mode="before")
     @classmethod

@@ -113,8 +113,13 @@ class Run:
     @cached_property
     def advice(self) -> Advice | None:
         """The first look at it may play a few random episodes, to compare the run with."""
-        has_no_scale = self.record.kind not in ("evolved", "ppo") or is_self_play(self.method)
-        if self.solved or self.stopped in (None, "goal") or has_no_scale:
+        has_no_scale = self.record.kind not in ("evolved", "ppo", "distilled")
+        if (
+            self.solved
+            or self.stopped in (None, "goal")
+            or has_no_scale
+            or is_self_play(self.method)
+        ):
             return None
         return advise(self.record, self.history, lambda: self.task, self.folder)
 

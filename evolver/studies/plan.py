@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evolver.api.opening import open_policy
+from evolver.api.teachers import with_teacher
 from evolver.api.training import MAX_RUNS
 from evolver.baselines import untrained
 from evolver.baselines.ppo.planning import plan_ppo
@@ -15,18 +16,24 @@ from evolver.baselines.ppo.recipes import METHODS as PPO_METHODS
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.files import checked_path
 from evolver.core.settings import Values, as_spelt_in, flattened
+from evolver.distillation.planning import plan_distillation
+from evolver.distillation.settings import METHOD as DISTILL
 from evolver.methods.catalogue import DEFAULT, METHODS, is_self_play
 from evolver.problems.evaluation import ready_for
 from evolver.problems.task import Task
 from evolver.runs.evolution import plan_evolution
+from evolver.runs.planning import Planner
 from evolver.runs.result import Run
 from evolver.runs.trainer import Job
 from evolver.studies.design import Design, EnvironmentEntry, MethodEntry, Quick, Variation
 from evolver.studies.manifest import Listing
 
-_BASELINES = dict.fromkeys(PPO_METHODS, plan_ppo) | dict.fromkeys(
-    untrained.UNTRAINED, untrained.plan_untrained
-)
+# These take none of the settings that a study gives to every evolving method.
+_BASELINES: dict[str, Planner] = {
+    **dict.fromkeys(PPO_METHODS, plan_ppo),
+    DISTILL: plan_distillation,
+    **dict.fromkeys(untrained.UNTRAINED, untrained.plan_untrained),
+}
 
 
 def plan_job(task: Task, method: str, given: Values) -> Job:
@@ -147,6 +154,7 @@ def _cell(
     settings = {name: value for layer in layers for name, value in flattened(layer).items()}
     args = _keywords(entry.args) | _keywords(here.args)
     task = tasks.of(environment, args)
+    settings = dict(with_teacher(task, settings)) if entry.method == DISTILL else settings
     if is_own:
         job = _plan_own(task, entry.method if here.method is None else here.method, settings)
     else:

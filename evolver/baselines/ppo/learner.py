@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,14 +24,18 @@ from evolver.baselines.ppo.policy import (
     input_space,
     load_network,
 )
-from evolver.baselines.ppo.settings import PPOSettings
+from evolver.baselines.ppo.settings import MAX_CASES, Learning
 from evolver.core.arrays import Arrays, under
 from evolver.core.clock import pulse
 from evolver.core.errors import EvolverError, environment_blamed
 from evolver.problems.rollout import Rollouts
+from evolver.problems.task import FIRST_UNSEEN_SEED
 from evolver.spaces.actions import FlatActions
 from evolver.spaces.inputs import Inputs, refuse_nan
 from gym_gridagents.sb3 import VecEnvAdapter
+
+# Training resets with seeds below these, and testing with those above.
+FIRST_VALIDATION_SEED = FIRST_UNSEEN_SEED - MAX_CASES
 
 _PASSED_ON = {
     *("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda"),
@@ -41,10 +45,36 @@ _MOMENTS = ("mean", "var", "count")
 _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
 
+class Round(NamedTuple):
+    """A stretch of training. It follows from the run's seed and its own number."""
+
+    steps: int
+    seed: int
+    """For the learner's generators."""
+    lane_seed: int
+    """Lane i starts its episodes from this seed + i."""
+    strength: float
+    """Scales the learning rate and the entropy bonus."""
+
+    @classmethod
+    def of(
+        cls, settings: Learning, step_limit: int, run_seed: int, number: int, steps_done: int
+    ) -> "Round":
+        full = settings.round_episodes * step_limit * settings.n_envs
+        rollouts = -(-min(full, settings.steps - steps_done) // settings.rollout)
+        ours, lanes = np.random.SeedSequence([run_seed, number]).generate_state(2).tolist()
+        return cls(
+            rollouts * settings.rollout,
+            ours,
+            lanes % (FIRST_VALIDATION_SEED - settings.n_envs),
+            1 - steps_done / settings.steps if settings.anneal else 1.0,
+        )
+
+
 class Learner:
     """Make it and call `learn` under `isolated`. Between rounds, `state` is all that it knows."""
 
-    def __init__(self, rollouts: Rollouts, method: str, settings: PPOSettings) -> None:
+    def __init__(self, rollouts: Rollouts, method: str, settings: Learning) -> None:
         """It trains on the copies that `rollouts` holds, which are free between two rounds."""
         self._settings = settings
         self._lanes = _TrainingLanes(rollouts, settings.n_envs)
@@ -68,26 +98,23 @@ class Learner:
         self._model.set_logger(Logger(None, []))  # The default one makes a folder on every call.
         self._model.policy.optimizer.register_step_post_hook(lambda *_: pulse.beat())
 
-    def learn(
-        self, steps: int, seed: int, strength: float, on_step: Callable[[int, int], None]
-    ) -> list[float]:
-        """Train from new episodes, lane i on `seed` + i, and return the finished ones' returns.
+    def learn(self, plan: Round, on_step: Callable[[int, int], None]) -> list[float]:
+        """Train from new episodes, and return the finished ones' returns.
 
-        `strength` scales the learning rate and the entropy bonus. `on_step` gets the episodes
-        and the steps so far.
+        `on_step` gets the episodes and the steps so far.
         """
         model, settings = self._model, self._settings
-        model.lr_schedule = lambda _: strength * settings.learning_rate
-        model.ent_coef = strength * settings.ent_coef
+        model.lr_schedule = lambda _: plan.strength * settings.learning_rate
+        model.ent_coef = plan.strength * settings.ent_coef
 
         def callback(*_: object) -> bool:
             on_step(len(self._lanes.finished), model.num_timesteps)
             pulse.beat()
             return True
 
-        self._envs.seed(seed)
+        self._envs.seed(plan.lane_seed)
         try:
-            model.learn(steps, callback, log_interval=None)  # type: ignore[arg-type]
+            model.learn(plan.steps, callback, log_interval=None)  # type: ignore[arg-type]
         except RuntimeError:
             self._refuse_divergence()
             raise

@@ -20,12 +20,17 @@ def plan_ppo(task: Task, method: str, given: Values) -> Job:
     _ = task.sample  # playing names a broken environment first
     settings = settings_for(task, method, given)
     record = Record.of(task, KIND, method, settings.model_dump())
-    versions = record.versions | {package: version(package) for package in _PACKAGES}
+    versions = record.versions | torch_versions()
     record, memory = (
         record.model_copy(update={"versions": versions}),
         training_bytes(task, method, settings),
     )
     return Job(_trainer, task, settings, record, None, memory, settings.steps * _COST_OF_A_STEP)
+
+
+def torch_versions() -> dict[str, str]:
+    """Those of the packages on which a network's training depends."""
+    return {package: version(package) for package in _PACKAGES}
 
 
 def _trainer(job: Job, problem: None) -> Trainer:

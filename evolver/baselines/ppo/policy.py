@@ -12,7 +12,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import set_random_seed
 from torch.distributions import Distribution
 
-from evolver.baselines.ppo.settings import PPOSettings
+from evolver.baselines.ppo.settings import Learning
 from evolver.core.arrays import Arrays, under
 from evolver.core.errors import EvolverError
 from evolver.problems.policies import TORCH_LOCK, Player
@@ -28,7 +28,7 @@ CLIP_OBS, EPSILON = 10.0, 1e-8
 class NeuralPolicy(Player):
     """`weights` holds the network's parameters, the inputs' statistics and the `greedy` flag."""
 
-    def __init__(self, task: Task, method: str, settings: PPOSettings, weights: Arrays) -> None:
+    def __init__(self, task: Task, method: str, settings: Learning, weights: Arrays) -> None:
         super().__init__(settings.observed(task))
         self.method, self.settings, self.weights = method, settings, weights
         self._inputs = Inputs(self.task.observation_space)
@@ -102,7 +102,7 @@ def input_space(inputs: Inputs) -> spaces.Box:
     return spaces.Box(-np.inf, np.inf, (inputs.width,), np.float32)
 
 
-def architecture(method: str, settings: PPOSettings) -> dict[str, Any]:
+def architecture(method: str, settings: Learning) -> dict[str, Any]:
     activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings.activation]
     memory = {} if method == "ppo" else {"lstm_hidden_size": settings.lstm_hidden_size}
     return {"net_arch": list(settings.net_arch), "activation_fn": activation, **memory}

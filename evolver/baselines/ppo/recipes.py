@@ -7,12 +7,14 @@ from itertools import pairwise
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from evolver.baselines.ppo.settings import OBSERVING, PPOSettings
+from evolver.baselines.ppo.settings import OBSERVING, Learning, PPOSettings
 from evolver.core.clock import CutShort
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened, resolve
 from evolver.problems.task import Task
+from evolver.spaces.action_space import Actions
+from evolver.spaces.actions import FlatActions
 from evolver.spaces.inputs import Inputs
 
 METHODS = ("ppo", "recurrent-ppo")
@@ -88,6 +90,19 @@ _KAREL_TASKS = (
     *("CleanHouse", "DoorKey", "OneStroke", "Seeder", "Snake"),
 )
 
+# For a teacher with no recipe. Entropy finds rare rewards, and leaves choices that do not matter
+# visibly open.
+_DISCRETE_TEACHER: Values = {
+    "batch_size": 512,
+    "n_epochs": 4,
+    "learning_rate": 2e-3,
+    "ent_coef": 0.01,
+    "activation": "relu",
+}
+# A teacher that sees just what a program does is easier to imitate, and garbage needs no memory.
+_TEACHERS: Mapping[str, Values] = {"GarbageCollection-v0": {"history": 0}}
+_TEACHERS_ROUND = 16_000  # the least steps whose returns show whether a teacher still gains
+
 #: id -> method -> settings
 RECIPES: Mapping[str, Mapping[str, Values]] = {
     name: {"ppo": recipe, "recurrent-ppo": {**recipe, **recurrent}}
@@ -103,12 +118,14 @@ RECIPES: Mapping[str, Mapping[str, Values]] = {
 }
 
 
-def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
-    """The settings that a run would use: the user's, over the task's recipe."""
+def settings_for(
+    task: Task, method: str, given: Values, fallback: Values | None = None
+) -> PPOSettings:
+    """The settings that a run would use: the user's, over the task's recipe or else `fallback`."""
     if method not in METHODS:
         raise EvolverError(unknown("PPO method", method, METHODS))
     given = flattened(given)
-    recipe = dict(RECIPES.get(task.name, {}).get(method, {}))
+    recipe = dict(RECIPES.get(task.name, {}).get(method, fallback or {}))
     if not isinstance(task.source, EnvSpec):
         recipe.pop("history", None)
         for name in OBSERVING:
@@ -126,6 +143,28 @@ def settings_for(task: Task, method: str, given: Values) -> PPOSettings:
     check_memory(training_bytes(task, method, settings), remedy)
     defaults["normalize_obs"] = _passes_zero_to_one(settings.observed(task))
     return resolve(PPOSettings, defaults, recipe, given)
+
+
+def teacher_settings(
+    task: Task, given: Values, goal: float | None, most_steps: int | None, max_copies: int | None
+) -> Learning:
+    """Those of a PPO that is trained to be distilled. The user's stand over the other arguments."""
+    FlatActions(task.action_space)
+    for name in sorted(given.keys() - Learning.model_fields.keys()):
+        raise EvolverError(
+            unknown("setting", f"ppo.{name}", [f"ppo.{n}" for n in Learning.model_fields])
+        )
+    has_box = Actions(task.action_space).has_box
+    is_as_registered = isinstance(task.source, EnvSpec) and not task.kwargs.keys() & OBSERVING
+    recipe = _TEACHERS.get(task.name, {}) if is_as_registered else {}
+    given = {"goal": goal, "max_copies": max_copies, **recipe, **given}
+    settings = settings_for(task, "ppo", given, {} if has_box else _DISCRETE_TEACHER)
+    own = {
+        "steps": min(settings.steps, most_steps or settings.steps),
+        "round_episodes": -(-_TEACHERS_ROUND // (task.step_limit * settings.n_envs)),
+    }
+    values = settings.model_dump(include=set(Learning.model_fields))
+    return Learning.model_validate(values | {name: own[name] for name in own.keys() - given.keys()})
 
 
 def _most_lanes(task: Task, settings: PPOSettings, were_named: bool) -> int:
@@ -154,7 +193,7 @@ def _passes_zero_to_one(task: Task) -> bool:
     return any((each < 0).any() or (each > 1).any() for each in values)
 
 
-def training_bytes(task: Task, method: str, settings: PPOSettings) -> int:
+def training_bytes(task: Task, method: str, settings: Learning) -> int:
     """About the least memory that a run takes. The actor and the critic each have every layer."""
     inputs = Inputs(settings.observed(task).observation_space).width
     memory = 0 if method == "ppo" else settings.lstm_hidden_size

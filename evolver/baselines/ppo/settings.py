@@ -17,23 +17,17 @@ Cases = Annotated[int, Field(ge=1, le=MAX_CASES)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
-class PPOSettings(Group):
+class Learning(Group):
+    """How a network is trained."""
+
     steps: Annotated[int, Field(ge=1, le=10**12)] = 1_000_000
     """Stop after the rollout that reaches this many training steps."""
-    max_seconds: Positive | None = None
-    """Stop at this time. The last validation and the test may take a tenth more."""
-    max_copies: Count | None = None
-    """The most copies of the environment that may be open at once, to train and to validate."""
     stop_at_goal: bool = True
     """Stop when the mean return on the validation seeds reaches the goal."""
     goal: float | None = None
     """The mean return that solves the task: its max_return, or else its reward_threshold."""
     round_episodes: Annotated[int, Field(ge=1, le=10**6)] = 4
     """A round ends, and the policy is validated, once each lane has had time for this many."""
-    validation_cases: Cases = 20
-    """The seeds that choose the best policy."""
-    test_cases: Cases = 100
-    """The unseen seeds that the best policy is tested on."""
 
     history: int | None = None
     """The environment argument of this name: how many past readings and actions PPO sees."""
@@ -96,3 +90,16 @@ class PPOSettings(Group):
         if not isinstance(task.source, EnvSpec):
             return task
         return Task.of(task, {key: wanted[key] for key in wanted.keys() - task.kwargs.keys()})
+
+
+class PPOSettings(Learning):
+    """Those of a run of its own, which is also validated and tested."""
+
+    max_seconds: Positive | None = None
+    """Stop at this time. The last validation and the test may take a tenth more."""
+    max_copies: Count | None = None
+    """The most copies of the environment that may be open at once, to train and to validate."""
+    validation_cases: Cases = 20
+    """The seeds that choose the best policy."""
+    test_cases: Cases = 100
+    """The unseen seeds that the best policy is tested on."""

@@ -10,23 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from evolver.baselines.ppo.learner import Learner
+from evolver.baselines.ppo.learner import FIRST_VALIDATION_SEED, Learner, Round
 from evolver.baselines.ppo.policy import NeuralPolicy, isolated
 from evolver.baselines.ppo.result import BEST_WEIGHTS, FINAL_WEIGHTS, PPORun
-from evolver.baselines.ppo.settings import MAX_CASES, PPOSettings
+from evolver.baselines.ppo.settings import PPOSettings
 from evolver.core.arrays import Arrays, Floats, Ints, under
 from evolver.core.clock import CutShort
 from evolver.core.files import pack_arrays
 from evolver.core.signals import deferred_interrupt
 from evolver.problems.evaluation import play_by_predict
 from evolver.problems.rollout import Rollouts
-from evolver.problems.task import FIRST_UNSEEN_SEED, unseen_seeds
+from evolver.problems.task import unseen_seeds
 from evolver.runs.returns import TrainingReturns
 from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking
 
-# Training resets with seeds below these, and testing with those above.
-FIRST_VALIDATION_SEED = FIRST_UNSEEN_SEED - MAX_CASES
 Play = Callable[[Arrays, Ints, bool], Floats]
 _GROUPS = ("best", "final", "optimizer")
 
@@ -43,7 +41,7 @@ class Training(Trainer):
         self._task = self.settings.observed(job.task)
         self._arrays: dict[str, Arrays] = {group: {} for group in _GROUPS}
         self._returns = TrainingReturns(self.settings.rollout, self.settings.n_envs)
-        with ExitStack() as opened, isolated(self._seeds(0)[0]):
+        with ExitStack() as opened, isolated(self._round(0).seed):
             self._rollouts = opened.enter_context(closing(Rollouts(self._task)))
             learner = Learner(self._rollouts, job.record.method, self.settings)
             self._learner = opened.enter_context(closing(learner))
@@ -55,17 +53,13 @@ class Training(Trainer):
 
     def step(self) -> Asking[None]:
         yield from ()
-        settings, before = self.settings, self.counts
-        full = settings.round_episodes * self._task.step_limit * settings.n_envs
-        steps = -(-min(full, settings.steps - before.steps) // settings.rollout) * settings.rollout
-        strength = 1 - before.steps / settings.steps if settings.anneal else 1.0
-        seed, lane_seed = self._seeds(before.generations + 1)
-        if not (before.generations or self.interim):
+        plan = self._round(self.counts.generations + 1)
+        if not (self.counts.generations or self.interim):
             self._note(self._weights(), np.nan, 0)
         self._returns.start_round(self.counts.steps)
-        with isolated(seed):
+        with isolated(plan.seed):
             try:
-                returns = self._learner.learn(steps, lane_seed, strength, self._count)
+                returns = self._learner.learn(plan, self._count)
                 final = self._weights()
                 greedy, sampled = (float(way.mean()) for way in self._validation(final))
             except CutShort:
@@ -81,7 +75,8 @@ class Training(Trainer):
             }
             self.score, mean = max(score, self.score), np.mean(returns) if returns else np.nan
             columns = f"{self.score!r},{mean:.6g},{greedy!r},{sampled!r}"
-            self.commit(columns, len(returns), steps, len(returns) + sum(self._validation_cases))
+            simulated = len(returns) + sum(self._validation_cases)
+            self.commit(columns, len(returns), plan.steps, simulated)
 
     def test(self) -> Asking[dict[str, Any]]:
         yield from ()
@@ -125,10 +120,9 @@ class Training(Trainer):
     def close(self) -> None:
         self._opened.close()
 
-    def _seeds(self, round_number: int) -> tuple[int, int]:
-        """A seed for the learner's generators, and the first lane's."""
-        ours, lanes = np.random.SeedSequence([self.job.record.seed, round_number]).generate_state(2)
-        return int(ours), int(lanes) % (FIRST_VALIDATION_SEED - self.settings.n_envs)
+    def _round(self, number: int) -> Round:
+        limit, seed = self._task.step_limit, self.job.record.seed
+        return Round.of(self.settings, limit, seed, number, self.counts.steps)
 
     def _policy(self, weights: Arrays) -> NeuralPolicy:
         return NeuralPolicy(self._task, self.job.record.method, self.settings, weights)

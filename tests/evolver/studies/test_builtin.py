@@ -11,6 +11,6 @@ def test_the_built_in_studies_are_the_published_designs():
         if record.method != "frontier"
     }
     assert budgets == {("GarbageCollection-v0", 300, 1000), ("SantaFe-v0", 500, 10_000)}
-    assert [len(cell.listing.seeds) for cell in versus] == [5, 5, 5, 3, 5, 1, 1] * 2
+    assert [len(cell.listing.seeds) for cell in versus] == [5, 5, 5, 3, 5, 5, 1, 1] * 2
     for cell in versus:
         assert cell.listing.sees_more == (cell.job.record.settings.get("obs_type") == "local")
