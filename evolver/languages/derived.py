@@ -102,7 +102,8 @@ class Deriver:
             memory: Shape (lanes, memory_size).
             values: Shape (lanes, inputs + derived inputs). The last columns are filled in.
         """
-        _derive(self._plan, self._numbers, memory, values)
+        if self.memory_size:  # with nothing to derive, there is no room to count steps in
+            _derive(self._plan, self._numbers, memory, values)
 
 
 @kernel

@@ -11,6 +11,7 @@ from gymnasium import spaces
 import evolver
 from evolver import Controller, EvolverError
 from evolver.languages.decisions.thresholds import MOST_TESTS
+from evolver.languages.derived import Deriver
 from evolver.languages.drawing.outline import Outline
 from evolver.languages.registry import languages_for, read_controller
 from evolver.languages.trees.language import Trees
@@ -239,3 +240,9 @@ def test_the_papers_methods_test_continuous_inputs(method):
     run = evolver.evolve("CartPole-v1", method, **settings)
     assert run.score >= 100
     assert evolver.evaluate(run.best, "CartPole-v1", range(2)).returns.sum() == run.score
+
+
+def test_a_program_with_nothing_to_derive_writes_no_memory():
+    deriver, around = Deriver([]), np.zeros((3, 4), np.int64)
+    deriver(around[:, : deriver.memory_size], np.ones((3, 2)))
+    assert not around[:, deriver.memory_size :].any()
