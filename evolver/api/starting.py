@@ -19,10 +19,13 @@ _PATH = re.compile(r"[^(;]*[./\\][^(;]*")
 
 
 def plan_from_start(task: Task, method: str | None, given: Values) -> Job:
-    """`plan_evolution`, with a start that may be a controller, a run, a folder or a file too."""
-    if (start := given.get("start")) is not None:
-        given = {**given, "start": _text(start, task)}
-    return plan_evolution(task, method, given)
+    return plan_evolution(task, method, with_start(task, given))
+
+
+def with_start(task: Task, given: Values) -> Values:
+    """Settings in which any start is text. This opens files, so they must be the user's own."""
+    start = given.get("start")
+    return given if start is None else {**given, "start": _text(start, task)}
 
 
 def _text(start: object, task: Task) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evolver import regression
-from evolver.api.starting import plan_from_start
+from evolver.api.starting import plan_from_start, with_start
 from evolver.api.teachers import plan_with_teacher, with_teacher
 from evolver.baselines.ppo.planning import plan_ppo
 from evolver.baselines.ppo.result import KIND as PPO
@@ -361,6 +361,7 @@ def _reopened(folder: Path, record: Record, task: Any, given: Values) -> Job:
         del stored[f"{name}.function"]
         if not callable(given.get(name)):
             raise EvolverError(f"{folder} used a function as {name}; pass it to evolver.resume")
+    given = with_start(task, given) if record.kind == EVOLVED else given
     planner, settings = _PLANNERS[record.kind], stored | dict(given)
     has_begun = record.summary and record.summary.generations
     if record.probe_steps is not None and not has_begun:  # nothing rests on that random play yet

@@ -24,10 +24,23 @@ def read_start(task: Task, given: Values) -> Controller | None:
     """The program that some settings name, in any names that they give."""
     if not isinstance(text := given.get("start"), str):
         return None
+    named = task.named(given.get("sensor_names"), given.get("action_names"))
     try:
-        return task.named(given.get("sensor_names"), given.get("action_names")).read(text)
+        start = named.read(text)
     except EvolverError as error:
         raise EvolverError(f"start: {error}") from None
+    # A search looks the start's words up among the run's, where they could mean something else.
+    run_names = named.languages[0].interface.user_names
+    for (setting, own), asked in zip(_names(start).items(), run_names, strict=True):
+        if asked and own != asked:
+            raise EvolverError(
+                f"the start has its own {setting}, {' '.join(own):.200}; leave that setting out"
+            )
+    return start
+
+
+def _names(program: Controller) -> dict[str, tuple[str, ...]]:
+    return program.language.interface.user_names._asdict()
 
 
 def room_for(start: Controller, settings: Settings, given: Values) -> Values:
@@ -35,9 +48,7 @@ def room_for(start: Controller, settings: Settings, given: Values) -> Values:
     program, own = start.program, type(settings).model_fields
     depth, size = (max(getattr(tree, by) for tree in program.trees) for by in ("depth", "size"))
     least = {"max_depth": (depth, _SPARE_LEVELS), "max_size": (size, _SPARE_NODES)}
-    values: dict[str, Any] = {
-        k: v for k, v in start.language.interface.user_names._asdict().items() if v
-    }
+    values: dict[str, Any] = {setting: names for setting, names in _names(start).items() if names}
     if isinstance(program, Network):
         least["nodes"], values["controls"] = (len(program.nodes), 0), len(program.turns)
     elif isinstance(program, Cycle):

@@ -22,11 +22,10 @@ from evolver.problems.base import Outcome, Problem, Request
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task, unseen_seeds
 from evolver.runs.contenders import CONTENDERS, Contenders
+from evolver.runs.fallback import Fallback
 from evolver.runs.record import BEST, Record
 from evolver.runs.trainer import Counts, Job, Trainer
 from evolver.search.base import Asking, Search
-from evolver.search.climbers import rounding
-from evolver.search.validation import Validation
 
 KIND = "evolved"
 RUNS_TOGETHER = 32
@@ -123,38 +122,31 @@ class Evolution(SearchTrainer):
     def __init__(
         self, job: Job, problem: Problem, search: Callable[[Problem, Any, int], Search]
     ) -> None:
-        self._contenders, self._start_is_better = Contenders(), False
+        self._contenders = Contenders()
+        self._fallback: Fallback | None = None
         super().__init__(job, problem, search)
 
     def commit(self, columns: str, episodes: int, steps: int, simulated: int) -> None:
         super().commit(columns, episodes, steps, simulated)
-        search, self._start_is_better = self.search, False
+        search, self._fallback = self.search, None
         # Small programs die out of a population, so it is looked at early too.
         is_due = self.counts.generations in _LOOKS_AT_CONTENDERS
         self._contenders.add(search.offered + (search.contenders() if is_due else []))
         search.offered = []
 
     def test(self) -> Asking[dict[str, Any]]:
-        of_start = yield from self._fall_back_on_start()
-        return (yield from self._test_on_unseen_seeds()) | of_start
-
-    def _fall_back_on_start(self) -> Asking[dict[str, Any]]:
-        """A champion can have won by luck, or by fitting its own seeds, so it meets the start."""
-        self._start_is_better, start, champion = False, self.search.start, self._best()
-        if not start or start.program == champion.program:
-            return {}
-        race, self._tested = Validation([champion, start], [0, 0]), np.empty(0)
         self.allow_overtime(0.5)
         with suppress(CutShort):
-            cases = np.arange(self.settings.cases)
-            scored = yield Request.every(start.forest, start.genome[None], cases)
-            yield from race.play(self.search.seed_matters, until_one_is_left=True)
+            yield from self.wind_up()
         self.allow_overtime()
-        sums = [race.returns[n].sum() if n in race.returns else -np.inf for n in range(2)]
-        is_tie = len(race.returns.get(1, ())) and abs(sums[1] - sums[0]) <= rounding(sums[0])
-        is_smaller = start.simplified().size < champion.simplified().size
-        self._start_is_better = bool(is_smaller if is_tie else sums[1] > sums[0])
-        return {"score": float(scored.returns.sum())} if self._start_is_better else {}
+        return (yield from self._test_on_unseen_seeds())
+
+    def wind_up(self) -> Asking[None]:
+        search, is_raced = self.search, self._fallback and self._fallback.has_verdict
+        if search.start and not (is_raced or self.interim) and self.counts.generations:
+            self._fallback = Fallback(champion := search.best, search.start)
+            if champion.program != search.start.program:
+                yield from self._fallback.play(search, self.settings.cases)
 
     def _test_on_unseen_seeds(self) -> Asking[dict[str, Any]]:
         search, task, best = self.search, self.job.task, self._best()
@@ -168,7 +160,7 @@ class Evolution(SearchTrainer):
                 "unseen_episodes": count,
             }
         if task.confirms_no_chance(returns) and np.isclose(
-            returns[0] * self.settings.cases, self.score
+            returns[0] * self.settings.cases, self._of_start().get("score", self.score)
         ):
             return {}
         if self.solved and not (search.seed_matters or search.reaches_goal(returns.mean())):
@@ -184,7 +176,7 @@ class Evolution(SearchTrainer):
         contenders = Contenders(bytes(self._contenders))
         contenders.add([*search.contenders(), *filter(None, [search.start])])
         files = {BEST: f"{best.text}\n".encode(), CONTENDERS: bytes(contenders)}
-        return {"candidates": self.candidates, "size": best.size}, files
+        return {"candidates": self.candidates, "size": best.size} | self._of_start(), files
 
     def state(self) -> Arrays:
         names, limit = self.search.language.names, self.job.task.step_limit
@@ -237,7 +229,10 @@ class Evolution(SearchTrainer):
         is_altered = (
             request.rivals or request.noise or (request.steps or np.inf) < self.job.task.cutoff
         )
-        if self.counts.generations or is_altered or not (played := outcome.lengths > 0).any():
+        played = outcome.lengths > 0
+        if self.search.start:  # which every search plays first. Another could be ahead by luck.
+            played &= (request.rows == 0) & (not self.interim.get("episodes"))
+        if self.counts.generations or is_altered or not played.any():
             return
         episodes = np.bincount(request.rows[played])
         sums = np.bincount(request.rows[played], outcome.returns[played])
@@ -254,8 +249,16 @@ class Evolution(SearchTrainer):
         noted = {"text": text, "score": score, "episodes": episodes}
         self.interim = {name: np.asarray(value) for name, value in noted.items()}
 
+    def _of_start(self) -> dict[str, Any]:
+        """If the start has beaten the champion, what that changes in the summary."""
+        if not (self._fallback and self._fallback.start_wins):
+            return {}
+        score, mean = self._fallback.score, self._fallback.mean
+        holds = self.search.reaches_goal(max(score / self.settings.cases, mean))
+        return {"score": score, "solved": self.solved and holds}
+
     def _best(self) -> Controller:
-        if self._start_is_better and self.search.start:
+        if self.search.start and (self.interim or self._of_start()):
             return self.search.start
         if self.interim:
             task: Task = self.job.task

@@ -3,7 +3,7 @@
 import html
 import io
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from evolver.core.errors import EvolverError
 from evolver.languages.controller import Controller
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
+from evolver.search.base import answer
 from evolver.search.climbers import rounding
 from evolver.search.racing import standard_error
 from evolver.search.validation import Validation
@@ -55,10 +56,8 @@ class Front(tuple[Entry, ...]):
         """Play some programs. Of equals, the first stays."""
         policies = list({str(program): program for program in programs}.values())
         validation = Validation(policies, [policy.size for policy in policies])
-        with closing(Episodes(task, cache=False)) as episodes, suppress(StopIteration):
-            request = next(work := validation.play(task.seed_matters))
-            while True:
-                request = work.send(episodes.score([request])[0])
+        with closing(Episodes(task, cache=False)) as episodes:
+            answer(validation.play(task.seed_matters), episodes)
         scored = (
             Entry(policies[n].size, float(r.mean()), policies[n], standard_error(r), len(r))
             for n, r in validation.returns.items()

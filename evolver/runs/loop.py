@@ -1,7 +1,7 @@
 """The loop that trains runs in this process: many together, so that they share each batch."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from math import inf, isnan
 
@@ -17,11 +17,12 @@ from evolver.runs.record import CHECKPOINT
 from evolver.runs.result import Run
 from evolver.runs.tensorboard import Log
 from evolver.runs.trainer import Job, Listener, Trainer
+from evolver.search.base import answer
 
 CHECKPOINT_SECONDS = 5.0
 _MOST_TIME_ON_CHECKPOINTS = 0.02
 _SECONDS_FOR_A_RESULT = 1.0
-"""After a signal that came before there was any program, how long one is played for its score."""
+"""After a signal, how long play may go on: to score a first program, or for `Trainer.wind_up`."""
 
 
 def train(jobs: Sequence[Job], listener: Listener | None = None, seconds: float = inf) -> list[Run]:
@@ -87,6 +88,8 @@ class _Loop:
                             self._advance(run, outcome)
         except KeyboardInterrupt:
             self._keeps_unscored = len(self._jobs) == 1
+            if problem:
+                self._wind_up(problem)
             raise
         except EvolverError:  # an environment that is refused at once must leave no result
             for run in self._live:
@@ -119,6 +122,14 @@ class _Loop:
             with deferred_interrupt:
                 self._live.append(_Live(index, trainer, opened.pop_all(), log))
         return self._live[-1]
+
+    def _wind_up(self, problem: Problem) -> None:
+        self._work_for(())
+        self._stop_due = working_seconds() + _SECONDS_FOR_A_RESULT
+        # The signal may have caught the environment in mid-step, so any error is its doing.
+        with suppress(KeyboardInterrupt, Exception):
+            for run in self._live:
+                answer(run.trainer.wind_up(), problem)
 
     def _work_for(self, runs: Sequence[_Live]) -> None:
         """From now on, these runs share the time."""

@@ -131,6 +131,10 @@ class Trainer(ABC):
     def test(self) -> Asking[dict[str, Any]]:
         """Score the result on unseen cases, until `CutShort`. Returns fields of the summary."""
 
+    def wind_up(self) -> Asking[None]:
+        """What the result needs played even after a signal, which leaves it only a second."""
+        yield from ()
+
     def state(self) -> Arrays:
         """What a checkpoint needs besides the counts and the history."""
         return {}

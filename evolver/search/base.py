@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -254,6 +255,14 @@ class Search(Part, ABC):
 
     def _living(self) -> list[Ints]:
         return [getattr(part, name) for part in self.parts for name in part.GENOMES]
+
+
+def answer(work: Asking[None], problem: Problem) -> None:
+    """Have a problem score all that some work asks for."""
+    with suppress(StopIteration):
+        request = next(work)
+        while True:
+            request = work.send(problem.score([request])[0])
 
 
 def cannot_start(program: Controller, cause: str) -> EvolverError:

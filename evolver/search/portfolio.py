@@ -104,9 +104,10 @@ class Portfolio(Search):
                 member.go_on_from(start)
                 takers.append(number)
             except EvolverError as refusal:
-                refusals.append(refusal)
+                is_alike = isinstance(start.language, type(member.language))
+                refusals.insert(0 if is_alike else len(refusals), refusal)
         if not takers:
-            raise refusals[0]
+            raise refusals[0]  # that of a search in the start's language, if there is one
         self.favourite = min(takers, key=lambda number: self._plans[number].delay)
         self.start, self.fixed = start, self.members[self.favourite].fixed
         self._plans = [

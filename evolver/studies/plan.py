@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evolver.api.opening import open_policy
+from evolver.api.starting import with_start
 from evolver.api.teachers import with_teacher
 from evolver.api.training import MAX_RUNS
 from evolver.baselines import untrained
@@ -158,6 +159,7 @@ def _cell(
     if is_own:
         job = _plan_own(task, entry.method if here.method is None else here.method, settings)
     else:
+        settings = dict(with_start(task, settings))
         job = plan_job(task, entry.method, settings)
     seeds = shortcut.seeds or entry.seeds or design.seeds
     listing = Listing(

@@ -1,5 +1,7 @@
 """Going on from a program, with every kind of search."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -7,14 +9,17 @@ import evolver
 from evolver import EvolverError
 from evolver.genomes.fixed import Fixed, Template
 from tests.evolver.search.stand_ins import Balance, Bet, Imitate, Lock, Recall, limited
+from tests.evolver.studies.rigs import Inline
 
 ANT, GARBAGE = "SantaFe-v0", "GarbageCollection-v0"
 WEAK_ANT = "(if-food-ahead move (progn4 left left left (progn2 left move)))"
 SMALL = {"population": 40, "generations": 6}
 NETWORK = "(network (for 5 a) (a (if-food-ahead b c)) (b (move a)) (c (left a)))"
 MACHINE = "(state-machine (a (if-food-ahead (move a) (right b))) (b (move a)))"
+LARGE_MACHINE = f"(state-machine {' '.join(f'(s{n} (move s{(n + 1) % 49}))' for n in range(49))})"
 IMITATE = limited(Imitate, 8)
 ROUGH = "(clip (+ (* 20 (- obs0 38)) 21))"
+BEST_BET = "(if (< obs0 17) act1 act0)"
 
 
 def mean(policy, env, seeds=range(500, 700)):
@@ -96,6 +101,42 @@ def test_a_champion_that_only_fits_its_own_seeds_gives_way_to_the_start():
         assert run.score == pytest.approx(20 * mean(run.best, env, range(20)))
 
 
+class SignallingBet(Bet):
+    """Sends Ctrl-C after so many `episodes` on the first three seeds."""
+
+    episodes = 0
+
+    def reset(self, *, seed=None, options=None):
+        SignallingBet.episodes -= seed is not None and seed < 3
+        if not SignallingBet.episodes:
+            signal.raise_signal(signal.SIGINT)
+        return super().reset(seed=seed)
+
+
+def test_ctrl_c_does_not_leave_a_champion_that_only_fits_its_own_seeds(tmp_path):
+    env, SignallingBet.episodes = limited(SignallingBet, 1), -1
+    settings = {"start": BEST_BET, "cases": 3, "population": 40, "cache": False}
+    whole = evolver.evolve(env, "gp", generations=3, **settings)
+    starts_score = 3 * mean(BEST_BET, env, range(3))
+    assert whole.history["best"][-1] >= starts_score and str(whole.best) == BEST_BET
+    SignallingBet.episodes = 500
+    with pytest.raises(KeyboardInterrupt) as caught:
+        evolver.evolve(env, "gp", out=tmp_path, **settings)
+    for run in caught.value.runs[0], evolver.load_run(tmp_path, env):
+        assert run.generations and not run.stopped
+        assert (str(run.best), run.score) == (BEST_BET, pytest.approx(starts_score))
+
+
+@pytest.mark.parametrize("method", ["gp", "gp-cn", "values"])
+def test_the_result_of_an_unfinished_first_generation_is_the_start(method):
+    env, budget = limited(Bet, 1), 7 if method == "values" else 204
+    run = evolver.evolve(env, method, start=BEST_BET, max_episodes=budget)
+    assert (run.generations, str(run.best.simplified())) == (0, BEST_BET)
+    if method != "values":
+        assert run.score_episodes == 10
+        assert run.mean == pytest.approx(mean(BEST_BET, env, range(10)))
+
+
 @pytest.mark.parametrize(
     ("env", "start", "method", "settings"),
     [
@@ -146,6 +187,23 @@ def test_every_way_to_name_a_start_gives_the_same_run(tmp_path):
     assert "action_names: go r l" in runs[0].text
 
 
+def test_a_study_and_a_resumed_run_take_a_start_in_the_same_ways(tmp_path):
+    (file := tmp_path / "ant.lisp").write_text(WEAK_ANT)
+    alone = evolver.evolve(ANT, "gp", start=file, out=tmp_path / "alone", **SMALL)
+    assert evolver.resume(alone.folder, start=str(file)).text == alone.text
+    with pytest.raises(EvolverError, match="cannot change start"):
+        evolver.resume(alone.folder, start="scripted")
+    starts = {"file": str(file), "scripted": "scripted", "run": alone}
+    methods = [{"label": k, "method": "gp", "settings": {"start": v}} for k, v in starts.items()]
+    design = {"environments": [{"id": ANT}], "methods": methods, "seeds": 1, "settings": SMALL}
+    for _ in range(2):  # the second time it finds its runs made
+        assert not evolver.study(design, tmp_path / "study", executor=Inline()).failures
+    made = {k: evolver.load_run(*tmp_path.glob(f"study/*/{k}/seed-0")) for k in starts}
+    assert made["file"].text == alone.text
+    assert made["run"].settings["start"] == alone.text.strip()
+    assert made["scripted"].mean >= mean(evolver.load("scripted", ANT), ANT, [0])
+
+
 @pytest.mark.parametrize(
     ("env", "start"), [(ANT, "(if-food-ahead (fixed move) left)"), (ANT, MACHINE), (IMITATE, ROUGH)]
 )
@@ -173,6 +231,8 @@ def test_a_run_from_a_start_resumes_as_if_it_had_not_stopped(env, start, tmp_pat
         (ANT, "gp", {"start": WEAK_ANT, "max_depth": 2}, "needs a max_depth of 3"),
         (ANT, "values", {"start": "(progn2 (fixed move) left)"}, "keeps no part fixed"),
         (ANT, None, {"start": "(state-machine (a (fixed (move a))))"}, "inside a tree"),
+        (ANT, None, {"start": LARGE_MACHINE}, "it takes 48 states"),
+        (ANT, None, {"start": "; action_names: a b c\na", "action_names": "c,b,a"}, "its own act"),
         (IMITATE, "linear", {"start": "(clip (* obs0 obs1))"}, "weighted sums"),
     ],
 )
