@@ -23,6 +23,7 @@ from evolver.runs.front import Front
 from evolver.runs.record import BEST, HISTORY, RECORD, Record
 from evolver.runs.reopening import named_task, task_to_play
 from evolver.runs.result import Run
+from evolver.runs.trainer import Trainer
 
 
 def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
@@ -47,7 +48,10 @@ def load_run(folder: Location, env: "EnvSource | None" = None) -> Run:
     assert record.summary
     kind = PPORun if record.kind == KIND else Run
     text = "" if kind is PPORun or _is_only_scores(record) else read_text(path / BEST)
-    return kind(record, record.summary, text, read_text(path / HISTORY), path, env)
+    history = (
+        Trainer.HEADER.decode() if record.kind == untrained.KIND else read_text(path / HISTORY)
+    )
+    return kind(record, record.summary, text, history, path, env)
 
 
 def load(
@@ -146,7 +150,11 @@ def open_front(
     folder: Location, env: "EnvSource | None" = None, env_kwargs: Mapping[str, Any] | None = None
 ) -> tuple[Front, Task]:
     """A stored run's front, and the task that it is scored on."""
-    if not has_front(path := checked_path(folder)):
+    if not (path := checked_path(folder)).exists() and folder not in UNTRAINED:
+        raise EvolverError(f"there is no run folder at {path}")
+    if path.is_dir():
+        _finished_record(path)  # whose errors say what else the folder is
+    if not has_front(path):
         raise EvolverError(f"only the folder of an evolved run has a front, and {path} is none")
     run = load_run(path)
     task = task_to_play(path, run.record, env, env_kwargs)

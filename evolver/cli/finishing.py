@@ -168,6 +168,8 @@ def _print_run(run: Run, env_again: list[str]) -> None:
         lines = [*lines[: _LONGEST_PRINTED_PROGRAM // 2], rest]
     if lines:
         print(*lines, "", sep="\n")
+    if run.is_start:
+        print("Nothing has beaten the start, so this is that program.")
     print(f"Mean return {_score(run)}")
     if run.teacher_unseen is not None:
         print(f"The teacher's mean on unseen seeds is {run.teacher_unseen:.4g}.")
@@ -208,8 +210,9 @@ def _score(run: Run) -> str:
     elif run.score_episodes:
         text += f" in {_counted(run.score_episodes, 'episode')} of an unfinished generation"
     elif matches := run.settings.get("final_cases"):
-        text += f" in the final's {matches:,} matches"
-        text += " against the run's own teams" * is_self_play(run.method)
+        # A start that has beaten the champion was in no final.
+        text += " in" + " the final's" * (not run.is_start) + f" {matches:,} matches"
+        text += " against the run's own teams" * (is_self_play(run.method) and not run.is_start)
     elif run.record.cases > 1:
         text += f" on {run.record.cases:,} training seeds"
     return text + _unseen(run)

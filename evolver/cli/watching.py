@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from evolver.cli.options import EnvArgs, OtherEnv, Policy, Size, importable, key_values
+from evolver.core.errors import EvolverError
 
 Force = Annotated[bool, typer.Option("--force", help="Let --save replace a file that exists.")]
 
@@ -27,7 +28,6 @@ def show(
 ) -> None:
     """Print a program or a regression's formula, draw it, or export it as Python or C."""
     from evolver.api.opening import load_run, open_policy
-    from evolver.core.errors import EvolverError
     from evolver.languages.controller import Controller
     from evolver.regression import MODEL
     from evolver.regression.model import Model
@@ -60,10 +60,18 @@ def _show_front(
     folder: str, env: str | None, env_args: list[str] | None, save: str | None, force: bool
 ) -> None:
     from evolver.api.opening import open_front
+    from evolver.cli.formulas import print_front
     from evolver.cli.progress import announce_compiling
     from evolver.core.files import write_atomically
+    from evolver.regression import MODEL, PLOT
+    from evolver.regression.model import Model
     from evolver.viewer.saving import checked_target
 
+    if Path(folder, MODEL).exists():
+        if save is not None:
+            raise EvolverError(f"a regression's plot is saved already, as {Path(folder, PLOT)}")
+        print_front(Model.read(Path(folder)))
+        return
     path = None if save is None else checked_target(save, (".svg", ".png"), force)
     announce_compiling()
     front, _ = open_front(folder, env, key_values(env_args))

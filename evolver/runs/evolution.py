@@ -146,7 +146,9 @@ class Evolution(SearchTrainer):
         if search.start and not (is_raced or self.interim) and self.counts.generations:
             self._fallback = Fallback(champion := search.best, search.start)
             if champion.program != search.start.program:
-                yield from self._fallback.play(search, self.settings.cases)
+                # A team is scored on as many matches as a final has.
+                cases = getattr(self.settings, "final_cases", self.settings.cases)
+                yield from self._fallback.play(search, cases)
 
     def _test_on_unseen_seeds(self) -> Asking[dict[str, Any]]:
         search, task, best = self.search, self.job.task, self._best()
@@ -172,11 +174,13 @@ class Evolution(SearchTrainer):
         return {"unseen": float(returns.mean())}
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
-        search, best = self.search, simplified(self._best(), self.search.start)
-        contenders = Contenders(bytes(self._contenders))
-        contenders.add([*search.contenders(), *filter(None, [search.start])])
+        start = self.search.start
+        best, contenders = simplified(self._best(), start), Contenders(bytes(self._contenders))
+        contenders.add([*self.search.contenders(), *filter(None, [start])])
         files = {BEST: f"{best.text}\n".encode(), CONTENDERS: bytes(contenders)}
-        return {"candidates": self.candidates, "size": best.size} | self._of_start(), files
+        is_start = bool(start and best.program == simplified(start, start).program)
+        fields = {"candidates": self.candidates, "size": best.size, "is_start": is_start}
+        return fields | self._of_start(), files
 
     def state(self) -> Arrays:
         names, limit = self.search.language.names, self.job.task.step_limit
@@ -253,8 +257,9 @@ class Evolution(SearchTrainer):
         """If the start has beaten the champion, what that changes in the summary."""
         if not (self._fallback and self._fallback.start_wins):
             return {}
-        score, mean = self._fallback.score, self._fallback.mean
-        holds = self.search.reaches_goal(max(score / self.settings.cases, mean))
+        training = self._fallback.training
+        score = float(training.sum()) * (self.settings.cases / len(training))
+        holds = self.search.reaches_goal(max(training.mean(), self._fallback.validation_mean))
         return {"score": score, "solved": self.solved and holds}
 
     def _best(self) -> Controller:

@@ -17,18 +17,18 @@ class Fallback:
     If the race is cut short, its whole rounds decide. With none, the champion stays.
 
     Attributes:
-        score: The start's summed return over the training cases.
+        training: The start's returns on the training cases.
     """
 
     def __init__(self, champion: Controller, start: Controller) -> None:
         self._start, self._race = start, Validation([champion, start], [0, 0])
         self._start_is_smaller = start.simplified().size < champion.simplified().size
-        self.score = np.nan
+        self.training = np.zeros(0)
 
     def play(self, search: Search, cases: int) -> Asking[None]:
         start = self._start
         outcome = yield Request.every(start.forest, start.genome[None], np.arange(cases))
-        self.score = float(outcome.returns.sum())
+        self.training = outcome.returns
         yield from self._race.play(search.seed_matters, until_one_is_left=True)
 
     @property
@@ -36,7 +36,7 @@ class Fallback:
         return all(len(returns) for returns in self._race.returns.values())
 
     @property
-    def mean(self) -> float:
+    def validation_mean(self) -> float:
         """The start's mean return in the race, if it has won."""
         return float(self._race.returns[_START].mean())
 

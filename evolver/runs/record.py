@@ -43,6 +43,8 @@ class Summary(Stored):
     solved: bool
     size: int | None = None
     """The number of nodes in the simplified program."""
+    is_start: bool = False
+    """Whether the program is the one that the run started from, as nothing has beaten it."""
     generations: int
     candidates: int
     episodes: int

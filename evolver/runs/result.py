@@ -127,7 +127,7 @@ class Run:
     def history(self) -> dict[str, Floats]:
         """Each column of history.csv: one value a generation."""
         header, _, rows = self.history_csv.partition("\n")
-        if header and not rows and self.summary.score_episodes == 0:
+        if header and not rows and not (self.generations or self.score_episodes):
             return {name: np.empty(0) for name in header.split(",")}
         try:
             table = np.loadtxt(io.StringIO(rows), delimiter=",", ndmin=2)

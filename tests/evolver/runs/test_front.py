@@ -1,6 +1,7 @@
 """A run's front: the best program at each size."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -12,6 +13,7 @@ from evolver.runs.front import Front
 from tests.evolver.search.stand_ins import Bet, Imitate, limited
 
 ANT = "SantaFe-v0"
+TESTS = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
@@ -79,3 +81,30 @@ def test_the_commands_start_from_a_file_and_pick_a_size(evolver_cli, tmp_path):
     assert evolver_cli("watch", "run", "random", "--size", 9, *brief, "--save", "a.gif").status == 0
     assert "only the folder" in evolver_cli("eval", "ant.lisp", "--size", 9).errors[0]
     assert "none is given" in evolver_cli("watch", "random", "--size", 9).errors[0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "cause"),
+    [
+        ("runs/stored/interrupted", "name one, such as"),
+        ("runs/nowhere", "there is no run folder"),
+        ("studies/stored/ppo", "only the folder of an evolved run"),
+    ],
+)
+def test_a_folder_with_no_front_is_told_what_it_is(folder, cause):
+    with pytest.raises(EvolverError, match=cause):
+        evolver.load(TESTS / folder, size=9)
+
+
+def test_a_studys_scripted_program_opens_as_a_run_with_no_history():
+    run = evolver.load_run(*TESTS.glob("studies/stored/study/*/scripted/seed-0"))
+    assert [entry.mean for entry in run.front] == [run.mean]
+    assert not len(run.history["best"]) and "if-food-ahead" in run._repr_html_()
+
+
+def test_the_command_lists_a_regressions_front(evolver_cli):
+    folder = TESTS / "regression/stored/format-1"
+    (chosen,) = (
+        row for row in evolver_cli("show", folder, "--front").out.split("\n") if "*" in row[:1]
+    )
+    assert chosen.endswith(evolver_cli("show", folder).out.strip())

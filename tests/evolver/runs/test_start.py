@@ -59,7 +59,7 @@ def test_a_weak_start_is_improved(start, method, settings):
     run = evolver.evolve(ANT, method, start=start, **settings)
     before = mean(start, ANT, [0])
     assert run.history["best"][0] >= before
-    assert mean(run.best, ANT, [0]) == run.score > before
+    assert mean(run.best, ANT, [0]) == run.score > before and not run.is_start
 
 
 def test_the_starts_language_picks_the_default_method():
@@ -123,7 +123,7 @@ def test_ctrl_c_does_not_leave_a_champion_that_only_fits_its_own_seeds(tmp_path)
     with pytest.raises(KeyboardInterrupt) as caught:
         evolver.evolve(env, "gp", out=tmp_path, **settings)
     for run in caught.value.runs[0], evolver.load_run(tmp_path, env):
-        assert run.generations and not run.stopped
+        assert run.generations and run.is_start and not run.stopped
         assert (str(run.best), run.score) == (BEST_BET, pytest.approx(starts_score))
 
 
@@ -176,6 +176,15 @@ def test_a_team_keeps_a_fixed_player():
     start = f"(team (fixed {keeper}) {' '.join(map(str, others))})"
     run = evolver.evolve(env, start=start, population=60, generations=3, test_cases=10)
     assert run.best.program.trees[0] == keeper
+
+
+def test_a_team_that_self_play_does_not_beat_is_reported_as_the_start(evolver_cli):
+    env, small = "GridSoccer-v0", ("--generations", 1, "--set", "population=32", "--out", "run")
+    out = evolver_cli("run", env, "--method", "coevolve", "--start", "scripted", *small).out
+    assert (
+        evolver.load_run("run").best.program == evolver.load("scripted", env).simplified().program
+    )
+    assert "Nothing has beaten the start" in out and "own teams" not in out
 
 
 def test_every_way_to_name_a_start_gives_the_same_run(tmp_path):
