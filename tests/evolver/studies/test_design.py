@@ -44,7 +44,12 @@ def test_the_more_particular_setting_wins(tmp_path):
     names = ("population", "generations", "tournament", "elites")
     assert [garbage.job.record.settings[name] for name in names] == [20, 9, 4, 2]
     assert [ant.job.record.settings[name] for name in names] == [20, 8, 4, 3]
-    assert ant.job.record.settings["tables"] == {"alpha": 0.1, "share": 0.5, "elite": 0.1}
+    assert ant.job.record.settings["tables"] == {
+        "alpha": 0.1,
+        "share": 0.5,
+        "elite": 0.1,
+        "threshold": None,
+    }
     assert ant.job.record.env_kwargs == {"stay": True, "max_episode_steps": 600}
     assert (garbage.job.task.step_limit, scripted.job.task.step_limit) == (250, 400)
     assert (ant.listing.seeds, scripted.listing.seeds) == ([4, 7], [4])
