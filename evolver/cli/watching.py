@@ -49,7 +49,9 @@ def show(
         return
     controller, _ = open_policy(policy, env, key_values(env_args), size=size)
     if not isinstance(controller, Controller):
-        raise EvolverError(f"{policy} is a baseline with no program; `eval` and `watch` take it")
+        raise EvolverError(
+            f"{policy} has no program; `eval`, `watch` and `distill --teacher` take it"
+        )
     if save is None:
         print(controller.text)
     else:

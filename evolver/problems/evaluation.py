@@ -216,8 +216,8 @@ def check_policy(policy: object) -> None:
         raise EvolverError(f"{policy.__name__} is a class, and no policy; pass an instance of it")
     if not is_policy(policy):
         raise EvolverError(
-            f"{policy!r:.80} is no policy; evolver.parse and evolver.load make them, and so does "
-            "a function from an observation to an action"
+            f"{policy!r:.80} is no policy; give one such as run.best, what evolver.parse or "
+            "evolver.load returns, or a function from an observation to an action"
         )
 
 

@@ -1,5 +1,6 @@
 """Users' own policies as players: Stable-Baselines3 models, functions, and objects that act."""
 
+import inspect
 import io
 import sys
 from collections.abc import Callable
@@ -11,7 +12,6 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 from evolver.core.errors import EvolverError
-from evolver.problems.environments import takes
 from evolver.problems.normalization import NOT_NORMALIZED, Normalization, was_normalized
 from evolver.problems.policies import Player, torch_seeded
 from evolver.problems.probing import global_generators_kept
@@ -47,7 +47,7 @@ class ModelPolicy(Player):
         self, task: Task, model: Any, normalization: Normalization, statistics_file: str = ""
     ) -> None:
         check_spaces(model, task)
-        self.reads_masks = self.plays_alone = takes(model.predict, "action_masks")
+        self.reads_masks = self.plays_alone = _names(model.predict, "action_masks")
         super().__init__(replace(task, obeys_masks=self.reads_masks))
         if self.reads_masks and not self.task.reports_masks:
             raise EvolverError(
@@ -122,10 +122,7 @@ class FunctionPolicy(Player):
         self.given = given
         self._act: Callable[..., Any] = getattr(given, "act", given)
         self._reset: Callable[[], Any] | None = getattr(given, "reset", None)
-        try:
-            self.reads_masks = takes(self._act, "action_mask")
-        except ValueError:  # some built-in functions have no signature
-            self.reads_masks = False
+        self.reads_masks = _names(self._act, "action_mask")
         super().__init__(replace(task, obeys_masks=self.reads_masks))
 
     def seed(self, seed: int) -> None:
@@ -189,9 +186,25 @@ def check_spaces(model: Any, task: Task) -> None:
         own, given = (getattr(each, f"{kind}_space") for each in (model, task))
         if not _is_alike(own, given):
             raise EvolverError(
-                f"the model does not fit {task.name}: its {kind}s are {own!s:.100}, not "
-                f"{given!s:.100}; name the environment with the arguments and wrappers of training"
+                f"the model does not fit {task.name}: its {kind}s are {_outline(own):.200}, not "
+                f"{_outline(given):.200}; name the environment with the arguments and wrappers "
+                "of training"
             )
+
+
+def _names(function: Callable[..., Any], parameter: str) -> bool:
+    """`**kwargs` does not count: a decorator or a torch module only passes those on."""
+    try:
+        return parameter in inspect.signature(function).parameters
+    except ValueError:  # some built-in functions have no signature
+        return False
+
+
+def _outline(space: spaces.Space[Any]) -> str:
+    """A `Box` prints its bounds first, which can be too long for its shape to show."""
+    if isinstance(space, spaces.Dict):
+        return f"Dict({', '.join(f'{key}: {_outline(part)}' for key, part in space.items())})"
+    return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
 
 
 def _is_alike(own: spaces.Space[Any], given: spaces.Space[Any]) -> bool:

@@ -27,7 +27,7 @@ class ModelFiles(NamedTuple):
         """Only the name counts, so that a model cannot pass for a program file."""
         model, plus, statistics = str(path).partition(f"{SUFFIX}+")
         if plus and not path.exists():
-            return cls(Path(model + SUFFIX), statistics)
+            return cls(Path(model + SUFFIX), statistics or None)
         return cls(path, None) if path.suffix.lower() == SUFFIX and not path.is_dir() else None
 
 

@@ -258,7 +258,7 @@ def test_what_does_not_fit_is_named():
 
     for name, make, message in (
         ("model", drift, "did you mean model.zip"),
-        ("model.zip", "CartPole-v1", "its observations are"),
+        ("model.zip", "CartPole-v1", r"its observations are Box\(3,\), not Box\(4,\)"),
         ("model.zip", lambda: drift(continuous=True), "its actions are"),
         ("model.zip", drift, "cut.pkl is damaged"),
         ("model.zip+model.zip", drift, "not written by VecNormalize.save"),
@@ -319,6 +319,17 @@ def test_a_function_gets_one_observation_and_the_mask_if_it_asks():
     scores(lambda seen, action_mask: masks.append((seen, action_mask)) or 0)
     assert len(masks) == 30
     assert all(mask.argmin() == int(seen[0] * 10) % 4 for seen, mask in masks)
+
+
+def test_a_decorated_function_is_not_taken_to_ask_for_a_mask():
+    def lean(observation):
+        return int(observation[2] > 0)
+
+    def decorated(*arguments, **keywords):
+        return lean(*arguments, **keywords)
+
+    plain, wrapped = (evolver.evaluate(each, "CartPole-v1", SEEDS) for each in (lean, decorated))
+    assert wrapped.returns.tolist() == plain.returns.tolist()
 
 
 def test_a_function_plays_a_match():
