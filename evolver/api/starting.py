@@ -4,6 +4,7 @@ import os
 import re
 
 from evolver.api.opening import load_run
+from evolver.baselines.models.opening import ModelFiles
 from evolver.baselines.untrained import UNTRAINED
 from evolver.core.errors import EvolverError
 from evolver.core.files import checked_path, read_user_text
@@ -11,6 +12,7 @@ from evolver.core.settings import Values
 from evolver.languages.controller import Controller
 from evolver.problems.task import Task
 from evolver.runs.evolution import plan_evolution
+from evolver.runs.front import Entry
 from evolver.runs.result import Run
 from evolver.runs.trainer import Job
 
@@ -36,9 +38,10 @@ def _text(start: object, task: Task) -> str:
             return start
     if isinstance(start, str | os.PathLike):
         path = checked_path(start)
-        if not (path.is_dir() or path.suffix.lower() == ".zip"):
+        if not (path.is_dir() or ModelFiles.named_by(path)):
             return read_user_text(path)
         start = load_run(path) if path.is_dir() else path
+    start = start.policy if isinstance(start, Entry) else start
     if isinstance(start, Controller):
         return start.source
     if isinstance(start, Run) and start.text:

@@ -29,7 +29,8 @@ class Fallback:
         start = self._start
         outcome = yield Request.every(start.forest, start.genome[None], np.arange(cases))
         self.training = outcome.returns
-        yield from self._race.play(search.seed_matters, until_one_is_left=True)
+        is_certain = search.problem.seed_matters_is_certain
+        yield from self._race.play(search.seed_matters, is_certain, until_one_is_left=True)
 
     @property
     def has_verdict(self) -> bool:

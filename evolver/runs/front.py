@@ -4,10 +4,11 @@ import html
 import io
 from collections.abc import Iterable
 from contextlib import closing
-from numbers import Integral
+from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from evolver.core.errors import EvolverError
+from evolver.core.notebooks import image
 from evolver.languages.controller import Controller
 from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
@@ -57,7 +58,8 @@ class Front(tuple[Entry, ...]):
         policies = list({str(program): program for program in programs}.values())
         validation = Validation(policies, [policy.size for policy in policies])
         with closing(Episodes(task, cache=False)) as episodes:
-            answer(validation.play(task.seed_matters), episodes)
+            race = validation.play(episodes.seed_matters, episodes.seed_matters_is_certain)
+            answer(race, episodes)
         scored = (
             Entry(policies[n].size, float(r.mean()), policies[n], standard_error(r), len(r))
             for n, r in validation.returns.items()
@@ -72,7 +74,7 @@ class Front(tuple[Entry, ...]):
 
     def at_most(self, size: int) -> Entry:
         """The best entry of at most `size` nodes. Raises EvolverError if there is none."""
-        if not isinstance(size, Integral) or size < self[0].size:
+        if not isinstance(size, Real) or not size >= self[0].size:
             sizes = ", ".join(str(entry.size) for entry in self)
             raise EvolverError(
                 f"no program on the front has at most {size!r} nodes; it has {sizes}"
@@ -86,8 +88,8 @@ class Front(tuple[Entry, ...]):
         return "\n".join([*lines, self._caption])
 
     def _repr_html_(self) -> str:
-        picture = self.picture("svg").decode()
-        return f"{picture[picture.index('<svg') :]}<pre>{html.escape(repr(self))}</pre>"
+        plot = image(self.picture("svg"), "svg+xml", "The mean return against size")
+        return f"{plot}<pre>{html.escape(repr(self))}</pre>"
 
     def picture(self, kind: str) -> bytes:
         """A plot of return against size, as "png" or "svg"."""

@@ -31,8 +31,11 @@ class Validation:
         self._programs, self._sizes = programs, sizes
         self.returns: dict[int, Floats] = dict.fromkeys(range(len(programs)), np.zeros(0))
 
-    def play(self, seed_matters: bool, until_one_is_left: bool = False) -> Asking[None]:
-        played, count, steps = 0, _FIRST_SEEDS if seed_matters else 1, 0
+    def play(
+        self, seed_matters: bool, is_certain: bool, until_one_is_left: bool = False
+    ) -> Asking[None]:
+        """If it is only a guess that seeds change nothing, the first round checks that."""
+        played, count, steps = 0, 1 if is_certain and not seed_matters else _FIRST_SEEDS, 0
         while len(self.returns) > until_one_is_left:
             seeds, returns, longest = FIRST_FRESH_SEED + np.arange(played, count), {}, 0
             for number, so_far in self.returns.items():
@@ -41,6 +44,7 @@ class Validation:
                 returns[number] = np.append(so_far, outcome.returns)
                 longest = max(longest, int(outcome.lengths.sum()))
             self.returns = {n: each for n, each in returns.items() if self._stays(n, returns)}
+            seed_matters = seed_matters or any(np.ptp(each) for each in returns.values())
             played, count, steps = count, 2 * count, steps + longest
             is_enough = played >= _MOST_SEEDS or (played >= _LEAST_SEEDS and steps >= _STEPS)
             if is_enough or not seed_matters:

@@ -10,7 +10,7 @@ import evolver
 from evolver import EvolverError
 from evolver.problems.task import FIRST_FRESH_SEED, Task
 from evolver.runs.front import Front
-from tests.evolver.search.stand_ins import Bet, Imitate, limited
+from tests.evolver.search.stand_ins import Bet, Imitate, Lock, limited
 
 ANT = "SantaFe-v0"
 TESTS = Path(__file__).parents[1]
@@ -47,6 +47,25 @@ def test_noise_does_not_put_a_worse_program_on_the_front():
     assert [entry.mean for entry in front] == pytest.approx([17 / 32, 1], abs=0.03)
 
 
+class LuckyLock(Lock):
+    """The prize is drawn, which random play never gets far enough to see."""
+
+    def reset(self, *, seed=None, options=None):
+        self.prize = seed % 5
+        return super().reset()
+
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward * self.prize, *rest
+
+
+def test_the_front_notices_chance_that_only_good_programs_meet():
+    task = Task.of(limited(LuckyLock, 12))
+    key = task.read(f"(obs0 {' '.join(f'act{n}' for n in Lock.CODE)} act0)")
+    assert not task.seed_matters
+    assert Front.of([key], task)[0].mean == pytest.approx(2, abs=0.01)
+
+
 def test_a_stored_run_has_the_same_front_in_the_users_names(tmp_path):
     run = evolver.evolve(ANT, out=tmp_path, action_names="go,r,l")
     assert repr(evolver.load_run(tmp_path).front) == repr(run.front)
@@ -61,10 +80,10 @@ def test_a_stored_run_has_the_same_front_in_the_users_names(tmp_path):
 def test_a_size_picks_the_best_program_that_is_no_larger():
     task = Task.of(ANT)
     front = Front.of(map(task.read, ["move", "(if-food-ahead move right)"]), task)
-    assert [front.at_most(size).size for size in (1, 2, 3, 99)] == [1, 1, 3, 3]
+    assert [front.at_most(size).size for size in (1, 2.0, 3, 99)] == [1, 1, 3, 3]
     with pytest.raises(EvolverError, match="at most 0 nodes; it has 1, 3"):
         front.at_most(0)
-    assert "<svg" in front._repr_html_() and "(if-food-ahead move right)" in repr(front)
+    assert "image/svg" in front._repr_html_() and "(if-food-ahead move right)" in repr(front)
 
 
 def test_the_commands_start_from_a_file_and_pick_a_size(evolver_cli, tmp_path):

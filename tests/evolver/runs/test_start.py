@@ -194,6 +194,8 @@ def test_every_way_to_name_a_start_gives_the_same_run(tmp_path):
     runs = [evolver.evolve(ANT, "gp", 1, start=start, **SMALL) for start in starts]
     assert len({run.text for run in runs}) == 1 and runs[0].score >= first.score
     assert "action_names: go r l" in runs[0].text
+    small = evolver.evolve(ANT, "gp", start=first.front[0], **SMALL)
+    assert small.settings["start"] == first.front[0].policy.text
 
 
 def test_a_study_and_a_resumed_run_take_a_start_in_the_same_ways(tmp_path):
@@ -233,6 +235,7 @@ def test_a_run_from_a_start_resumes_as_if_it_had_not_stopped(env, start, tmp_pat
         (ANT, None, {"start": "(if-food-ahead move lft)"}, "start: line 1, column 21.*left"),
         (ANT, None, {"start": "runs/none.lisp"}, "none.lisp"),
         (ANT, None, {"start": "random"}, "distill"),
+        (ANT, None, {"start": "model.zip+none"}, "distill"),
         (ANT, None, {"start": 3}, "takes a program"),
         (ANT, "gp", {"start": NETWORK}, "cannot go on from .* network"),
         (ANT, "gnp-cn", {"start": "move"}, "it evolves networks"),
