@@ -45,7 +45,7 @@ def for_quantities(problem: Problem, settings: FormulaSettings, seed: int) -> Se
     """A linear policy first, and then formulas of any shape."""
     language = problem.language(Formulas)
     share = min(1.0, _FEW_WEIGHTS / (len(language.inputs) * len(language.outputs)))
-    delay = problem.effort(np.full(_FORMULAS_DELAY_EPISODES, problem.step_limit))
+    delay = problem.effort(np.full(_FORMULAS_DELAY_EPISODES, problem.step_limit)) / share
     formulas = Member(FormulaSearch(problem, settings, seed), "", (delay, delay), share)
     return _together(
         [formulas, *(_linear(problem, settings, seed) if settings.linear else ())], seed

@@ -30,7 +30,8 @@ _BOLDNESS = 6  # times the first of those, at which most actions are at their bo
 _RETUNING_STEP = 0.1  # of the weights' own size
 _SPARSENESS = 0.1  # a proposal loses about this share of what a sample loses against the mean
 _FEAR_REMOVED = 0.9  # of a bonus for staying alive, and of a penalty for falling
-_MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.4, 0.75), 6, 40
+_COMMON_FALLS = 0.25  # once fewer episodes end in one, the penalty counts in full
+_MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.5, 0.8), 6, 40
 _PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
 _VALIDATE_EVERY, _PLAYED_A_SEED = 5, 40
 # On few seeds a lucky champion holds off better ones, so short episodes get more.
@@ -49,8 +50,8 @@ class LinearSearch(ProposingSearch):
         terms: The weights that this stage tunes.
         kept_weights: The last policy that was crowned, from which pruning goes on.
         curve: For each generation of this stage, halfway from the median fitness to the best.
-        seeds: The episodes that each of the offspring plays.
-        reliability: The share of the spread of their scores that is not luck, smoothed.
+        seeds: The seeds of a generation. Each has a group of offspring of its own.
+        reliability: The share of the spread of means on so many seeds that is not luck, smoothed.
         cut: The share of the terms that a stage drops; 0 in a restart's first stage.
         failures: The stages since the last restart whose pruning did not hold.
         crowned: Whether this stage has made a champion.
@@ -96,17 +97,18 @@ class LinearSearch(ProposingSearch):
             return (yield from self._take_up(self.start))
         if not self.curve.size and self.cut:
             yield from self._prune()
-        samples = self.strategy.sample(self.rng)
-        outcome, returns = yield from self._played(self._weights(samples), self.terms)
-        means, bold = returns.mean(axis=1), np.zeros(0)
+        samples, outcome, returns = yield from self._played_offspring()
+        means, bold = returns.mean(axis=-1).ravel(), np.zeros(0)
         if not self.generation:
             self._look_at(outcome)
             bold = yield from self._played_boldly(samples, outcome)
         is_bold = bold.size > 0 and _best_quarter(bold) > _best_quarter(means)
         shaped = self._shaped(outcome).reshape(returns.shape)
-        self._adapt_seeds(shaped)
-        self.strategy.learn(samples, fitness := shaped.mean(axis=1))
-        self.curve = np.append(self.curve, np.median(fitness) / 2 + fitness.max() / 2)
+        gains = (shaped - shaped.mean(axis=1, keepdims=True)).reshape(len(samples), -1)
+        self._adapt_seeds(gains)
+        self.strategy.learn(samples, fitness := gains.mean(axis=1))
+        levels = np.quantile(shaped.mean(axis=-1), [0.5, 1], axis=1)
+        self.curve = np.append(self.curve, levels.mean())
         self.candidates, self.credit = self.candidates + len(samples), self.credit + returns.size
         self.played += returns.size
 
@@ -182,16 +184,24 @@ class LinearSearch(ProposingSearch):
         weights[..., self.terms] = vectors
         return weights
 
-    def _played(
-        self, weights: Floats, terms: Flags, least_seeds: int = 1
-    ) -> Asking[tuple[Outcome, Floats]]:
-        """All play the same fresh seeds. Gives their returns too, as (policies, seeds)."""
-        is_measuring = self.generation % _MEASURE_EVERY == 1
-        count = max(round(self.seeds), least_seeds, 1 + is_measuring) if self.seed_matters else 1
-        self._last_seeds = fresh_seeds(self, count)
-        request = Request.every(*self.policies.genomes(weights, terms), self._last_seeds)
-        outcome = yield request._replace(recorded=not self.cut)
-        return outcome, outcome.returns.reshape(len(weights), count)
+    def _played_offspring(self) -> Asking[tuple[Floats, Outcome, Floats]]:
+        """Sample and play a generation, in groups that each share a fresh seed.
+
+        More offspring average out luck as well as more seeds for each would, and explore more.
+        Now and then a group plays two seeds, which shows how much is luck.
+
+        Returns:
+            The samples, their outcome, and their returns as (groups, offspring, seeds).
+        """
+        each = 1 + (self.seed_matters and self.generation % _MEASURE_EVERY == 1)
+        groups = max(1, round(self.seeds) // each) if self.seed_matters else 1
+        size = _offspring(self.strategy.dimension, 0 if self.cut else self.restarts)
+        samples = self.strategy.sample(self.rng, groups * size)
+        self._last_seeds = fresh_seeds(self, groups * each).reshape(groups, each)
+        forest, genomes = self.policies.genomes(self._weights(samples), self.terms)
+        rows, seeds = np.arange(len(samples)).repeat(each), self._last_seeds.repeat(size, axis=0)
+        outcome = yield Request(forest, genomes, rows, seeds.ravel(), recorded=not self.cut)
+        return samples, outcome, outcome.returns.reshape(groups, size, each)
 
     def _look_at(self, outcome: Outcome) -> None:
         """See whether every step pays alike at first, and whether an observation hides motion."""
@@ -211,7 +221,8 @@ class LinearSearch(ProposingSearch):
         shaped = outcome.returns - self.bonus * outcome.lengths
         if (seen := outcome.transitions) and not self.restarts % 2:
             last = first_rows(outcome.lengths) + outcome.lengths
-            shaped -= _FEAR_REMOVED * seen.terminated[last] * seen.rewards[last].clip(max=0)
+            penalties = seen.terminated[last] * seen.rewards[last].clip(max=0)
+            shaped -= _FEAR_REMOVED * penalties * (np.mean(penalties < 0) >= _COMMON_FALLS)
         return np.asarray(shaped)
 
     def _played_boldly(self, samples: Floats, timid: Outcome) -> Asking[Floats]:
@@ -219,13 +230,13 @@ class LinearSearch(ProposingSearch):
         if np.median(timid.lengths) < self.problem.step_limit:
             return np.zeros(0)
         larger = self.policies.genomes(self._weights(_BOLDNESS * samples), self.terms)
-        outcome = yield Request.every(*larger, self._last_seeds)
+        outcome = yield Request.every(*larger, self._last_seeds.ravel())
         means: Floats = outcome.returns.reshape(len(samples), -1).mean(axis=1)
         return means
 
     def _adapt_seeds(self, scores: Floats) -> None:
         """Play more seeds while the ranking is mostly luck, and fewer while it is clear."""
-        count, scores = scores.shape[1], scores - scores.mean(axis=0)
+        count = scores.shape[1]
         if count < 2 or not (spread := scores.mean(axis=1).var()):
             return
         luck = scores.var(axis=1, ddof=1).mean()
@@ -294,19 +305,22 @@ class LinearSearch(ProposingSearch):
         step = boldness * _FIRST_STEPS[self.restarts % 2] / np.sqrt(self.terms.sum(axis=1).max())
         mean = np.zeros(self.terms.sum()) if weights is None else weights[self.terms]
         step = _retuning_step(mean) if mean.any() else float(step)
-        self.strategy.start(mean, step, _offspring(len(mean), self.restarts))
+        self.strategy.start(mean, step)
 
     def _prune(self) -> Asking[None]:
         def means(variants: Floats, terms: Flags) -> Asking[Floats]:
-            _, returns = yield from self._played(variants, terms, _CUT_SEEDS)
-            return np.asarray(returns.mean(axis=1))
+            seeds = fresh_seeds(
+                self, max(round(self.seeds), _CUT_SEEDS) if self.seed_matters else 1
+            )
+            outcome = yield Request.every(*self.policies.genomes(variants, terms), seeds)
+            return np.asarray(outcome.returns.reshape(len(variants), -1).mean(axis=1))
 
         spare = None if self.failures else _PRICE[0]
         weights, self.terms = yield from pruned(
             self.policies, self.kept_weights, self.cut, spare, means
         )
         vector = weights[self.terms]
-        self.strategy.start(vector, _retuning_step(vector), _offspring(len(vector), 0))
+        self.strategy.start(vector, _retuning_step(vector))
 
 
 def suits(language: Formulas) -> bool:

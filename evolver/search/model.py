@@ -50,7 +50,9 @@ class Model(Part):
         states = self._numbered(_read(seen.inputs, outcome.lengths, self.features))
         self.starts = self.starts + np.bincount(states[firsts] + 1, None, len(self.starts) + 1)[1:]
         if seen.allowed.shape[1] == self._actions:
-            rows, actions = np.nonzero(seen.allowed & (states >= 0)[:, None])
+            acted = states >= 0
+            acted[firsts + outcome.lengths] = False  # no mask is read after an episode's last step
+            rows, actions = np.nonzero(seen.allowed & acted[:, None])
             self.allowed[states[rows], actions] = True
         else:
             self.allowed[:] = True

@@ -91,7 +91,8 @@ def cautious(model: Dynamics, horizon: int) -> Dynamics:
 
 def novel_plan(model: Dynamics, allowed: np.ndarray) -> Ints:
     """The policy that seeks out the actions that have been tried least."""
-    bonus = allowed / np.sqrt(model.visits + 0.1)
+    is_unknown = ~allowed.any(axis=1, keepdims=True)  # as no step has been taken from there
+    bonus = (allowed | is_unknown) / np.sqrt(model.visits + 0.1)
     actions: Ints = _action_values(model, bonus, _NOVELTY_DISCOUNT, _NOVELTY_STEPS).argmax(axis=1)
     return actions
 

@@ -19,13 +19,13 @@ class Strategy(Part):
         adapted: All that the optimiser has learnt, end to end.
     """
 
-    STATE = ("dimension", "offspring", "adapted")
+    STATE = ("dimension", "adapted")
 
     def __init__(self) -> None:
-        self.dimension, self.offspring, self.adapted = 0, 0, np.zeros(0)
+        self.dimension, self.adapted = 0, np.zeros(0)
 
-    def start(self, mean: Floats, step: float, offspring: int) -> None:
-        self.dimension, self.offspring = len(mean), offspring
+    def start(self, mean: Floats, step: float) -> None:
+        self.dimension = len(mean)
         self._keep(self._new(mean, step))
 
     @property
@@ -57,11 +57,11 @@ class Strategy(Part):
             left[place] = False
         return np.where(may_vanish & ~left, 0, mean)
 
-    def sample(self, rng: Ints) -> Floats:
+    def sample(self, rng: Ints, offspring: int) -> Floats:
         """Shape (offspring, dimension)."""
-        self._optimiser = self._restored()
+        self._optimiser = self._restored(offspring)
         self._optimiser.reseed_rng(int(integers(rng, 2**31, 1)[0]))
-        return np.array([self._optimiser.ask() for _ in range(self.offspring)])
+        return np.array([self._optimiser.ask() for _ in range(offspring)])
 
     def learn(self, samples: Floats, fitness: Floats) -> None:
         """Move towards the last samples of highest fitness."""
@@ -69,25 +69,21 @@ class Strategy(Part):
         self._keep(self._optimiser)
 
     def check(self) -> None:
-        if not (
-            0 < self.dimension < len(self.adapted)
-            and 4 <= self.offspring < 1e5
-            and np.isfinite(self.adapted).all()
-        ):
+        if not (0 < self.dimension < len(self.adapted) and np.isfinite(self.adapted).all()):
             raise ValueError("its optimiser is damaged")
         self._restored()  # which fails unless the lengths fit
 
-    def _new(self, mean: Floats, step: float) -> Any:
+    def _new(self, mean: Floats, step: float, offspring: int | None = None) -> Any:
         from cmaes import CMA, SepCMA
 
         kind = CMA if len(mean) <= _MOST_FOR_FULL_COVARIANCE else SepCMA
-        return kind(mean, step, population_size=self.offspring)
+        return kind(mean, step, population_size=offspring)
 
     def _keep(self, optimiser: Any) -> None:
         self.adapted = np.concatenate([np.ravel(getattr(optimiser, name)) for name in _ADAPTED])
 
-    def _restored(self) -> Any:
-        optimiser, start = self._new(np.zeros(self.dimension), 1.0), 0
+    def _restored(self, offspring: int | None = None) -> Any:
+        optimiser, start = self._new(np.zeros(self.dimension), 1.0, offspring), 0
         for name in _ADAPTED:
             like = np.asarray(getattr(optimiser, name))
             value = self.adapted[start : start + like.size].reshape(like.shape).astype(like.dtype)
