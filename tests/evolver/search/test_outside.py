@@ -7,6 +7,7 @@ import pytest
 import evolver
 from evolver.core.rng import seeded
 from evolver.methods import portfolios
+from evolver.problems.base import Outcome, Transitions
 from evolver.search.strategy import Strategy
 from tests.evolver.reference import play
 from tests.evolver.search.stand_ins import (
@@ -75,15 +76,44 @@ def test_a_bonus_for_staying_alive_never_enters_a_score():
 @pytest.mark.parametrize("dimension", [1, 5, 300])
 def test_the_kept_optimiser_goes_on_as_the_packages_own(dimension):
     ours, rng = Strategy(), seeded(0)
-    ours.start(np.ones(dimension), 0.5, 10)
-    theirs = ours._new(np.ones(dimension), 0.5)
+    ours.start(np.ones(dimension), 0.5)
+    theirs = ours._new(np.ones(dimension), 0.5, 10)
     for _ in range(8):
-        losses = np.square(samples := ours.sample(rng)).sum(axis=1)
+        losses = np.square(samples := ours.sample(rng, 10)).sum(axis=1)
         ours.learn(samples, -losses)
         theirs.ask()
         theirs.tell(list(zip(samples, losses, strict=True)))
     np.testing.assert_allclose(ours.mean, theirs._mean)
     np.testing.assert_allclose(ours.adapted[0], theirs._sigma)
+
+
+@pytest.mark.parametrize("dimension", [4, 300])
+def test_a_sparse_mean_drops_what_is_small_beside_the_spread(dimension):
+    strategy, mean = Strategy(), np.append([0.01, -0.02, 0.01], np.full(dimension - 3, 9.0))
+    strategy.start(mean, 0.5)
+    may_vanish = np.arange(dimension) != 2
+    assert strategy.sparse_mean(may_vanish, 0.1).tolist() == [0, 0, *mean[2:]]
+
+
+def test_a_sparse_mean_is_the_likeliest_point_with_its_zeros():
+    strategy = Strategy()
+    strategy.start(np.array([0.2, 5.0]), 1.0)
+    strategy.adapted[-4:] = 1, 0.9, 0.9, 1  # the covariance
+    assert strategy.sparse_mean(np.ones(2, bool), 0.1) == pytest.approx([0, 5 - 0.9 * 0.2])
+
+
+@pytest.mark.parametrize(
+    ("restarts", "falls", "counted"), [(0, 2, -10), (1, 2, -100), (0, 1, -100)]
+)
+def test_selection_forgives_falls_while_they_are_common_in_every_other_restart(
+    restarts, falls, counted
+):
+    search = evolver.make_search(limited(Imitate, 2), "linear")
+    search.restarts, returns = restarts, np.array([-100.0] * falls + [3.0] * (8 - falls))
+    rewards = np.column_stack([np.zeros(8), returns]).ravel()
+    seen = Transitions(None, None, None, rewards, rewards != 0)
+    shaped = search._shaped(Outcome(returns, np.ones(8, int), None, transitions=seen))
+    assert shaped.tolist() == pytest.approx([counted] * falls + [3] * (8 - falls))
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_each_pruned_tree_acts_as_it_is_said_to_and_the_whole_one_costs_nothing(
 
 
 def test_the_row_after_an_episodes_last_step_allows_nothing_new():
-    """It has no mask, and a forbidden action that seemed untried would draw exploration for ever."""
+    """It has no mask, and a forbidden action that seems untried draws exploration for ever."""
     allowed = np.array([[True, False], [True, False], [True, True]])
     seen = Transitions(np.zeros((3, 1)), allowed, np.zeros(3, int), np.zeros(3), np.zeros(3, bool))
     model = Model(1, 2)
