@@ -98,7 +98,7 @@ class Portfolio(Search):
 
     def go_on_from(self, start: Controller) -> None:
         """The members that take it go first. With fixed parts, the others never begin."""
-        takers, refusals = [], []
+        takers, refusals = [], list[EvolverError]()
         for number, member in enumerate(self.members):
             try:
                 member.go_on_from(start)

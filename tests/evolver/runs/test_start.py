@@ -101,30 +101,19 @@ def test_a_champion_that_only_fits_its_own_seeds_gives_way_to_the_start():
         assert run.score == pytest.approx(20 * mean(run.best, env, range(20)))
 
 
-class SignallingBet(Bet):
-    """Sends Ctrl-C after so many `episodes` on the first three seeds."""
+def test_ctrl_c_does_not_leave_a_champion_that_only_fits_its_own_seed(tmp_path):
+    """On its one training seed, a single action does as well as the start, and is smaller."""
 
-    episodes = 0
-
-    def reset(self, *, seed=None, options=None):
-        SignallingBet.episodes -= seed is not None and seed < 3
-        if not SignallingBet.episodes:
+    def interrupt(news):
+        if news.generation:
             signal.raise_signal(signal.SIGINT)
-        return super().reset(seed=seed)
 
-
-def test_ctrl_c_does_not_leave_a_champion_that_only_fits_its_own_seeds(tmp_path):
-    env, SignallingBet.episodes = limited(SignallingBet, 1), -1
-    settings = {"start": BEST_BET, "cases": 3, "population": 40, "cache": False}
-    whole = evolver.evolve(env, "gp", generations=3, **settings)
-    starts_score = 3 * mean(BEST_BET, env, range(3))
-    assert whole.history["best"][-1] >= starts_score and str(whole.best) == BEST_BET
-    SignallingBet.episodes = 500
+    env, settings = limited(Bet, 1), {"start": BEST_BET, "cases": 1, "population": 40}
     with pytest.raises(KeyboardInterrupt) as caught:
-        evolver.evolve(env, "gp", out=tmp_path, **settings)
+        evolver.evolve(env, "gp", out=tmp_path, progress=interrupt, **settings)
     for run in caught.value.runs[0], evolver.load_run(tmp_path, env):
         assert run.generations and run.is_start and not run.stopped
-        assert (str(run.best), run.score) == (BEST_BET, pytest.approx(starts_score))
+        assert (str(run.best), run.score) == (BEST_BET, mean(BEST_BET, env, [0]))
 
 
 @pytest.mark.parametrize("method", ["gp", "gp-cn", "values"])
