@@ -19,4 +19,5 @@ planets = pd.DataFrame(
 model = evolver.SymbolicRegressor(functions="+ - * / sqrt", max_size=9, generations=10)
 model.fit(planets[["distance"]], planets["year"])
 print(f"year = {model.formula_}")
-print(f"Ceres, at 2.77, takes {model.predict([[2.77]])[0]:.2f} years")
+(ceres,) = model.predict(pd.DataFrame({"distance": [2.77]}))
+print(f"Ceres, at 2.77, takes {ceres:.2f} years")
