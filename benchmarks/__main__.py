@@ -4,7 +4,17 @@ import argparse
 from importlib import import_module
 
 SPEED = ["environments", "evolution"]
-names = [*SPEED, "memory", "search", "karel", "control", "outside", "regression", "soccer"]
+names = [
+    *SPEED,
+    "memory",
+    "search",
+    "karel",
+    "control",
+    "outside",
+    "regression",
+    "regression_noise",
+    "soccer",
+]
 names += ["distill"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -22,7 +22,7 @@ _OPERATORS = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
-_FUNCTIONS = {"ln": "log", "arcsin": "asin", "arccos": "acos"}
+_FUNCTIONS = {"abs": "Abs", "ln": "log", "arcsin": "asin", "arccos": "acos"}
 _FUNCTIONS |= {name: name for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
 
 

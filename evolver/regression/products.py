@@ -19,7 +19,7 @@ from evolver.regression.settings import EXACT
 from evolver.regression.terms import ONE, real_power_product
 from evolver.search.base import Part
 
-_ROWS, _MOST_INPUTS, _MAX_SIZE = 128, 24, 36
+_ROWS, _MOST_INPUTS, _MAX_SIZE = 128, 24, 44
 _PATIENCE, _GAIN = 12, 0.5
 
 

@@ -151,8 +151,9 @@ class RegressionSearch(Search):
     def _children(self) -> tuple[Ints, float]:
         """This generation's new formulas, and the chance that one of them is tuned."""
         if self.generation:
+            unexplained = 0 if self._is_exact else -self.score / (self.dataset.variance or 1)
             children, are_bred = self._turns.children(
-                self.generation, self.population, self.front, self._is_exact, self.rng
+                self.generation, self.population, self.front, unexplained, self.rng
             )
         else:
             children, are_bred = self._turns.first_children(self.population, self.rng), True

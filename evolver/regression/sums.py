@@ -34,9 +34,10 @@ LOGARITHM = 0
 
 _ROWS, _ROWS_TO_REFINE, _ROWS_A_TERM = 128, 256, 8
 _MOST_INPUTS, _EXTRA_ATOMS = 16, (0, 3, 12)
-_KEPT, _ADDED, _MOST_REFINED = 12, 10, 64
+_KEPT, _ADDED, _MOST_REFINED = 12, 8, 64
 _COST_OF_A_NODE, _LARGEST_ATOM, _LARGEST_TERM = 0.01, 12, 36
 _EXACT = 1e-20
+_NEARLY_WHOLE = 0.08
 _PATIENCE, _GAIN = 7, 0.7
 # A term that gains this many rows' worth of the error is hardly there by luck.
 _SURE_GAIN = 25
@@ -91,7 +92,9 @@ class SumFinder:
         terms = [factors_of(term) for term in terms_of(formula)]
         if len(terms) > _MOST_REFINED:
             return []
-        atoms = [*dict.fromkeys([*(f for term in terms for f in term), *self._atoms(found, rng)])]
+        atoms = [
+            *dict.fromkeys([*(f for term in terms for f in term), *self._atoms(found, rounds, rng)])
+        ]
         rows = min(len(self._fit.target), max(_ROWS_TO_REFINE, _ROWS_A_TERM * len(terms)))
         start = np.array([[term.get(atom, 0) for atom in atoms] for term in [{}, *terms]])
         rounds = max(1, rounds * _ROWS * _KEPT // (max(rows, _ROWS) * max(len(terms), _KEPT)))
@@ -104,7 +107,7 @@ class SumFinder:
         rows = min(len(self._fit.target), _ROWS)
         if (target := _transformed(self._fit.target[:rows], power)) is None:
             return []
-        atoms = self._atoms(found, rng)
+        atoms = self._atoms(found, rounds, rng)
         inputs = [atom for atom in atoms if not atom.children]
         if power == LOGARITHM:
             atoms = list(dict.fromkeys([*(Tree("log", (each,)) for each in inputs), *atoms]))
@@ -113,17 +116,18 @@ class SumFinder:
         if power == LOGARITHM:
             np.fill_diagonal(start[1:], 2)
         else:
-            start[1, : len(inputs)] = _power_law(values[: len(inputs)], target)
+            start[1, : len(inputs)] = _power_law(values[: len(inputs)], target, rng)
             # Relative errors let the small values count.
             scales = scales / (np.abs(target) + 0.1 * np.sort(np.abs(target))[rows // 2] + 1e-300)
         sums = self._search(values, start, target, scales, atoms, rounds, rng)
         is_positive = (values > 0).all(axis=1)
         return [tree for each in sums for tree in _inverted(atoms, is_positive, each, power)]
 
-    def _atoms(self, found: list[Tree], rng: Ints) -> list[Tree]:
+    def _atoms(self, found: list[Tree], rounds: int, rng: Ints) -> list[Tree]:
+        """The inputs come first. Few rounds cannot try many others."""
         inputs = self._inputs
         atoms = inputs if len(inputs) <= _MOST_INPUTS else _drawn(inputs, _MOST_INPUTS, rng)
-        old, new = _drawn(_EXTRA_ATOMS, 2, rng)
+        old, new = (min(each, rounds) for each in _drawn(_EXTRA_ATOMS, 2, rng))
         extra = _drawn(found, old, rng)
         pairs = zip(_drawn(inputs, new, rng), _drawn(inputs, new, rng), strict=True)
         joined = map(Tree, _drawn("+-*/", new, rng), (pair for pair in pairs if len({*pair}) > 1))
@@ -152,7 +156,9 @@ class SumFinder:
         rng: Ints,
     ) -> list[_Sum]:
         """The best sum that the rounds find, the longest that is sure, and one more."""
-        rows, kept = len(target), max(_KEPT, len(terms) + 2)
+        # A long sum fits exactly as soon as it has the true terms, and then sheds the others.
+        rows, longest = len(target), max(_KEPT, len(terms) + 2)
+        kept = max(longest, _ADDED + rounds)
         moves = _moves(atoms, values, "sqrt" in self._unary and integers(rng, 4, 1)[0] == 0)
         sizes = np.array([atom.size + 1 for atom in atoms]) / 2
         best: dict[int, _Sum] = {}
@@ -161,7 +167,7 @@ class SumFinder:
             halves = np.empty((len(terms) + self._pool, len(atoms)), np.int64)
             columns, costs = self._room(len(halves), rows), np.empty(len(halves))
             _fill_pool(terms, moves, values, scales, sizes, rng, halves, columns, costs)
-            most = min(len(terms) + _ADDED, 1 + rows // 2)
+            most = min(len(terms) + _ADDED + rounds // 3, 1 + rows // 2)
             path = stepwise(columns, target * scales, len(terms), most, costs)
             if not (len(path.picks) and np.isfinite(path.weights).all()):
                 break
@@ -178,7 +184,7 @@ class SumFinder:
             if number % 3 == 2:  # dropping most terms lets the search leave a local optimum
                 length = 1 + integers(rng, (length + 1) // 2, 1)[0]
             terms = halves[path.picks[:length]]
-        if not (sums := list(best.values())):
+        if not (sums := list(best.values())[:longest]):
             return []
         log_errors = logarithms(np.array([each.error for each in sums]))
         sure = int(np.argmin(rows * log_errors + _SURE_GAIN * np.arange(len(sums))))
@@ -210,13 +216,18 @@ def _transformed(target: Floats, power: int) -> Floats | None:
     return values if np.isfinite(values).all() else None
 
 
-def _power_law(values: Floats, target: Floats) -> Ints:
-    """The halves of the product of whole powers that is nearest to the target in logarithm."""
+def _power_law(values: Floats, target: Floats, rng: Ints) -> Ints:
+    """The halves of the product of whole powers that is nearest to the target in logarithm.
+
+    A common factor of all terms has a whole exponent, so half the time the others are left out.
+    """
     columns = np.vstack([np.ones(len(target)), logarithms(values)])
     path = stepwise(columns, logarithms(target), 1, len(columns), np.ones(len(columns)))
     exponents = np.zeros(len(columns))
     exponents[path.picks] = path.weights[-1, : len(path.picks)]
-    return 2 * np.rint(np.nan_to_num(exponents[1:]).clip(-6, 6)).astype(np.int64)
+    exponents = np.nan_to_num(exponents[1:]).clip(-6, 6)
+    is_kept = np.abs(exponents - np.rint(exponents)) <= _drawn((_NEARLY_WHOLE, 1), 1, rng)[0]
+    return 2 * np.rint(exponents * is_kept).astype(np.int64)
 
 
 def _moves(atoms: list[Tree], values: Floats, with_roots: bool) -> Ints:

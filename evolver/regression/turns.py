@@ -1,6 +1,7 @@
 """Where each generation's new formulas come from: breeding, products and sums, in turn."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from evolver.genomes.tree import Tree
 from evolver.regression.breeding import Breeding
 from evolver.regression.products import Products
 from evolver.regression.rewriting import rewritten
+from evolver.regression.settings import EXACT
 from evolver.regression.starting import Start
 from evolver.regression.sums import LOGARITHM, SumFinder, atoms_in, linear_formulas
 from evolver.regression.terms import ZERO
@@ -18,8 +20,10 @@ from evolver.regression.terms import ZERO
 _BREED, _PRODUCTS, _SUMS = _TURNS = range(3)
 # What the turns of sums fit: a power of the target, or with None the terms of a known formula.
 _POWERS = (1, None, -1, 2, None, LOGARITHM, 1, None, -2)
-_FEWEST_ROUNDS, _MOST_ROUNDS, _CYCLES_A_ROUND = 3, 30, 2
+_FEWEST_ROUNDS, _MOST_ROUNDS, _CYCLES_A_ROUND = 2, 30, 2
 _CYCLES_A_REWRITE = 4
+# Where so little is left unexplained that there may be an exact law, later turns do more.
+_LITTLE_NOISE, _CYCLES_A_REPEAT, _MOST_REPEATS = 0.005, 12, 5
 # The number of a population's best formulas that lend subtrees to the other turns.
 _LEADERS = 20
 
@@ -46,16 +50,24 @@ class Turns:
         return np.concatenate([self._planted([ZERO, *linear]), children])
 
     def children(
-        self, generation: int, population: Ints, front: Ints, is_exact: bool, rng: Ints
+        self, generation: int, population: Ints, front: Ints, unexplained: float, rng: Ints
     ) -> tuple[Ints, bool]:
-        """A later generation's genomes, and whether they were bred."""
+        """A later generation's genomes, and whether they were bred.
+
+        `unexplained` is the share of the target's variance that the best formula leaves.
+        """
         cycle, turn = divmod(generation, len(_TURNS))
+        most = _MOST_REPEATS if EXACT < unexplained < _LITTLE_NOISE else 1
+        repeats = range(min(1 + cycle // _CYCLES_A_REPEAT, most))
         if turn == _PRODUCTS and self.products.is_usable:
-            return self._planted(self.products.propose(population[:_LEADERS], rng)), False
-        if turn == _SUMS and (sums := self._proposed_sums(cycle, population, front, rng)):
-            return self._planted(sums), False
+            found = [self.products.propose(population[:_LEADERS], rng) for _ in repeats]
+            return self._planted(chain(*found)), False
+        if turn == _SUMS:
+            found = [self._proposed_sums(cycle + at, population, front, rng) for at in repeats]
+            if any(found):
+                return self._planted(chain(*found)), False
         children = self._breeding.children(population, self.products.products[:_LEADERS], rng)
-        if is_exact or cycle % _CYCLES_A_REWRITE == 0:
+        if unexplained <= EXACT or cycle % _CYCLES_A_REWRITE == 0:
             trees = dict.fromkeys(self._any_of(each, rng) for each in (front[-1:], front))
             forms = self._planted(form for tree in trees for form in rewritten(tree))
             children = np.concatenate([forms, children])

@@ -37,7 +37,7 @@ from evolver.languages.expressions.functions import (
 from gym_gridagents.jit import helper, inlined, kernel
 
 CROSS, RELABEL, REGROW, WRAP, HOIST, ADD_TERM, BORROW_TERM, BUILD_ON_TERM = range(8)
-ADD_BINOMIAL, SCALE, ADD_BUMP, NUDGE = range(8, 12)
+ADD_BINOMIAL, SCALE, NUDGE = range(8, 11)
 _DEEPEST = 30
 _MOST_EDITS, _MOST_FACTORS = 8, 4
 _SQUARES = 0.15
@@ -181,22 +181,6 @@ def _binomial(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
 
 
 @inlined
-def _bump(store: Store, grammar: Grammar, style: Style, rng: Ints) -> int:
-    """Append 1/(1 + s*s) for a new tree s. Built a node at a time, it would start out as a pole."""
-    inner = _sprout(store, grammar, style, rng, below(rng, 2))
-    root: int = store.top[0]
-    for symbol in (DIVIDE, ADD):
-        push(store, symbol, 2)
-        store.values[push(store, CONSTANT, 0)] = 1.0
-    push(store, MULTIPLY, 2)
-    for _ in range(2):
-        push_copy(store, inner, root)
-    for node in (root + 4, root + 2, root):
-        store.nodes[node] = sealed(store.nodes, node)
-    return root
-
-
-@inlined
 def _nudged(store: Store, rng: Ints, root: int) -> int:
     """Append a copy of a tree, with about half of its constants moved by a share of their size."""
     copy: int = store.top[0]
@@ -253,8 +237,6 @@ def _edit(store: Store, grammar: Grammar, style: Style, rng: Ints, root: int, ma
             term = _wrapped(store, grammar, style, rng, symbol, term, 0)
         elif kind == ADD_BINOMIAL and ADD in grammar.functions and MULTIPLY in grammar.functions:
             term = _binomial(store, grammar, style, rng)
-        elif kind == ADD_BUMP and DIVIDE in grammar.functions and MULTIPLY in grammar.functions:
-            term = _bump(store, grammar, style, rng)
         point, scion = root, _joined(store, style.join, root, term)
     return graft(store, root, point, scion, grammar.max_depth, grammar.max_size)
 
