@@ -78,6 +78,12 @@ def timed(model, X, y):
     return time.process_time() - start
 
 
+def steadily_timed(model, X, y):
+    """A short fit is timed five times, for the median."""
+    first = timed(model, X, y)
+    return first if first > 0.2 else np.median([first, *(timed(model, X, y) for _ in range(4))])
+
+
 PEERS = {"gplearn": gplearn} | ({"PyOperon": operon} if HAS_OPERON else {})
 
 
@@ -89,7 +95,7 @@ def speed_rows():
         problems = [problem(name, 0, rows)[:2] for name in names]
         makers = contenders | PEERS
         times = [
-            [timed(make(population, generations, 0), *p) for make in makers.values()]
+            [steadily_timed(make(population, generations, 0), *p) for make in makers.values()]
             for p in problems
         ]
         seconds = dict(zip(makers, np.transpose(times), strict=True))

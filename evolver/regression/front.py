@@ -17,11 +17,10 @@ from evolver.languages.expressions.interpreter import (
     BLOCK,
     ZERO,
     interpret_block,
-    new_stack,
     outputs,
 )
 from evolver.languages.expressions.simplify import simplified
-from evolver.problems.fitting import weighted_terms
+from evolver.problems.fitting import Fit, weighted_terms
 from evolver.regression.breeding import Scored
 from evolver.regression.choice import merits
 from evolver.regression.formula import Formula
@@ -84,7 +83,7 @@ def _finished(search: RegressionSearch, genome: Ints, loss: float) -> Formula | 
 
     whole = _written_out(search, genome)
     slack = _SLACK * loss * (loss > EXACT * variance) + _LEAST_SLACK * variance
-    tree, root = _shortened(forest, whole, fit.inputs, slack)
+    tree, root = _shortened(forest, whole, fit, slack)
     if not (miss := error(root)) <= 1.01 * loss + slack:  # on a row that shortening did not see
         tree, miss = whole, error(forest.plant(whole))
     if not miss < np.inf:
@@ -106,10 +105,10 @@ def _written_out(search: RegressionSearch, genome: Ints) -> Tree:
     return simplified(sum_of([*terms, number_leaf(intercept)]))
 
 
-def _shortened(forest: Forest[Any], tree: Tree, inputs: Floats, slack: float) -> tuple[Tree, int]:
+def _shortened(forest: Forest[Any], tree: Tree, fit: Fit, slack: float) -> tuple[Tree, int]:
     """A tidy tree with shorter numbers, and its root in the forest."""
     root = forest.plant(tree)
-    _shorten(forest.store, root, inputs, new_stack(2), slack)
+    _shorten(forest.store, root, fit.inputs, fit.stack, slack)
     tree = forest.tree(root)
     numbers = [abs(value) for node in tree.walk() if (value := value_of(node)) is not None]
     if len({0, 1, *numbers}) == 2 + len(numbers):  # no term can vanish, lose its weight or merge

@@ -44,6 +44,7 @@ class Products(Part):
         count = len(self._powered)
         self.is_usable = count <= min(_MOST_INPUTS, len(rows) // 2 - 2)
         self.is_usable &= MULTIPLY in sums.grammar.functions
+        self._largest = sums.grammar.max_size
         self._restart()
         if self.is_usable:
             fit = Fit.of(inputs, target, np.square(fit.scales[rows]))
@@ -82,8 +83,8 @@ class Products(Part):
             self.product_record, self.product_stalls = least, 0
         if not (count := len(entrants.errors)):
             return []
-        other = count - 1 if is_first else integers(rng, count, 1)[0]
-        return [tree for at in sorted({0, other}) for tree in self._formulas(entrants.genomes[at])]
+        places = [count - 1] if is_first else sorted({0, integers(rng, count, 1)[0]})
+        return [tree for at in places for tree in self._formulas(entrants.genomes[at])]
 
     def check(self) -> None:
         if len(self.products) != len(self.product_errors):
@@ -100,4 +101,5 @@ class Products(Part):
         inputs = self._forest.language.inputs
         factors = [Tree(inputs[each]) for each in self._powered] + [*map(self._forest.tree, roots)]
         powers = list(zip(factors, exponents.tolist(), strict=True))
-        return list(dict.fromkeys(real_power_product(powers, each) for each in (False, True)))
+        near, rounded = (real_power_product(powers, each) for each in (False, True))
+        return [rounded, near] if near != rounded and near.size <= self._largest else [rounded]

@@ -26,6 +26,8 @@ _CYCLES_A_REWRITE = 4
 _LITTLE_NOISE, _CYCLES_A_REPEAT, _MOST_REPEATS = 0.005, 12, 5
 # The number of a population's best formulas that lend subtrees to the other turns.
 _LEADERS = 20
+# Before this cycle, their subtrees are no better as atoms than random ones.
+_FIRST_LOAN = 3
 
 
 class Turns:
@@ -77,10 +79,10 @@ class Turns:
         # Easy tables need few rounds, and are done early.
         rounds = min(_FEWEST_ROUNDS + cycle // _CYCLES_A_ROUND, _MOST_ROUNDS)
         sources = front, front[-1:], population[:_LEADERS], self.products.products[:_LEADERS]
-        trees = [self._any_of(each, rng) for each in sources if len(each)]
+        trees = [self._any_of(each, rng) for each in sources if len(each) and cycle >= _FIRST_LOAN]
         atoms = [atom for tree in trees for atom in atoms_in(tree)]
         if (power := _POWERS[cycle % len(_POWERS)]) is None:
-            return self._sums.refined(trees[0], atoms, rounds, rng)
+            return self._sums.refined(self._any_of(front, rng), atoms, rounds, rng)
         return self._sums.fresh(power, atoms, rounds, rng)
 
     def _any_of(self, genomes: Ints, rng: Ints) -> Tree:

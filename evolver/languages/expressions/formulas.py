@@ -41,7 +41,9 @@ def number_leaf(value: float) -> Tree:
 
 def value_of(tree: Tree) -> float | None:
     """The number that a tree is, if it is one."""
-    return None if tree.children or not NUMBER.fullmatch(tree.name) else float(tree.name)
+    if tree.children or tree.name.isidentifier():  # which is much quicker than the pattern
+        return None
+    return float(tree.name) if NUMBER.fullmatch(tree.name) else None
 
 
 def formula(tree: Tree, spellings: Mapping[str, str] = {}) -> str:

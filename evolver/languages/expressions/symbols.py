@@ -10,8 +10,7 @@ from evolver.core.arrays import Ints
 from evolver.core.errors import EvolverError
 from evolver.genomes.tree import Tree
 from evolver.genomes.vocabulary import Vocabulary
-from evolver.languages.brackets import NUMBER
-from evolver.languages.expressions.formulas import number_leaf, spelled
+from evolver.languages.expressions.formulas import number_leaf, spelled, value_of
 from evolver.languages.expressions.functions import ARITIES, CONSTANT, FIRST_INPUT, MAX_INPUTS
 
 
@@ -41,8 +40,8 @@ class Expressions(Vocabulary):
         return np.arange(len(ARITIES))
 
     def encode(self, node: Tree) -> tuple[int, float]:
-        is_number = not node.children and NUMBER.fullmatch(node.name)
-        return (CONSTANT, float(node.name)) if is_number else super().encode(node)
+        number = value_of(node)
+        return super().encode(node) if number is None else (CONSTANT, number)
 
     def decode(self, symbol: int, number: float) -> str:
         return number_leaf(number).name if symbol == CONSTANT else self.names[symbol]
