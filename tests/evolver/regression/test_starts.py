@@ -51,7 +51,7 @@ def test_a_start_that_has_fitted_noise_still_bounds_the_error():
         ("fixed(9.81)*m", "9.81*m"),
         ("(* (fixed 9.81) m)", "9.81*m"),
         ("m*fixed(sin(2.123456789*E))", "sin(2.123456789*E)"),
-        ("exp(fixed(0.3*m) + E)", "exp(0.3*m"),
+        ("exp(fixed(0.3*m) + E)", "0.3*m"),
     ],
 )
 def test_every_formula_keeps_a_fixed_part_and_the_rest_evolves(start, kept):
