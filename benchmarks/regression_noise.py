@@ -34,7 +34,7 @@ UNTUNED = {
     "x cos y": (lambda x, a, b: a * x[0] * cos(x[1]) + b, (1, 0), (-3, 3), 2, 0.3),
     "4x/y": (lambda x, a, b: a * x[0] / x[1] + b, (4, 0), (1, 5), 3, 0.5),
 }
-ROWS, SEEDS, FRESH = (12, 30, 100), range(4), 5000
+ROWS, SEEDS, FRESH = (12, 30, 100), range(10, 14), 5000
 # Columns that matter, idle columns, rows, and the noise's share of the target's variance.
 WIDE = [(40, 0, 150, 0.02), (40, 0, 1000, 0.02), (40, 0, 1000, 0.3), (30, 170, 1000, 0.02)]
 WIDE += [(300, 0, 3000, 0.02)]

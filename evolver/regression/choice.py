@@ -12,11 +12,13 @@ import numpy as np
 from evolver.core.arrays import Floats, Ints
 from evolver.genomes.forest import Forest
 from evolver.genomes.nodes import ROOT, Store, arity_of, child_of, size_of, symbol_of
+from evolver.languages.expressions.elementary import exponential, logarithm_of_magnitude
 from evolver.languages.expressions.functions import (
     ABS,
     ADD,
     CONSTANT,
     DIVIDE,
+    EXP,
     FIRST_INPUT,
     LOG,
     MULTIPLY,
@@ -31,7 +33,7 @@ from gym_gridagents.jit import inlined, kernel
 
 # What the parts of a formula cost, in nats. A term that is a plain input costs only its choice.
 _TERM, _FURTHER_INPUT, _CONSTANT, _QUOTIENT, _FUNCTION = 3.0, 1.5, 2.0, 1.0, 5.0
-# A pole between the rows can fit one of them at no cost, and ruins the fresh rows near it.
+# A pole among the rows or just beyond them can fit one by luck, and ruins the fresh rows near it.
 _POLE = 10.0
 # On a table of n rows it also costs this over n, as few rows give a poor measure of the noise.
 _PLAIN_TERM = 20.0
@@ -55,10 +57,11 @@ def merits(forest: Forest[Expressions], dataset: Dataset, genomes: Ints, losses:
 
 
 def _costs(forest: Forest[Expressions], dataset: Dataset, genomes: Ints, fitted: Ints) -> Floats:
-    inputs, counts = len(forest.language.inputs), np.zeros((len(genomes), 6), np.int64)
+    inputs, counts = len(forest.language.inputs), np.zeros((len(genomes), 6))
     _count_parts(forest.store, dataset.fit, genomes, counts)
     plain, terms, leaves, quotients, functions, poles = counts.T
-    subsets = [math.log(math.comb(inputs, min(count, inputs))) for count in plain.tolist()]
+    # There are few ways to pick nearly all the inputs, but that must not make it cheaper.
+    subsets = [math.log(math.comb(inputs, min(int(count), inputs // 2))) for count in plain]
     costs: Floats = (
         np.add(subsets, plain * _PLAIN_TERM / dataset.observations)
         + terms * _TERM
@@ -73,25 +76,33 @@ def _costs(forest: Forest[Expressions], dataset: Dataset, genomes: Ints, fitted:
 
 
 @inlined
-def _crosses_zero(store: Store, fit: Fit, root: int) -> bool:
-    """Whether a factor of a tree has both signs on the first block of rows."""
-    node, count, values = root, min(BLOCK, len(fit.target)), fit.stack[0]
+def _chance_of_zero(store: Store, fit: Fit, root: int) -> float:
+    """The chance that a factor of a tree reaches zero, going by the first block of rows.
+
+    It is 1 if the factor has both signs. Or else it is the chance that so many uniform values
+    would leave as wide a gap between their range and zero.
+    """
+    node, count, values, chance = root, min(BLOCK, len(fit.target)), fit.stack[0], 0.0
     while node < root + size_of(store.nodes[root]):
-        if symbol_of(store.nodes[node]) in (MULTIPLY, DIVIDE, SQRT, ABS):
+        symbol = symbol_of(store.nodes[node])
+        if symbol in (MULTIPLY, DIVIDE, SQRT, ABS):
             node += 1
             continue
         interpret_block(store, node, fit.inputs, ZERO, count, fit.stack, ZERO)
-        negatives = 0
+        low = high = values[0]
         for row in range(count):
-            negatives += values[row] < 0
-        if 0 < negatives < count:
-            return True
+            low, high = min(low, values[row]), max(high, values[row])
+        if low < 0 < high:
+            return 1.0
+        if low < high and symbol != EXP:
+            share = (high - low) / max(high, -low)
+            chance = max(chance, exponential((count - 1) * logarithm_of_magnitude(share)))
         node += size_of(store.nodes[node])
-    return False
+    return chance
 
 
 @kernel
-def _count_parts(store: Store, fit: Fit, genomes: Ints, counts: Ints) -> None:
+def _count_parts(store: Store, fit: Fit, genomes: Ints, counts: Floats) -> None:
     """Count the terms that are plain inputs, and the others; and in those the inputs, the
     quotients, the functions beyond arithmetic, and the poles."""
     nodes, terms = store.nodes, fit.terms
@@ -107,4 +118,5 @@ def _count_parts(store: Store, fit: Fit, genomes: Ints, counts: Ints) -> None:
                 counts[row, 4] += DIVIDE < symbol < CONSTANT
                 if symbol in (DIVIDE, LOG):
                     last = child_of(nodes, node, arity_of(nodes[node]) - 1)
-                    counts[row, 5] += _crosses_zero(store, fit, last)
+                    chance = _chance_of_zero(store, fit, last)
+                    counts[row, 5] += chance if symbol == DIVIDE else np.floor(chance)

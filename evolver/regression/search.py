@@ -43,7 +43,7 @@ class RegressionSearch(Search):
     What `Turns` proposes by other means than breeding joins the population like any child.
     """
 
-    GENOMES = (*Search.GENOMES, "population", "front")
+    GENOMES = (*Search.GENOMES, "population", "front", "linear")
     STATE = (*Search.STATE, "errors", "front_losses", "front_changed")
 
     def __init__(
@@ -69,6 +69,8 @@ class RegressionSearch(Search):
         self.errors, self.front_losses = np.zeros((2, 0))
         """The population's on the sample, and the front's on all rows; empty until measured."""
         self.front_changed = 0
+        self.linear = self.front[:0].copy()
+        """Sums of plain inputs, which stay in the choice however others beat them."""
 
     def run_generation(self) -> Asking[Generation]:
         if not len(self.errors):
@@ -114,12 +116,15 @@ class RegressionSearch(Search):
         return Scored(genomes, np.minimum(errors, before))
 
     def runners_up(self) -> Scored:
-        """Small formulas that the front lacks. On few rows, those that beat them may be lucky."""
-        genomes, errors = self.settled["population"], self.settled["errors"]
-        if self._rows > self._sampled or not len(errors):
+        """Simple formulas that the front may lack, as those that beat them may only be lucky."""
+        genomes, errors, linear = (self.settled[n] for n in ("population", "errors", "linear"))
+        if self._rows > self._sampled or not len(errors):  # many rows leave little to luck
             return Scored(genomes[:0], errors[:0])
-        rows = np.flatnonzero((self.sizes(genomes) <= _SMALL) & (errors > self._floor))
-        return Scored(genomes[rows[:_RUNNERS_UP]], errors[rows[:_RUNNERS_UP]])
+        small = np.flatnonzero(self.sizes(genomes) <= _SMALL)[:_RUNNERS_UP]
+        errors = np.append(errors[small], losses(self.forest, self.fit, linear, self._rows))
+        genomes = np.concatenate([genomes[small], linear])
+        is_open = errors > self._floor  # of exact formulas, the front has the smallest
+        return Scored(genomes[is_open], errors[is_open])
 
     def restore(self, state: Arrays) -> None:
         super().restore(state)
@@ -156,10 +161,17 @@ class RegressionSearch(Search):
                 self.generation, self.population, self.front, unexplained, self.rng
             )
         else:
-            children, are_bred = self._turns.first_children(self.population, self.rng), True
-        if self.start_formula:
-            children = children[self.start_formula.fits(self.forest, children)]
-        return children, self.settings.tuning if are_bred else float(self.settings.tuning > 0)
+            linear = self._keeping_fixed(self._turns.linear())
+            self.linear = linear[self.sizes(linear) <= self.max_size]
+            random = self._turns.first_children(self.population, self.rng)
+            children, are_bred = np.concatenate([self.linear, random]), True
+        return self._keeping_fixed(children), self.settings.tuning if are_bred else float(
+            self.settings.tuning > 0
+        )
+
+    def _keeping_fixed(self, genomes: Ints) -> Ints:
+        start = self.start_formula
+        return genomes[start.fits(self.forest, genomes)] if start else genomes
 
     @property
     def _is_exact(self) -> bool:

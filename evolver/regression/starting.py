@@ -10,7 +10,7 @@ import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
 from evolver.core.errors import EvolverError, unknown
-from evolver.core.files import read_text
+from evolver.core.files import read_user_text
 from evolver.genomes.fixed import MARK, Fixed, Template, has_fixed
 from evolver.genomes.forest import Forest
 from evolver.genomes.tree import Tree
@@ -38,7 +38,7 @@ def start_text(start: object) -> str | None:
     """The text of what a user gives: a formula, a file that holds one, or a regression's folder."""
     if isinstance(start, os.PathLike) or (isinstance(start, str) and os.path.exists(start)):  # noqa: PTH110  (it never raises)
         path = Path(start)
-        return Model.read(path).entry().formula if path.is_dir() else read_text(path)
+        return Model.read(path).entry().formula if path.is_dir() else read_user_text(path)
     if not (start is None or isinstance(start, str | Formula)):
         raise EvolverError(f"start takes a formula or a regression's folder, not {start!r:.80}")
     return None if start is None else str(start)
@@ -165,7 +165,7 @@ def _read(text: str, inputs: Sequence[str]) -> Tree:
             brackets = Brackets(text)
             return read_brackets(brackets, brackets.forms(), leaf)
         named = _NAME_AND_EQUALS.match(text)
-        return read_formula(text[named.end() if named else 0 :], inputs)
+        return read_formula(" ".join(text[named.end() if named else 0 :].splitlines()), inputs)
     except EvolverError as error:
         nor_a_path = ", and no file or folder has that name" * bool(re.fullmatch(r"\S*/\S*", text))
         raise EvolverError(f"start: {error}{nor_a_path}") from None

@@ -42,14 +42,18 @@ class Turns:
         self._sums = SumFinder(self._forest, breeding.fit, unary, breeding.settings.population)
         self.products = Products(breeding)
 
+    def linear(self) -> Ints:
+        """Genomes for a number, and for sums of plain inputs."""
+        fit, rows = self._breeding.fit, self._breeding.rows
+        return self._planted([ZERO, *linear_formulas(fit, self._forest.language.inputs, rows)])
+
     def first_children(self, population: Ints, rng: Ints) -> Ints:
-        """A number, sums of plain inputs, and random trees or, by half, a start's children."""
+        """Random trees or, by half, a start's children."""
         breeding = self._breeding
-        linear = linear_formulas(breeding.fit, self._forest.language.inputs, breeding.rows)
         children = breeding.random_children(rng)
         if self._start:
             children[::2] = breeding.children(population, children, rng)[::2]
-        return np.concatenate([self._planted([ZERO, *linear]), children])
+        return children
 
     def children(
         self, generation: int, population: Ints, front: Ints, unexplained: float, rng: Ints

@@ -21,7 +21,7 @@ _NOT_NODES = re.compile(r"\((?:cycle|network|team|argmax|clip|for \d+|n\d+)(?=\s
 _RENAMED = {"rounds": "generation", "attempt": "restarts", "brood": "unscored"}
 # Parts of a search that format 1 lacks, or held in another form. They start afresh.
 _ADDED = re.compile(
-    r"seed_matters|compared|errors|front_losses|products"
+    r"seed_matters|compared|errors|front_losses|products|linear"
     r"|(episodes|portfolio|second|values|linear)\..*"
 )
 

@@ -64,7 +64,7 @@ def test_every_printed_formula_gives_its_predictions_and_its_error(sample):
 
 
 def test_noise_is_not_fitted():
-    model = small().fit(X, NOISE)
+    model = small(generations=30).fit(X, NOISE)
     assert model.formula_.size <= 3 < 20 < model.front_[-1].size
 
 

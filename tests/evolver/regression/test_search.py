@@ -1,15 +1,22 @@
 """What the search finds and chooses, and that the processor has no say in it."""
 
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 
 from evolver import SymbolicRegressor
+from evolver.genomes.forest import Forest
 from evolver.languages.expressions.formulas import formula, read_formula
+from evolver.languages.expressions.symbols import language_of
+from evolver.problems.dataset import Dataset
+from evolver.problems.fitting import losses
+from evolver.regression.choice import merits
 from evolver.regression.rewriting import rewritten, with_plain_signs
 from evolver.regression.terms import terms_of
 from tests.evolver.expressions.reference import formula_values
@@ -125,3 +132,23 @@ def test_sums_round_alike_on_a_processor_with_no_wide_registers(capsys):
     )
     exec(_SUMS, {})
     assert other.stdout.decode() == capsys.readouterr().out
+
+
+def test_of_equal_fits_the_one_with_a_pole_nearest_to_the_rows_has_least_merit():
+    signal, noise = np.random.default_rng(0).normal(size=(2, 20))
+    below = np.linspace(0, 1, 20) + np.array([[5], [0.05], [-0.5]])
+    rows = np.vstack([below, below * signal, signal + noise]).T
+    language = language_of(["far", "near", "among", "a", "b", "c"])
+    dataset, forest = Dataset(language, rows, 0), Forest(language)
+    trees = (read_formula(text, language.inputs) for text in ("a/far", "b/near", "c/among"))
+    genomes = np.array([[[forest.plant(tree)]] for tree in trees])
+    far, near, among = merits(forest, dataset, genomes, losses(forest, dataset.fit, genomes, 20))
+    assert far - 2 > near > among + 2
+
+
+def test_a_plain_sum_is_chosen_over_formulas_that_fit_better_by_luck():
+    rows, target = load_diabetes(return_X_y=True, scaled=False)
+    model = SymbolicRegressor(generations=60).fit(rows[:330], target[:330])
+    least_squares = LinearRegression().fit(rows[:330], target[:330]).score(rows[330:], target[330:])
+    assert model.score(rows[330:], target[330:]) > least_squares - 0.02
+    assert re.fullmatch(r"([\d.]+\*x\d [-+] ){4,}[\d.]+", str(model.formula_))
