@@ -88,7 +88,7 @@ def summary(fit, chosen, seed):
         start = time.process_time()
         model, formula = fit(X, y, seed)
         seconds, error = time.process_time() - start, _error(model, fresh_X, fresh_y)
-        recovered = error < 1e-8 and is_recovered(formula(problem.symbols), problem.law)
+        recovered = bool(error < 1e-8) and is_recovered(formula(problem.symbols), problem.law)
         results.append((error < SOLVED, recovered, error < CLOSE, seconds))
         print(
             f"{fit.__name__} {problem.name}: {error:.0e}, {seconds:.1f} s, {recovered=}", flush=True

@@ -165,9 +165,8 @@ class RegressionSearch(Search):
             self.linear = linear[self.sizes(linear) <= self.max_size]
             random = self._turns.first_children(self.population, self.rng)
             children, are_bred = np.concatenate([self.linear, random]), True
-        return self._keeping_fixed(children), self.settings.tuning if are_bred else float(
-            self.settings.tuning > 0
-        )
+        tuning = self.settings.tuning
+        return self._keeping_fixed(children), tuning if are_bred else float(tuning > 0)
 
     def _keeping_fixed(self, genomes: Ints) -> Ints:
         start = self.start_formula
