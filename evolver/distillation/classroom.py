@@ -14,7 +14,8 @@ from evolver.problems.base import Request
 from evolver.search.base import Asking, Part, Search
 from evolver.search.racing import fresh_seeds, standard_error
 
-_FIRST_SEEDS, _MOST_SEEDS, _MOST_STEPS = 8, 2048, 8000
+_FIRST_SEEDS, _MOST_SEEDS, _LEAST_STEPS, _MOST_STEPS = 8, 2048, 1500, 8000
+_SHARE_OF_BUDGET = 0.1
 _PRECISION = 0.01  # of the span, for the teacher's mean
 
 
@@ -64,20 +65,37 @@ class Classroom(Part):
         """What there is to gain. Prices and losses are shares of it, so units do not matter."""
         return abs(self.ceiling - self.floor) or float(self.teacher_returns.std()) or 1.0
 
+    @property
+    def length(self) -> float:
+        """The steps of the teacher's usual episode."""
+        return float(np.median(self.teacher_lengths))
+
+    @property
+    def usual(self) -> float:
+        """A return that the teacher reaches in most episodes."""
+        return float(np.quantile(self.teacher_returns, 0.25))
+
+    def seeds_in(self, steps: int, least: int = 1) -> int:
+        """The episodes that take about so many steps; one if they are all alike."""
+        return max(least, int(steps / self.length)) if self._search.seed_matters else 1
+
     def seeds_for(self, share: float, least: int, steps: int) -> int:
         """The seeds that measure a mean to this share of the span, as far as `steps` allow."""
         if not self._search.seed_matters:
             return 1
         wanted = (self.teacher_returns.std() / (share * self.span)) ** 2
-        return int(max(least, min(wanted, steps / self.teacher_lengths.mean())))
+        return int(max(least, min(wanted, steps / self.length)))
 
-    def watch_teacher(self, blank: Controller, floor: float, may_sample: bool) -> Asking[None]:
+    def watch_teacher(
+        self, blank: Controller, floor: float, may_sample: bool, budget: int | None
+    ) -> Asking[None]:
         """The teacher plays both ways, and goes on in the better one until its mean is known."""
 
         def shown(seeds: Ints, is_sampled: bool) -> Asking[list[Episode]]:
             request = Demonstration.every(blank.forest, blank.genome[None], seeds)
             return (yield from _advised(request._replace(noise=is_sampled))).episodes
 
+        most_steps = min(_MOST_STEPS, _SHARE_OF_BUDGET * (budget or np.inf))
         is_fixed = not (self._search.seed_matters or may_sample)
         seeds = fresh_seeds(self._search, 1 if is_fixed else _FIRST_SEEDS)
         episodes, is_sampled, self.floor = (yield from shown(seeds, False)), False, floor
@@ -89,8 +107,9 @@ class Classroom(Part):
             self.teacher_returns = returns = np.array([episode.total for episode in episodes])
             self.teacher_lengths = np.array([len(episode.inputs) for episode in episodes])
             self.ceiling = float(returns.mean())
-            is_enough = len(returns) >= _MOST_SEEDS or self.teacher_lengths.sum() >= _MOST_STEPS
-            if is_enough or standard_error(returns) <= _PRECISION * self.span:
+            is_enough = len(returns) >= _MOST_SEEDS or self.teacher_lengths.sum() >= most_steps
+            is_known = standard_error(returns) <= _PRECISION * self.span
+            if is_enough or (is_known and len(returns) >= self.seeds_in(_LEAST_STEPS)):
                 break
             more = fresh_seeds(self._search, len(returns))
             episodes = episodes + (yield from shown(more, is_sampled))

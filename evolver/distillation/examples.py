@@ -35,7 +35,7 @@ class Examples(Part):
 
     def __init__(self, interface: Interface, has_memory: bool) -> None:
         self._actions, self.entries = interface.action_entries, interface.inputs.size
-        count = self._actions.count
+        count, self.has_memory = self._actions.count, has_memory
         self.lags = min(_MOST_AGO, _REMEMBERED_INPUTS // self.entries) * has_memory
         self.past_actions = has_memory * sum(
             1 < count**ago <= _MOST_HISTORIES for ago in range(1, _MOST_AGO + 1)

@@ -19,7 +19,7 @@ Path = tuple[bool, ...]
 
 _MOST_LEVELS = 64
 _SHARES_OF_TESTS = (1.0, 0.5, 0.2, 0.1)
-_PRUNINGS = 12
+_MOST_PRUNINGS = 100
 
 
 class Fitter:
@@ -67,11 +67,23 @@ class Fitter:
         return self.tidied(_replaced(root, path, fitted))
 
     def cuts(self, root: Node) -> Iterator[Node]:
-        """Each tree that has one test less, or one action in place of a subtree."""
+        """Each tree with an arm or an action in place of a test. Those come first that cost least
+        for each test that they save."""
+        found = []
         for path, node, rows in self._places(root, self._all):
             if isinstance(node, Split):
+                cost, tests = self._costs_of(node, rows).sum(), count_tests(node)
                 for new in node.yes, node.no, int(self._costs[rows].sum(axis=0).argmin()):
-                    yield self.tidied(_replaced(root, path, new))
+                    more = self._costs_of(new, rows).sum() - cost
+                    found.append((more / (tests - count_tests(new)), path, new))
+        found.sort(key=lambda each: each[0])
+        return (self.tidied(_replaced(root, path, new)) for _, path, new in found)
+
+    def exact(self) -> Node:
+        """A tree that makes the cheapest choice for every example."""
+        seed, share = int(self._rng.integers(2**31)), float(self._rng.choice(_SHARES_OF_TESTS[:2]))
+        fit = self._induction.fit(self._costs, seed, share)
+        return fit.pruned(fit.prunings(2)[0])
 
     def changed(self, root: Node) -> Node:
         """Give a random leaf another action, the likelier the less that costs. This is how a
@@ -103,7 +115,7 @@ class Fitter:
         seed, share = int(self._rng.integers(2**31)), float(self._rng.choice(_SHARES_OF_TESTS))
         fit = self._induction.fit(costs, seed, share, rows, leaves if leaves <= 4 else 2 * leaves)
         splits = next(
-            (s for s in fit.prunings(_PRUNINGS * (1 + leaves // 4)) if s.sum() < leaves), None
+            (s for s in fit.prunings(min(_MOST_PRUNINGS, 4 * leaves)) if s.sum() < leaves), None
         )
         return options[0] if splits is None else _substituted(fit.pruned(splits), options)
 
@@ -176,6 +188,10 @@ def splits_of(node: Node) -> Iterator[Split]:
         yield node
         yield from splits_of(node.yes)
         yield from splits_of(node.no)
+
+
+def count_tests(node: Node) -> int:
+    return sum(1 for _ in splits_of(node))
 
 
 def packed(node: Node) -> Floats:

@@ -3,16 +3,17 @@
 import numpy as np
 
 from evolver.core.arrays import Arrays
+from evolver.distillation import formulas, trees
 from evolver.distillation.classroom import Proposal, Student
 from evolver.distillation.lessons import Lessons
 from evolver.languages.controller import Controller
+from evolver.languages.expressions.language import Formulas
 from evolver.methods.catalogue import find_method
 from evolver.methods.portfolios import as_stored
 from evolver.problems.base import Problem
 from evolver.search.base import Asking, Search
 from evolver.search.proposals import ProposingSearch
 
-_PRICES = 0.02, 0.1  # short of its goal and past it, as `linear` has them
 _GENERATIONS_A_PROPOSAL = 8
 _FRUGAL = {"values": False, "linear": False, "brood": 32, "validation": 64}
 
@@ -51,7 +52,8 @@ class Refiner(Student):
         assert search
         if (is_due or self._has_finished) and (program := self._news):
             self.proposed_text, self.waiting = np.frombuffer(str(program).encode(), np.uint8), 0
-            return Proposal(program, _PRICES[search.solved])
+            is_formula = isinstance(program.language, Formulas)
+            return Proposal(program, formulas.PRICE if is_formula else trees.PRICE)
         before = search.candidates
         while not search.tell((yield search.ask())):
             pass

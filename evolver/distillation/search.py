@@ -29,7 +29,10 @@ TREES, LINEAR, REFINER = range(3)
 _REFINER = "refiner."
 _FAVOUR = 6  # the student that made the champion gets so many times the steps of another
 _IMITATION_STEPS = 400_000  # after these, trees that still shrink no longer put off the goal
-_BRIEF_SEEDS, _VALIDATION_SEEDS, _VALIDATION_STEPS = 16, (64, 256), 30_000
+_REFINING_STEPS = 500_000  # with no gain in these, a formula that has reached its goal is final
+_PRICE_PAST_AIM = 0.1
+_BRIEF_SEEDS, _BRIEF_STEPS = 16, 1000
+_VALIDATION_SEEDS, _VALIDATION_STEPS = (64, 256), 30_000
 _PRECISION, _TOLERANCE = 0.005, 0.02  # of the span: for a validation, and below the teacher
 
 
@@ -45,11 +48,12 @@ class Distillation(ProposingSearch):
     Attributes:
         spent: The steps that each student has had.
         maker: The student that made the champion.
+        won_at: The refiner's steps when the champion last changed.
         has_imitated: Whether the goal is in force.
         fits_formulas: Whether the inputs or actions are quantities, as far as random play showed.
     """
 
-    STATE = (*ProposingSearch.STATE, "spent", "maker", "has_imitated", "fits_formulas")
+    STATE = (*ProposingSearch.STATE, "spent", "maker", "won_at", "has_imitated", "fits_formulas")
     problem: Lessons
     settings: DistillSettings
 
@@ -75,6 +79,7 @@ class Distillation(ProposingSearch):
         )
         self.spent, self.goal, self.has_imitated = np.zeros(3, np.int64), None, False
         self.maker = self._turn = TREES if trees else LINEAR
+        self.won_at = 0
         self._heard: list[tuple[Ints, Floats]] = []
         self._proposed: Controller | None = None
 
@@ -83,6 +88,7 @@ class Distillation(ProposingSearch):
         if not self.solved:
             return False
         is_shrinking = self.maker != TREES and self.fits_formulas and not self.refiner.is_done
+        is_shrinking &= self.spent[REFINER] - self.won_at < _REFINING_STEPS
         is_behind = self.settings.match_teacher and self.champion_returns.mean() < self._teachers
         return bool(is_shrinking or is_behind)
 
@@ -92,8 +98,8 @@ class Distillation(ProposingSearch):
             yield from self.challenge(self._champion, 0, 0)
             return Generation(self.score, self.score, self._champion.size)
         if not room.has_begun:
-            may_sample = self.problem.teacher.may_sample
-            yield from room.watch_teacher(self._champion, self.score / cases, may_sample)
+            may_sample, budget = self.problem.teacher.may_sample, self.settings.steps
+            yield from room.watch_teacher(self._champion, self.score / cases, may_sample, budget)
             room.examples.gather(self.rng)
             self.spent[:] = 0
             return Generation(self.score, room.teacher_returns.mean() * cases, self._champion.size)
@@ -144,9 +150,18 @@ class Distillation(ProposingSearch):
         return self._teachers if self._teachers > self.room.floor else None
 
     @property
+    def _aim(self) -> float | None:
+        """The mean return that surely reaches the goal and the teacher, if there is either."""
+        returns, aims = self.room.teacher_returns, [self.settings.goal]
+        if self.settings.match_teacher and self._teachers > self.room.floor:
+            aims.append(min(returns.mean() + standard_error(returns), returns.max()))
+        return max((aim for aim in aims if aim is not None), default=None)
+
+    @property
     def _has_imitated_enough(self) -> bool:
         trees = self.students.get(TREES)
         has_waited = isinstance(trees, TreeStudent) and not trees.attempts
+        has_waited &= self.maker == TREES or self.spent[TREES] < _IMITATION_STEPS // 4
         is_idle = self.students[self.maker].is_done or self.maker == REFINER
         is_idle = is_idle or self.spent[TREES] >= _IMITATION_STEPS
         return is_idle and not (self.has_imitated or has_waited or self._is_fitting_formulas)
@@ -165,24 +180,39 @@ class Distillation(ProposingSearch):
         return min(turns, key=lambda turn: self.spent[turn] / (_FAVOUR if turn == favourite else 1))
 
     def _judge(self, proposal: Proposal) -> Asking[None]:
-        room, program, price = self.room, proposal.program, proposal.price * self.room.span
-        length, (least, enough) = room.teacher_lengths.mean(), _VALIDATION_SEEDS
-        least = int(np.clip(_VALIDATION_STEPS / length, least, enough))
-        most = room.seeds_for(_PRECISION, least, _VALIDATION_STEPS)
-        # Early on, validating must not take most of the steps.
-        afforded = 0 if proposal.validation == "brief" else int(self.spent.sum() / length / 3)
-        most = min(most, max(_BRIEF_SEEDS, afforded))
+        room, program = self.room, proposal.program
+        most = brief = room.seeds_in(_BRIEF_STEPS, _BRIEF_SEEDS)
+        if proposal.validation != "brief":
+            least = min(
+                room.seeds_in(_VALIDATION_STEPS, _VALIDATION_SEEDS[0]), _VALIDATION_SEEDS[1]
+            )
+            wanted = room.seeds_for(_PRECISION, least, _VALIDATION_STEPS)
+            # Early on, validating must not take most of the steps.
+            most = min(wanted, room.seeds_in(int(self.spent.sum()) // 3, 2 * brief))
         self._proposed, self._heard = program, []
         self.offered.append(program)
-        if (goal := self.settings.goal) is not None:  # no saving is worth missing it
-            price = min(price, abs(self.champion_returns.mean() - goal) / 2)
-        if has_won := (yield from self.challenge(program, most, price)):
-            self.maker = self._turn
-            if proposal.validation == "full" and (played := len(self.champion_returns)) < most:
-                more = yield from self._play(program, played, most)
-                self.champion_returns = np.append(self.champion_returns, more.returns)
-            room.ceiling = max(room.ceiling, float(self.champion_returns.mean()))
+        if has_won := (yield from self.challenge(program, most, self._price(proposal))):
+            self.maker, self.won_at = self._turn, int(self.spent[REFINER])
+        # A clear win takes too few seeds to tell how good the new champion is.
+        is_full = proposal.validation == "full" and program.text == self._champion.text
+        if (played := len(self.champion_returns)) < (count := most if is_full else brief):
+            more = yield from self._play(self._champion, played, count)
+            self.champion_returns = np.append(self.champion_returns, more.returns)
+        room.ceiling = max(room.ceiling, float(self.champion_returns.mean()))
         self.students[self._turn].hear(*self._all_heard(), has_won)
+
+    def _price(self, proposal: Proposal) -> float:
+        """The return that is worth giving up for a program of half the size."""
+        returns, span, goal = self.champion_returns, self.room.span, self.settings.goal
+        price, aim = proposal.price * span, self._aim
+        halvings = np.log2(self._champion.size / proposal.program.size)
+        if self._turn != TREES and aim is not None and (spare := returns.mean() - aim) > 0:
+            # A formula's last points of return cost many terms, so what lies above the aim may go.
+            spare = (spare - standard_error(returns)) / halvings if halvings > 0 else np.inf
+            price = float(np.clip(spare, price, _PRICE_PAST_AIM * span))
+        if goal is not None:  # no saving is worth missing it
+            price = min(price, abs(returns.mean() - goal) / 2)
+        return price
 
     def _take_up_goal(self) -> Asking[None]:
         """See whether the champion holds the goal. Where it fails, the trees have more to learn."""
@@ -194,7 +224,7 @@ class Distillation(ProposingSearch):
         returns = np.append(self.champion_returns[:played], outcome.returns)
         self.solved = self.reaches_goal(returns.mean())
         if self.seed_matters:
-            length = self.room.teacher_lengths.mean()
+            length = self.room.length
             returns, self.solved = yield from confirm_goal(self, play, returns, length)
         self.champion_returns = returns
         if isinstance(trees := self.students[self.maker], TreeStudent) and not self.solved:
@@ -210,11 +240,8 @@ class Distillation(ProposingSearch):
             start = self._champion
         else:
             return
-        returns, aims = self.room.teacher_returns, [self.settings.goal]
-        if self.settings.match_teacher and self._teachers > self.room.floor:
-            aims.append(min(returns.mean() + standard_error(returns), returns.max()))
-        self.refiner.begin(start, max((aim for aim in aims if aim is not None), default=None))
-        self.spent[REFINER] = self.spent[TREES] // _FAVOUR
+        self.refiner.begin(start, self._aim)
+        self.spent[REFINER] = self.won_at = int(self.spent[TREES]) // _FAVOUR
 
     def _play(self, program: Controller, start: int, end: int) -> Asking[Outcome]:
         outcome = yield from super()._play(program, start, end)

@@ -1,13 +1,14 @@
 """A policy as a teacher: it plays by itself, or says what it would do where a program has been."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evolver.core.arrays import Flags, Floats, Ints
+from evolver.core.clock import CutShort
 from evolver.core.errors import EvolverError
 from evolver.languages.batched import Act
 from evolver.languages.controller import Controller
@@ -86,7 +87,7 @@ class Teacher:
 
     def try_out(self) -> None:
         """Take one step, so that a policy which does not fit is refused before a run begins."""
-        with closing(self):
+        with closing(self), suppress(CutShort):  # planning has a time limit of its own
             self._play(self.has_own_view, 0, self._actor(self.policy, True), 1)
 
     def mean_return(self, seeds: Ints, max_copies: int | None) -> float:
@@ -185,7 +186,7 @@ class Teacher:
         advised = self._entries(actions)
         if not allowed.all():
             advised = np.array(list(map(self._actions.allowed_row, advised, allowed)))
-        return advised, _certain(self._actions, advised) if chances is None else chances
+        return advised, certain_chances(self._actions, advised) if chances is None else chances
 
     def _entries(self, actions: Sequence[Any] | np.ndarray) -> Floats:
         if self._actions.is_nested:
@@ -193,7 +194,7 @@ class Teacher:
         return np.reshape(actions, (len(actions), -1)).astype(np.float64)
 
 
-def _certain(actions: Actions, advised: Floats) -> Floats:
+def certain_chances(actions: Actions, advised: Floats) -> Floats:
     """The chances of a teacher that always takes these actions."""
     firsts, counts = actions.ranges
     places = (advised - firsts + actions.mask_starts)[:, counts > 0].astype(np.int64)

@@ -13,7 +13,9 @@ from evolver.core.arrays import Floats, Ints
 from evolver.core.rng import integers
 from evolver.distillation import fitting
 from evolver.distillation.classroom import Classroom, Proposal, Student
+from evolver.distillation.examples import Examples
 from evolver.distillation.fitting import Fitter
+from evolver.distillation.teacher import certain_chances
 from evolver.languages.controller import Controller
 from evolver.languages.trees.language import Trees
 from evolver.problems.base import Request
@@ -23,14 +25,17 @@ from evolver.search.proposals import ProposingSearch
 from evolver.search.racing import fresh_seeds
 
 PRICE = 0.005
-_FIRST_LEAVES, _GROWTH, _MOST_FITS, _FITS_A_GENERATION = 3, 1.065, 48, 3
+_FIRST_LEAVES, _GROWTH, _MOST_FITS, _FITS_A_GENERATION = 3, 1.07, 66, 3
+_LESSON_STEPS, _TRIAL_STEPS = 150, 1000
 _REFITS, _CHILDREN = 8, 8
 _TRAINING, _TRAINING_STEPS, _ADDED_SEEDS = 12, 3000, 24
 _FRESH_SEEDS, _LESSON_SEEDS, _HARD_SEEDS, _TRIED_FAILURES = 4, 4, 3, 2
 _FAILURE = 0.1  # of the span: an episode that loses more has gone wrong
+_NEARLY = 0.02  # of the span: a fit that loses less is as good as the teacher
 _CLEAR_LEAD = 0.05  # of the span, at which a climber is proposed before it stalls
 _HOPE = 0.3  # the share of the parent's further losses that a racing child may count on avoiding
-_PATIENCE, _RESCUES = 3, 4
+_PATIENCE, _LONGEST_CLIMB, _RESCUES = 3, 40, 4
+_LARGE, _COPY_EVERY = 50, 8  # a climber of more nodes is copied in one of so many generations
 _IDLE_ATTEMPTS, _IDLE_STEPS = 3, 100_000
 
 
@@ -42,12 +47,12 @@ class _Child(NamedTuple):
 
 
 class TreeStudent(Student):
-    """An attempt begins with plain DAgger, which fits larger and larger trees until one does well
-    on many seeds in a row. That tree then climbs until it stalls, and is proposed.
+    """An attempt begins with plain DAgger, which fits larger and larger trees until one does as
+    well as the teacher. That tree then climbs until it stalls, and is proposed.
 
     Attributes:
-        tree: The climber, `packed`. During DAgger, the fit that has passed the most seeds.
-        fits, passes: DAgger's fits so far, and the seeds that the best of them passed.
+        tree: The climber, `packed`. During DAgger, the best fit.
+        fits, least_loss: DAgger's fits so far, and what the best loses against the teacher.
         best_tree: The last that became the champion.
         proposed_mean: The climber's mean return when it was last proposed.
         seeds: The training seeds. Any on which a climber is seen to fail join them.
@@ -56,29 +61,23 @@ class TreeStudent(Student):
         knockouts: How many children each has put out. Those that put out most are played first.
         tried: Checksums of the programs that this attempt has played.
         cut: The steps after which a training episode is taken to be in a loop; 0 for never.
-        stalled: The generations since the climber last gained.
+        stalled: The generations since the climber last gained, of `climbed` in all.
         rescues: How often this attempt has gone on because validation found failures.
         idle: The attempts in a row that have made no champion. They took `idle_steps`.
     """
 
     STATE = (
         *("tree", "best_tree", "seeds", "known", "bests", "knockouts", "tried", "cut"),
-        *(
-            "fits",
-            "passes",
-            "proposed_mean",
-            "stalled",
-            "rescues",
-            "attempts",
-            "idle",
-            "idle_steps",
-        ),
+        *("fits", "least_loss", "proposed_mean", "stalled", "climbed", "rescues"),
+        *("attempts", "idle", "idle_steps"),
     )
 
     tree: Floats
     proposed_mean: float
+    least_loss: float
     fits: int
     stalled: int
+    climbed: int
     rescues: int
 
     def __init__(self, search: ProposingSearch, room: Classroom) -> None:
@@ -97,50 +96,38 @@ class TreeStudent(Student):
     def run_generation(self) -> Asking[Proposal | None]:
         search, room = self._search, self._room
         if not len(self.seeds):
-            self._add_seeds(
-                fresh_seeds(search, room.seeds_for(_FAILURE, _TRAINING, _TRAINING_STEPS))
-            )
-            self.cut = 2 * int(np.quantile(room.teacher_lengths, 0.9)) + 20
-        # With a teacher that remembers, every other attempt may remember too.
-        remembers = bool(self.attempts % 2 or (self.tree[:, 0] >= room.examples.entries).any())
-        self._fitter = Fitter(room.examples, self._language, remembers, search.rng)
+            self._add_seeds(fresh_seeds(search, self._training))
+            self.cut = 3 * int(np.quantile(room.teacher_lengths, 0.75)) + 20
+        self._fitter = Fitter(room.examples, self._language, self._remembers, search.rng)
         if self.fits < _MOST_FITS:
             yield from self._imitate()
             return None
         self._climber = self._child(fitting.unpacked(self.tree.tolist()))
-        self.stalled += 1
         yield from self._look_for_failures()
-        for child in sorted(self._children(), key=lambda child: child.size):
+        is_due = self.climbed % _COPY_EVERY == 0 and self._climber.size > _LARGE
+        self.stalled, self.climbed = self.stalled + 1, self.climbed + 1
+        children = (yield from self._copies()) if is_due else self._children()
+        for child in sorted(children, key=lambda child: child.size):
             if self._may_pay(child):
                 yield from self._race(child)
         self.tree = fitting.packed(self._climber.root)
-        lead = self.known.mean() - search.champion_returns.mean()
-        is_over = self.stalled >= _PATIENCE
-        if is_over and lead < -_FAILURE * room.span:
-            self._end_attempt()
-        elif is_over:
-            return Proposal(
-                search.read(self._climber.text), PRICE, "full" if self._is_flawless else "usual"
-            )
-        elif min(lead, self.known.mean() - self.proposed_mean) > _CLEAR_LEAD * room.span:
-            self.proposed_mean = float(self.known.mean())
-            return Proposal(search.read(self._climber.text), PRICE, "brief")
-        return None
+        return self._proposal()
 
     def hear(self, seeds: Ints, returns: Floats, has_won: bool) -> None:
         if has_won:
             self.best_tree, self.idle, self.idle_steps = self.tree, -1, 0
-        if self.stalled < _PATIENCE:
+        if not self._is_over:
             return
         is_overfitted = returns.mean() < self.known.mean()
         if is_overfitted and self._add_failures(seeds, returns) and self.rescues < _RESCUES:
             self.rescues, self.stalled = self.rescues + 1, 0
+            self.climbed = min(self.climbed, _LONGEST_CLIMB - _COPY_EVERY)
         else:
             self._end_attempt()
 
     def go_on_from_best(self, seeds: Ints, returns: Floats) -> None:
         """Climb again from the last champion, if these returns of its show failures."""
-        if self._add_failures(seeds, returns):
+        if self._add_failures(seeds, returns) and len(self.best_tree):
             self._restart()
             self.tree, self.fits = self.best_tree, _MOST_FITS
 
@@ -153,10 +140,15 @@ class TreeStudent(Student):
             self._search.read(str(fitting.program_of(root, self._features, self._language.actions)))
 
     @property
+    def _training(self) -> int:
+        """The number of training seeds at first."""
+        least = self._room.seeds_in(_TRIAL_STEPS, _TRAINING)
+        return self._room.seeds_for(_FAILURE, least, _TRAINING_STEPS)
+
+    @property
     def _losses(self) -> Floats:
         """What the climber may be missing on each seed."""
-        teachers = self._room.teacher_returns
-        usual = max(float(np.median(self.bests)), teachers.mean() - teachers.std())
+        usual = max(float(np.median(self.bests)), self._room.usual)
         return np.maximum(self.bests, usual) - self.known
 
     @property
@@ -166,6 +158,28 @@ class TreeStudent(Student):
         is_short = goal is not None and self.known.mean() < goal
         return bool(self._losses.mean() <= PRICE * self._room.span and not is_short)
 
+    @property
+    def _remembers(self) -> bool:
+        """With a teacher that remembers, every other attempt may remember too."""
+        return bool(self.attempts % 2 or (self.tree[:, 0] >= self._room.examples.entries).any())
+
+    @property
+    def _is_over(self) -> bool:
+        return self.stalled >= _PATIENCE or self.climbed >= _LONGEST_CLIMB
+
+    def _proposal(self) -> Proposal | None:
+        """The climber, if it has stalled or is plainly worth more than the champion."""
+        search, mean, span = self._search, float(self.known.mean()), self._room.span
+        lead, program = mean - search.champion_returns.mean(), search.read(self._climber.text)
+        if self._is_over and lead < -_FAILURE * span:
+            self._end_attempt()
+        elif self._is_over:
+            return Proposal(program, PRICE, "full" if self._is_flawless else "usual")
+        elif min(lead, mean - self.proposed_mean) > _CLEAR_LEAD * span:
+            self.proposed_mean = mean
+            return Proposal(program, PRICE, "brief")
+        return None
+
     def _end_attempt(self) -> None:
         self.attempts, self.idle = self.attempts + 1, self.idle + 1
         self._restart()
@@ -173,8 +187,8 @@ class TreeStudent(Student):
     def _restart(self) -> None:
         self.tree, self.tried = np.zeros((0, 3)), np.zeros(0, np.int64)
         self.known: Floats = np.full(len(self.seeds), np.nan)
-        self.proposed_mean = -np.inf
-        self.fits = self.passes = self.stalled = self.rescues = 0
+        self.proposed_mean, self.least_loss = -np.inf, np.inf
+        self.fits = self.stalled = self.climbed = self.rescues = 0
 
     def _add_failures(self, seeds: Ints, returns: Floats) -> bool:
         """Train on the worst of some validation seeds too, if they went wrong."""
@@ -186,7 +200,7 @@ class TreeStudent(Student):
 
     def _add_seeds(self, seeds: Ints) -> None:
         """Past a limit, the old seeds that have put out the fewest children go."""
-        most = self._room.seeds_for(_FAILURE, _TRAINING, _TRAINING_STEPS) + _ADDED_SEEDS
+        most = self._training + _ADDED_SEEDS
         kept = np.argsort(-self.knockouts, kind="stable")[: most - len(seeds)]
         first = 1 + int(self.knockouts.mean()) if len(kept) else 0
         self.seeds = np.append(self.seeds[kept], seeds)
@@ -195,30 +209,29 @@ class TreeStudent(Student):
         self.bests = np.append(self.bests[kept], np.full(len(seeds), -np.inf))
 
     def _imitate(self) -> Asking[None]:
-        """Each fit has lessons until its first failure, which is all that the next one needs."""
-        teachers = self._room.teacher_returns
-        bar = teachers.mean() - teachers.std() - _FAILURE * self._room.span
-        trials = _TRAINING if self._search.seed_matters else 1
+        """Each fit has a few lessons, and more for as long as it may be as good as the teacher."""
+        room, search, teachers = self._room, self._search, self._room.teacher_returns
+        batch, trials = room.seeds_in(_LESSON_STEPS), room.seeds_in(_TRIAL_STEPS, _TRAINING)
+        allowed = teachers.std() * np.sqrt(trials) + _NEARLY * room.span * trials
         for _ in range(_FITS_A_GENERATION):
             leaves = round(_FIRST_LEAVES * _GROWTH**self.fits)
             child = self._child(min(map(self._fitter.whole, [leaves] * 2), key=self._fitter.cost))
-            program, passes = self._search.read(child.text), 0
-            self.fits, self._search.candidates = self.fits + 1, self._search.candidates + 1
-            for seed in fresh_seeds(self._search, trials)[:, None]:
-                if (yield from self._play(program, seed, True))[0] < bar:
-                    break
-                passes += 1
-            if passes > self.passes or not self.passes:
-                self.tree, self.passes = fitting.packed(child.root), passes
-            if passes == trials:
-                self.fits = _MOST_FITS
+            program, played, lost = search.read(child.text), 0, 0.0
+            self.fits, search.candidates = self.fits + 1, search.candidates + 1
+            while played < trials and lost <= allowed:
+                returns = yield from self._play(program, fresh_seeds(search, batch), True)
+                played, lost = played + batch, lost + float((teachers.mean() - returns).sum())
+            if (loss := (lost + room.span) / played) < self.least_loss:  # few episodes show little
+                self.tree, self.least_loss = fitting.packed(child.root), loss
+            if lost <= allowed:
+                self.tree, self.fits = fitting.packed(child.root), _MOST_FITS
                 return
 
     def _look_for_failures(self) -> Asking[None]:
         """The climber plays a few fresh seeds, and has a lesson where it does worst."""
         search, program = self._search, self._search.read(self._climber.text)
         if search.seed_matters and np.isfinite(self.known).all():
-            seeds = fresh_seeds(search, _FRESH_SEEDS)
+            seeds = fresh_seeds(search, self._room.seeds_in(_LESSON_STEPS, _FRESH_SEEDS))
             returns = yield from self._play(program, seeds, False)
             if returns.min() < self.known.mean() - _FAILURE * self._room.span:
                 self._add_seeds(seeds[[returns.argmin()]])
@@ -233,30 +246,44 @@ class TreeStudent(Student):
 
     def _children(self) -> list[_Child]:
         """Of each kind of edit, the untried ones that follow the teacher best."""
-        fitter, parent, rng = self._fitter, self._climber, self._search.rng
-        leaves = 1 + sum(1 for _ in fitting.splits_of(parent.root))
-        least, most = (
-            (leaves // 2, leaves) if self._is_flawless else (leaves * 2 // 3, 2 * leaves + 4)
-        )
-        sizes = max(2, least) + integers(rng, max(1, most - least), 2)
+        fitter, root = self._fitter, self._climber.root
+        leaves = 1 + fitting.count_tests(root)
+        least, most = leaves * 2 // 3, 2 * leaves + 4
+        if self._is_flawless:
+            least, most = leaves // 3, leaves
+        sizes = max(2, least) + integers(self._search.rng, max(1, most - least), 2)
         kinds = [
-            (2, [fitter.whole(size) for size in sizes.tolist()]),
-            (3, [fitter.refitted(parent.root) for _ in range(_REFITS)]),
-            (1, [fitter.changed(parent.root)]),
-            (_CHILDREN, list(fitter.cuts(parent.root))),
+            (2, map(fitter.whole, sizes.tolist())),
+            (3, sorted((fitter.refitted(root) for _ in range(_REFITS)), key=fitter.cost)),
+            (1, [fitter.changed(root)]),
+            (_CHILDREN, fitter.cuts(root)),
         ]
-        children, seen = list[_Child](), {_checksum(parent.text), *self.tried.tolist()}
+        children, seen = list[_Child](), {_checksum(self._climber.text), *self.tried.tolist()}
         for count, roots in kinds:
             room = min(len(children) + count, _CHILDREN)
-            for root in sorted(dict.fromkeys(roots), key=fitter.cost):
-                if len(children) >= room:
-                    break
-                child = self._child(root)
+            for child in map(self._child, roots):
                 if self._may_pay(child) and (key := _checksum(child.text)) not in seen:
                     seen.add(key)
                     children.append(child)
+                if len(children) >= room:
+                    break
         self._search.candidates += len(children)
         return children
+
+    def _copies(self) -> Asking[list[_Child]]:
+        """Trees that act as the climber does wherever it goes. Most of a large fit is for states
+        that only worse trees have reached."""
+        search, room = self._search, self._room
+        seeds = np.append(self.seeds, fresh_seeds(search, room.seeds_in(_TRAINING_STEPS)))
+        outcome = yield from room.lesson(search.read(self._climber.text), seeds, self.cut or None)
+        own = Examples(self._language.interface, room.examples.has_memory)
+        for episode in outcome.episodes:
+            taken = certain_chances(self._language.interface.action_entries, episode.taken)
+            own.note(episode._replace(chances=taken, advised=episode.taken), 0.0)
+        own.gather(search.rng)
+        fitter = Fitter(own, self._language, self._remembers, search.rng)
+        fits = sorted((fitter.exact() for _ in range(_REFITS)), key=fitting.count_tests)
+        return [self._child(root) for root in (*fits[:2], fitter.tidied(self._climber.root))]
 
     def _may_pay(self, child: _Child) -> bool:
         return child.size < self._climber.size or not self._is_flawless

@@ -175,7 +175,7 @@ class LinearSearch(ProposingSearch):
         self.needs_memory |= bool(self.kept_weights[~self.policies.all_terms(False)].any())
         self._restart(self.kept_weights)
         self.crowned = True
-        if self.solved:
+        if self.solved or not self.settings.start:  # a fitted start has had all its weights tuned
             self._next_stage()
         return Generation(self.score, self.score, start.size)
 

@@ -12,6 +12,8 @@ from evolver.core.clock import CutShort
 from evolver.core.errors import EvolverError, unknown
 from evolver.core.memory import check_memory
 from evolver.core.settings import Values, flattened, resolve
+from evolver.methods.portfolios import has_categories
+from evolver.problems.episodes import Episodes
 from evolver.problems.task import Task
 from evolver.spaces.action_space import Actions
 from evolver.spaces.actions import FlatActions
@@ -99,6 +101,8 @@ _DISCRETE_TEACHER: Values = {
     "ent_coef": 0.01,
     "activation": "relu",
 }
+# Where inputs are categories too, a step is a whole move, so horizons are shorter.
+_GRID_TEACHER: Values = {**_DISCRETE_TEACHER, "gamma": 0.97, "gae_lambda": 0.9}
 # A teacher that sees just what a program does is easier to imitate, and garbage needs no memory.
 _TEACHERS: Mapping[str, Values] = {"GarbageCollection-v0": {"history": 0}}
 _TEACHERS_ROUND = 16_000  # the least steps whose returns show whether a teacher still gains
@@ -154,11 +158,13 @@ def teacher_settings(
         raise EvolverError(
             unknown("setting", f"ppo.{name}", [f"ppo.{n}" for n in Learning.model_fields])
         )
-    has_box = Actions(task.action_space).has_box
+    fallback = {} if Actions(task.action_space).has_box else _DISCRETE_TEACHER
+    if has_categories(Episodes(task, cache=False)):
+        fallback = _GRID_TEACHER
     is_as_registered = isinstance(task.source, EnvSpec) and not task.kwargs.keys() & OBSERVING
     recipe = _TEACHERS.get(task.name, {}) if is_as_registered else {}
     given = {"goal": goal, "max_copies": max_copies, **recipe, **given}
-    settings = settings_for(task, "ppo", given, {} if has_box else _DISCRETE_TEACHER)
+    settings = settings_for(task, "ppo", given, fallback)
     own = {
         "steps": min(settings.steps, most_steps or settings.steps),
         "round_episodes": -(-_TEACHERS_ROUND // (task.step_limit * settings.n_envs)),
