@@ -35,6 +35,10 @@ class Row(NamedTuple):
     def name(self) -> str:
         return self.env.rpartition(":")[2]
 
+    @property
+    def unseen(self) -> range:
+        return range(FIRST_SEED, FIRST_SEED + self.episodes)
+
 
 ROWS = [
     Row("CliffWalking-v1", -13, 60, seeds=range(12, 15)),
@@ -69,13 +73,16 @@ def trained(row: Row) -> str:
     else:
         budget = {"max_seconds": row.seconds, "goal": row.goal, "steps": 10**9}
         run = evolver.train_ppo(row.env, out=out, **budget)
-    return f"{shown(run.unseen, '.4g')} in {run.seconds:.0f} s"
+    # Its own 100 test seeds are too few for the games of chance.
+    mean = (
+        evolver.evaluate(run.best, row.env, row.unseen).mean if row.episodes > 1000 else run.unseen
+    )
+    return f"{shown(mean, '.4g')} in {run.seconds:.0f} s"
 
 
 def cells(row: Row) -> list[str]:
     runs = [evolved(row, seed) for seed in row.seeds]
-    seeds = range(FIRST_SEED, FIRST_SEED + row.episodes)
-    means = [evolver.evaluate(run.best, row.env, seeds).mean for run in runs]
+    means = [evolver.evaluate(run.best, row.env, row.unseen).mean for run in runs]
     return [
         f"`{row.name}`",
         f"{shown(row.goal, 'g')}, {row.seconds} s",
