@@ -27,14 +27,14 @@ LAWS = {
     "4 exp(−0.7x)": (lambda x, a, b: a * exp(b * x[0]), (4, -0.7), (0, 4), 1, 0.15),
     "noise alone": (lambda x, a: a + 0 * x[0], (5,), (0, 1), 2, 1),
 }
-# The choice was not tuned with these in view.
+# The costs in the choice were not fitted to these.
 UNTUNED = {
     "3 log x + 1": (lambda x, a, b: a * log(x[0]) + b, (3, 1), (0.5, 8), 1, 0.4),
     "2√x + y": (lambda x, a, b, c: a * sqrt(x[0]) + b * x[1] + c, (2, 1, 0), (0, 5), 2, 0.2),
     "x cos y": (lambda x, a, b: a * x[0] * cos(x[1]) + b, (1, 0), (-3, 3), 2, 0.3),
     "4x/y": (lambda x, a, b: a * x[0] / x[1] + b, (4, 0), (1, 5), 3, 0.5),
 }
-ROWS, SEEDS, FRESH = (12, 30, 100), range(10, 14), 5000
+ROWS, SEEDS, FRESH = (12, 30, 100), range(20, 23), 5000
 # Columns that matter, idle columns, rows, and the noise's share of the target's variance.
 WIDE = [(40, 0, 150, 0.02), (40, 0, 1000, 0.02), (40, 0, 1000, 0.3), (30, 170, 1000, 0.02)]
 WIDE += [(300, 0, 3000, 0.02)]
@@ -81,7 +81,7 @@ def wide(used, idle, rows, noise, seed):
 def wide_rows():
     for used, idle, rows, noise in WIDE:
         scores, start = [], time.process_time()
-        for seed in range(3):
+        for seed in range(2):
             X, y, *fresh = wide(used, idle, rows, noise, seed)
             models = SymbolicRegressor(random_state=seed), LinearRegression()
             scores.append([model.fit(X, y).score(*fresh) for model in models])

@@ -32,7 +32,7 @@ from evolver.regression.settings import EXACT
 from gym_gridagents.jit import inlined, kernel
 
 # What the parts of a formula cost, in nats. A term that is a plain input costs only its choice.
-_TERM, _FURTHER_INPUT, _CONSTANT, _QUOTIENT, _FUNCTION = 3.0, 1.5, 2.0, 1.0, 5.0
+_TERM, _FURTHER_INPUT, _CONSTANT, _QUOTIENT, _FUNCTION = 2.0, 1.5, 1.0, 1.0, 4.0
 # A pole among the rows or just beyond them can fit one by luck, and ruins the fresh rows near it.
 _POLE = 10.0
 # On a table of n rows it also costs this over n, as few rows give a poor measure of the noise.
@@ -119,4 +119,4 @@ def _count_parts(store: Store, fit: Fit, genomes: Ints, counts: Floats) -> None:
                 if symbol in (DIVIDE, LOG):
                     last = child_of(nodes, node, arity_of(nodes[node]) - 1)
                     chance = _chance_of_zero(store, fit, last)
-                    counts[row, 5] += chance if symbol == DIVIDE else np.floor(chance)
+                    counts[row, 5] += chance if symbol == DIVIDE else chance / 2
