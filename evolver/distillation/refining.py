@@ -1,8 +1,11 @@
 """The student that needs no teacher: a method of evolution, going on from a fitted program."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from evolver.core.arrays import Arrays
+from evolver.core.errors import EvolverError
 from evolver.distillation import formulas, trees
 from evolver.distillation.classroom import Proposal, Student
 from evolver.distillation.lessons import Lessons
@@ -43,9 +46,11 @@ class Refiner(Student):
         return self._has_finished and not self._news
 
     def begin(self, start: Controller, aim: float | None) -> None:
-        self.start_text = self.proposed_text = np.frombuffer(str(start).encode(), np.uint8)
+        """Nothing begins if the method cannot take this start, as for a very large machine."""
         self.aim = np.nan if aim is None else aim
-        self.search = self._new_search(self._problem)
+        with suppress(EvolverError):
+            self.search = self._new_search(self._problem, start)
+            self.start_text = self.proposed_text = np.frombuffer(str(start).encode(), np.uint8)
 
     def run_generation(self) -> Asking[Proposal | None]:
         search, is_due = self.search, self.waiting >= _GENERATIONS_A_PROPOSAL
@@ -69,7 +74,8 @@ class Refiner(Student):
 
     def restore_search(self, state: Arrays) -> None:
         if len(self.start_text):
-            self.search = self._new_search(as_stored(self._problem, state))
+            start = self._outer.read(self.start_text.tobytes().decode())
+            self.search = self._new_search(as_stored(self._problem, state), start)
             self.search.restore(state)
 
     @property
@@ -85,8 +91,7 @@ class Refiner(Student):
         is_old = str(program).encode() == self.proposed_text.tobytes()
         return None if is_old or program.text.encode() == self._outer.text.tobytes() else program
 
-    def _new_search(self, problem: Problem) -> Search:
-        start = self._outer.read(self.start_text.tobytes().decode())
+    def _new_search(self, problem: Problem, start: Controller) -> Search:
         method, goal = find_method(start.language.default_method), float(self.aim)
         given = {"start": str(start), "goal": None if np.isnan(goal) else goal}
         given |= _FRUGAL if "values" in method.settings.model_fields else {}

@@ -104,6 +104,7 @@ class Distillation(ProposingSearch):
             self.spent[:] = 0
             return Generation(self.score, room.teacher_returns.mean() * cases, self._champion.size)
         if self._has_imitated_enough:
+            self._turn = self.maker
             yield from self._take_up_goal()
         else:
             self._turn = self._whose_turn()
@@ -241,7 +242,8 @@ class Distillation(ProposingSearch):
         else:
             return
         self.refiner.begin(start, self._aim)
-        self.spent[REFINER] = self.won_at = int(self.spent[TREES]) // _FAVOUR
+        if self.refiner.search:
+            self.spent[REFINER] = self.won_at = int(self.spent[TREES]) // _FAVOUR
 
     def _play(self, program: Controller, start: int, end: int) -> Asking[Outcome]:
         outcome = yield from super()._play(program, start, end)
