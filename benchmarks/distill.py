@@ -66,15 +66,10 @@ def cells(row: Row) -> list[str]:
     runs = [distilled(row, seed) for seed in row.seeds]
     seeds = range(FIRST_TEST_SEED, FIRST_TEST_SEED + row.episodes)
     means = [evolver.evaluate(run.best, row.env, seeds).mean for run in runs]
-    teachers = [run.teacher_unseen for run in runs]
-    if row.has_stock_teacher:
-        teachers = [
-            evolver.evaluate(evolver.load(stock_teacher(row.env), row.env), row.env, seeds).mean
-        ]
     return [
         f"`{row.env.rpartition(':')[2]}`" + (f", `--steps {row.steps}`" if row.steps else ""),
-        ", ".join(shown(mean, ".3g") for mean in means),
-        ", ".join(shown(mean, ".3g") for mean in teachers),
+        ", ".join(shown(mean, ".4g") for mean in means),
+        ", ".join(shown(run.unseen - run.teacher_unseen, "+.2g") for run in runs),
         ", ".join(str(run.size) for run in runs),
         ", ".join(f"{run.steps // 1000:,}" for run in runs),
         f"{median(run.teacher_steps for run in runs) // 1000:,.0f}",
@@ -82,5 +77,5 @@ def cells(row: Row) -> list[str]:
 
 
 def main() -> None:
-    header = ["environment", "program", "teacher", "nodes", "thousands of steps", "PPO's share"]
+    header = ["environment", "return", "lead", "nodes", "thousands of steps", "PPO's part"]
     print_table("Mean return on unseen seeds, for each run", header, map(cells, ROWS))

@@ -106,7 +106,7 @@ class _Fits(LinearPolicies):
             self.all_terms(with_changes) & self._varies for with_changes in (False, True)
         )
         pays = self._examples.lags and self.weights(rich)[1] < _CHANGES_PAY * self.weights(plain)[1]
-        return rich if pays else plain
+        return np.asarray(rich if pays else plain)
 
     def pruned(self, terms: Flags, count: int) -> Flags:
         """All but `count` of the terms go, those first that the fit misses least.
