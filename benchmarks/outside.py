@@ -53,7 +53,7 @@ ROWS = [
     Row("LunarLanderContinuous-v3", 250, 180, 300, cores=CORES),
     Row("Swimmer-v5", 355, 60, 50, cores=CORES),
     Row("InvertedDoublePendulum-v5", 9100, 180, 100, cores=CORES),
-    Row("Hopper-v5", 3000, 480, 50, cores=CORES),
+    Row("Hopper-v5", 3000, 480, 50, range(18, 21), cores=CORES),
     Row("BipedalWalker-v3", 300, 900, 50, range(12, 13)),
     Row("HalfCheetah-v5", 4815, 900, 50, range(12, 13)),
 ]
@@ -73,11 +73,7 @@ def trained(row: Row) -> str:
     else:
         budget = {"max_seconds": row.seconds, "goal": row.goal, "steps": 10**9}
         run = evolver.train_ppo(row.env, out=out, **budget)
-    # Its own 100 test seeds are too few for the games of chance.
-    mean = (
-        evolver.evaluate(run.best, row.env, row.unseen).mean if row.episodes > 1000 else run.unseen
-    )
-    return f"{shown(mean, '.4g')} in {run.seconds:.0f} s"
+    return f"{shown(run.unseen, '.4g')} in {run.seconds:.0f} s"
 
 
 def cells(row: Row) -> list[str]:

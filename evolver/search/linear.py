@@ -32,7 +32,8 @@ _SPARSENESS = 0.1  # a proposal loses about this share of what a sample loses ag
 _FEAR_REMOVED = 0.9  # of a bonus for staying alive, and of a penalty for falling
 _COMMON_FALLS = 0.25  # once fewer episodes end in one, the penalty counts in full
 _MOST_SEEDS, _RELIABLE, _MEASURE_EVERY, _GENERATIONS_A_SEED = 8, (0.5, 0.8), 6, 40
-_PATIENCE, _RETUNING_PATIENCE, _PROGRESS, _FLAT = 12, 9, 0.02, 3
+_PATIENCE, _RETUNING_PATIENCE, _FLAT = 12, 9, 3
+_PROGRESS = 0.02, 0.05  # the share of the return that a stretch must gain; and far from the goal
 _VALIDATE_EVERY, _PLAYED_A_SEED = 5, 40
 # On few seeds a lucky champion holds off better ones, so short episodes get more.
 _VALIDATION_SEEDS, _VALIDATION_STEPS = (64, 256), 60_000
@@ -157,7 +158,7 @@ class LinearSearch(ProposingSearch):
     @property
     def _is_stuck(self) -> bool:
         """Far from the goal, an early try has most likely found a poor local optimum."""
-        if self.goal is None or self.restarts >= 2 or self.solved:
+        if self.goal is None or self.restarts >= 2 or self.solved or not self.champion_returns.size:
             return False
         return bool(self.goal - self.champion_returns.mean() > _NEAR_GOAL * abs(self.goal))
 
@@ -256,8 +257,10 @@ class LinearSearch(ProposingSearch):
             return False
         span = max(span, len(self.curve) // 4)
         earlier, lately = self.curve[-2 * span :].reshape(2, span)
-        doubt = standard_error(lately - earlier)
-        return bool(lately.mean() - earlier.mean() + doubt <= _PROGRESS * abs(lately.mean()))
+        # Without the pay for staying alive, the curve's own level makes any crawl look large.
+        held = self.champion_returns.mean() if self.champion_returns.size else 0.0
+        enough = _PROGRESS[self._is_stuck] * max(abs(lately.mean()), abs(held))
+        return bool(lately.mean() - earlier.mean() + standard_error(lately - earlier) <= enough)
 
     def _challenge_if_due(self, samples: Floats, means: Floats, is_over: bool) -> Asking[None]:
         """Keep the champion current, at a small share of the episodes."""
