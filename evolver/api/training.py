@@ -184,7 +184,8 @@ def distill(
         env: An id, `MODULE:ID`, `MODULE:FUNCTION`, a function that makes an environment, or one.
         teacher: A run, whatever `load` opens, or whatever `evaluate` scores. With None, PPO is
             trained first, which needs the `rl` extra.
-        seed: As for `evolve`, and so are the other keywords.
+        seed: As for `evolve`, and so are `workers`, `env_kwargs`, `out`, `progress` and
+            `tensorboard`.
         **settings: Those of `evolver methods distill`, such as `steps` or `ppo={"gamma": 0.9}`.
 
     Returns:

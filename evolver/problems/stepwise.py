@@ -51,7 +51,8 @@ def stepwise(columns: Floats, target: Floats, given: int, most: int, costs: Floa
     room = _Room(
         np.empty((most, len(target))),
         np.zeros((most, most)),
-        *np.zeros((2, most)),
+        np.zeros(most),
+        np.zeros(most),
         target.copy(),
         np.empty((3, len(columns))),
     )

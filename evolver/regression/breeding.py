@@ -26,6 +26,10 @@ class Scored(NamedTuple):
     genomes: Ints
     errors: Floats
 
+    def joined(self, other: "Scored") -> "Scored":
+        genomes = np.concatenate([self.genomes, other.genomes])
+        return Scored(genomes, np.append(self.errors, other.errors))
+
 
 @dataclass(frozen=True)
 class Breeding:
@@ -77,7 +81,7 @@ class Breeding:
 
     def select(self, parents: Scored, children: Scored) -> tuple[Scored, Scored]:
         """The best fronts of error against size, ranked; and the children on the first one."""
-        genomes, errors = map(np.concatenate, zip(parents, children, strict=True))
+        genomes, errors = parents.joined(children)
         sizes = self.sizes(genomes)
         # Formulas with the same error are nearly always one function: the smallest stands for it.
         rough = errors.view(np.int64) >> _BITS_OF_NOISE

@@ -88,8 +88,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         examples = Examples("", [*columns, "y"], table, table[:0], 0)
         (run,) = train([plan_regression(examples, "regress", given | {"seed": seed}, weights)])
         assert isinstance(run, RegressionRun)
-        self.front_, self.n_iter_ = list(run.front), run.generations
-        self.formula_ = next(each for each in run.front if each.size == run.summary.size)
+        self.front_, self.n_iter_ = list(run.formulas), run.generations
+        self.formula_ = next(each for each in run.formulas if each.size == run.summary.size)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

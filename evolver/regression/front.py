@@ -57,7 +57,7 @@ def finished_front(search: RegressionSearch) -> tuple[list[Formula], Formula]:
 def _chosen(search: RegressionSearch, front: Scored, finished: list[Formula | None]) -> Formula:
     """The formula with the most merit, of those that fit no worse than any start."""
     start, dataset = search.start_formula, search.dataset
-    genomes, losses = map(np.concatenate, zip(front, search.runners_up(), strict=True))
+    genomes, losses = front.joined(search.runners_up())
     worst = max(start.loss(dataset), EXACT * dataset.variance) if start else np.inf
     for index in np.argsort(-merits(search.forest, dataset, genomes, losses), kind="stable"):
         if losses[index] <= worst * (1 + _SLACK):

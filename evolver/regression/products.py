@@ -36,6 +36,11 @@ class Products(Part):
     GENOMES = ("products",)
     STATE = ("product_errors", "product_record", "product_stalls")
 
+    products: Ints
+    product_errors: Floats
+    product_record: float
+    product_stalls: int
+
     def __init__(self, sums: Breeding) -> None:
         fit, self._forest = sums.fit, sums.forest
         rows = np.flatnonzero(fit.target[: sums.rows])[:_ROWS]
@@ -91,8 +96,8 @@ class Products(Part):
             raise ValueError("its products do not fit their errors")
 
     def _restart(self) -> None:
-        self.products: Ints = np.zeros((0, 1, 1), np.int64)
-        self.product_errors: Floats = np.zeros(0)
+        self.products = np.zeros((0, 1, 1), np.int64)
+        self.product_errors = np.zeros(0)
         self.product_record, self.product_stalls = np.inf, 0
 
     def _formulas(self, genome: Ints) -> list[Tree]:

@@ -85,9 +85,9 @@ def _factored(terms: list[_Product], rule: _Rule) -> _Product:
     for number, halves in terms:
         rest = {factor: halves.get(factor, 0) - common[factor] for factor in factors}
         inner.append((number / lead, _nonzero(rest)))
-    total = Counter(common)
-    total[_written_sum(inner)] += 2
-    return lead, _nonzero(total)
+    powers = Counter(common)
+    powers[_written_sum(inner)] += 2
+    return lead, _nonzero(powers)
 
 
 def _written_sum(terms: list[_Product]) -> Tree:

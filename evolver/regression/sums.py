@@ -227,12 +227,12 @@ def _power_law(values: Floats, target: Floats, rng: Ints) -> Ints:
     exponents[path.picks] = path.weights[-1, : len(path.picks)]
     exponents = np.nan_to_num(exponents[1:]).clip(-6, 6)
     is_kept = np.abs(exponents - np.rint(exponents)) <= _drawn((_NEARLY_WHOLE, 1), 1, rng)[0]
-    return 2 * np.rint(exponents * is_kept).astype(np.int64)
+    return np.asarray(2 * np.rint(exponents * is_kept), np.int64)
 
 
 def _moves(atoms: list[Tree], values: Floats, with_roots: bool) -> Ints:
     """Each way to step from a term to a neighbour: an atom, and the halves that it gains."""
-    is_rooted = (values > 0).all(axis=1) & with_roots
+    is_rooted = np.asarray((values > 0).all(axis=1) & with_roots)
     steps = [(2, -2, 1, -1) if each else (2, -2) for each in is_rooted]
     moves = [(atom, step) for atom, some in enumerate(steps) for step in some]
     plain = [move for move in moves if not atoms[move[0]].children]

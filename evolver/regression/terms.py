@@ -18,7 +18,8 @@ _NEAR, _HIGHEST = 0.04, 8
 
 def signed_terms(tree: Tree) -> list[tuple[int, Tree]]:
     """The subtrees that the topmost `+` and `-` nodes join, each with 1 or -1 for its sign."""
-    terms, waiting = [], [(1, tree)]
+    terms: list[tuple[int, Tree]] = []
+    waiting = [(1, tree)]
     while waiting:
         sign, node = waiting.pop()
         if isinstance(node, Fixed):

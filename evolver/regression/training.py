@@ -67,7 +67,8 @@ class RegressionRun(Run):
     Errors below `EXACT` of the target's variance count as that much.
     """
 
-    front: tuple[Formula, ...] = ()
+    formulas: tuple[Formula, ...] = ()
+    """The front of error against size."""
 
     @cached_property
     def model(self) -> Model:
@@ -93,7 +94,7 @@ class Regression(SearchTrainer):
 
     def result(self, final: bool) -> Run | None:
         run = super().result(final)
-        return replace(run, front=tuple(self._front)) if isinstance(run, RegressionRun) else None
+        return replace(run, formulas=tuple(self._front)) if isinstance(run, RegressionRun) else None
 
     def results(self, final: bool) -> tuple[dict[str, Any], dict[str, bytes]]:
         examples, (self._front, chosen) = self.job.task, finished_front(self.search)

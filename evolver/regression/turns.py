@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,8 @@ class Turns:
         forest, start, roots = self._forest, self._start, []
         for tree in trees:
             root = forest.plant(tree)
-            if self._is_allowed[symbol_of(forest.contents["nodes"][root:])].all():
+            nodes: Any = forest.contents["nodes"][root:]
+            if self._is_allowed[symbol_of(nodes)].all():
                 roots.append(root)
                 if start and start.head:
                     roots.append(forest.plant(start.after_head(tree)))

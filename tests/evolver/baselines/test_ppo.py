@@ -232,7 +232,7 @@ def test_a_policy_scales_its_inputs_as_training_did():
     task = Task.of("Pendulum-v1", SHORT)
     settings = settings_for(task, "ppo", TINY)
     learner = training.Learner(training.Rollouts(task), "ppo", settings)
-    learner.learn(128, 0, 1.0, lambda *_: None)
+    learner.learn(training.Round(128, 0, 0, 1.0), lambda *_: None)
     policy = training.NeuralPolicy(task, "ppo", settings, learner.weights() | {"greedy": True})
     observations = np.random.default_rng(0).normal(0, 30, (9, 3)).astype(np.float32)
     scaled = learner._envs.normalize_obs(observations)

@@ -98,7 +98,7 @@ def test_every_method_learns(method):
 
 def test_a_run_prints_as_one_line_with_its_program():
     run = evolver.evolve(ANT, seed=2, **small("gp", max_depth=2))
-    assert str(run) == f"<Run of gp on SantaFe-v0, seed 2, score {run.score:g}: {run.best}>"
+    assert str(run) == f"<Run of gp on SantaFe-v0, seed 2, mean {run.mean:g}: {run.best}>"
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ def test_the_command_stops_cleanly(workers, send, number, tmp_path):
     (line,) = (line for line in errors.splitlines() if not line.startswith("Compiling"))
     assert process.returncode == 130
     assert line.endswith("resume out --env lake:Lake-v0")
-    assert "over 2 runs" in out
+    assert "The 2 runs average" in out
     assert all(evolver.load_run(run).generations for run in tmp_path.glob("out/seed-*"))
 
 
@@ -193,7 +193,7 @@ def test_workers_that_share_one_run_end_with_it(send, number, tmp_path):
         wait_until(lambda: all(map(is_gone, children)))
     assert "Traceback" not in errors
     if number == signal.SIGINT:
-        assert (process.returncode, "Score" in out) == (130, True)
+        assert (process.returncode, "Mean return" in out) == (130, True)
         assert errors.endswith("resume out --env lake:Lake-v0\n")
 
 
