@@ -153,7 +153,12 @@ class LinearSearch(ProposingSearch):
 
     @property
     def _may_prune(self) -> bool:
-        return self.failures < _MOST_FAILURES and self._kept_terms > 1
+        return self.failures < _MOST_FAILURES * (1 + self._insists) and self._kept_terms > 1
+
+    @property
+    def _insists(self) -> bool:
+        """At the goal only size is left to gain, so a large policy gets more and longer tries."""
+        return self.solved and self._kept_terms > _FEW_TERMS
 
     @property
     def _is_stuck(self) -> bool:
@@ -252,7 +257,8 @@ class LinearSearch(ProposingSearch):
         """Whether the last stretch of the curve is clearly little above the one before it."""
         if is_flat and len(self.curve) >= _FLAT and not np.ptp(self.curve[-_FLAT:]):
             return True
-        span = _RETUNING_PATIENCE if self.cut else _PATIENCE + min(self.strategy.dimension, 40)
+        retuning = round(_RETUNING_PATIENCE * (1 + self._insists * self.failures / 2))
+        span = retuning if self.cut else _PATIENCE + min(self.strategy.dimension, 40)
         if len(self.curve) < 2 * span:
             return False
         span = max(span, len(self.curve) // 4)
@@ -287,7 +293,8 @@ class LinearSearch(ProposingSearch):
         if self.cut and not self.crowned:
             is_least = self.cut * self._kept_terms < 1.5
             self.offered.append(self.policies.program(self._weights(self.strategy.mean), True))
-            self.cut, self.failures = self.cut / 2, self.failures + 1 + int(is_least)
+            self.cut = (_FIRST_CUT if is_least and self._insists else self.cut) / 2
+            self.failures += 1 + int(is_least and not self._insists)
         if self._may_prune and (self.cut or (self.crowned and not self._is_stuck)):
             self.cut, self.crowned, self.curve = self.cut or _FIRST_CUT, False, np.zeros(0)
         else:
