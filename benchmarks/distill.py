@@ -38,7 +38,7 @@ ROWS = [
     Row("GarbageCollection-v0", 10_000, steps=100_000),
     Row("minigrid:MiniGrid-DoorKey-5x5-v0", 500),
     Row("minigrid:MiniGrid-LavaCrossingS9N1-v0", 500),
-    Row("LunarLander-v3", 300, has_stock_teacher=True, seeds=range(5, 10)),
+    Row("LunarLander-v3", 300, has_stock_teacher=True, seeds=range(10, 15)),
 ]
 
 

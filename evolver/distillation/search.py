@@ -30,6 +30,7 @@ _REFINER = "refiner."
 _FAVOUR = 6  # the student that made the champion gets so many times the steps of another
 _IMITATION_STEPS = 400_000  # after these, trees that still shrink no longer put off the goal
 _REFINING_STEPS = 500_000  # with no gain in these, a formula that has reached its goal is final
+_REFINING_STEPS_A_NODE = 25_000  # a large one waits longer, as its cuts need more tuning
 _PRICE_PAST_AIM = 0.1
 _BRIEF_SEEDS, _BRIEF_STEPS = 16, 1000
 _VALIDATION_SEEDS, _VALIDATION_STEPS = (64, 256), 30_000
@@ -88,7 +89,8 @@ class Distillation(ProposingSearch):
         if not self.solved:
             return False
         is_shrinking = self.maker != TREES and self.fits_formulas and not self.refiner.is_done
-        is_shrinking &= self.spent[REFINER] - self.won_at < _REFINING_STEPS
+        patience = max(_REFINING_STEPS, _REFINING_STEPS_A_NODE * self._champion.size)
+        is_shrinking &= self.spent[REFINER] - self.won_at < patience
         is_behind = self.settings.match_teacher and self.champion_returns.mean() < self._teachers
         return bool(is_shrinking or is_behind)
 
