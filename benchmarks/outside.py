@@ -53,7 +53,7 @@ ROWS = [
     Row("LunarLanderContinuous-v3", 255, 180, 300, range(12, 15), cores=CORES),
     Row("Swimmer-v5", 355, 60, 50, cores=CORES),
     Row("InvertedDoublePendulum-v5", 9100, 180, 100, range(12, 15), cores=CORES),
-    Row("Hopper-v5", 3000, 480, 50, range(18, 21), cores=CORES),
+    Row("Hopper-v5", 3000, 240, 50, range(18, 21), cores=CORES),
     Row("BipedalWalker-v3", 300, 900, 50, range(1)),
     Row("HalfCheetah-v5", 4815, 900, 50, range(1)),
 ]
