@@ -42,6 +42,7 @@ _OUTSTANDING = 4  # deviations above the champion, at which a single sample chal
 _PRICE = 0.02, 0.1
 _FIRST_CUT, _MOST_FAILURES, _NEAR_GOAL = 0.3, 3, 0.25
 _FEW_TERMS, _CUT_SEEDS, _CONTENDERS = 10, 4, 6
+_MOST_TERMS_DROPPED = 256  # for the front: each inverts a matrix, at every checkpoint
 
 
 class LinearSearch(ProposingSearch):
@@ -135,6 +136,8 @@ class LinearSearch(ProposingSearch):
 
     def contenders(self) -> list[Controller]:
         """The champion with fewer terms, not tuned again."""
+        if self._kept_terms > _MOST_TERMS_DROPPED:
+            return []
         order = by_salience(self.policies, self.kept_weights)[:-1].tolist()
         steps = dropping(self.policies, self.kept_weights, order)[:0:-1]
         return [
